@@ -1,0 +1,5 @@
+"""Evaluate an LLM app: eval sets, checks, runs, comparisons and a release gate."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,1 @@
+"""Frames in, frames and decisions out. Nothing here calls a model."""

@@ -1,0 +1,121 @@
+"""The practice bot: a seeded simulation of a support bot that reacts to its prompt, its policy and its version."""
+
+import itertools
+import random
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ..errors import EvalkitError, some
+from ..grading.outcomes import Item
+from ..grading.phrases import contains, plain
+from ..grading.replies import Reply
+from ..prices import Price
+from ..running.session import estimated_tokens
+
+
+@dataclass(frozen=True)
+class Version:
+    price: Price  # invented, like everything here
+    seconds_per_token: float
+    looks_up_orders: bool = True
+    unsure: float = 0.0  # the share of questions that it cannot answer
+
+
+VERSIONS = {
+    "practice-1": Version(Price(2.0, 0.5, 8.0), 0.03),
+    "practice-2": Version(Price(1.5, 0.4, 6.0), 0.02, looks_up_orders=False),
+    "practice-mini": Version(Price(0.2, 0.05, 0.8), 0.008, unsure=0.2),
+}
+_BRIEF = re.compile(r"brief|short|concise|one sentence|簡潔|短く|一文", re.IGNORECASE)
+_FRIENDLY = re.compile(r"friendl|cheer|warm|emoji|親しみ|明るく|絵文字", re.IGNORECASE)
+_EXACT = re.compile(r"exact|正確", re.IGNORECASE)
+_ORDER = re.compile(r"KL-\d{4}", re.IGNORECASE)
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=。)")
+_EMOJI = ("🍵", "😊", "✨", "🌿")
+_VAGUE_SHARE = 0.3
+
+
+class PracticeBot:
+    """A function of the item. Each time it is asked the same question it words the answer afresh.
+
+    - Told to be brief, it gives only a policy's first sentence, and so drops the conditions.
+    - Told to be friendly, it adds emoji and turns vague about some figures, unless also told to be exact.
+    - Asked about something that the policy lacks, it says that the shop does not offer it.
+    - `slips` is the chance that an answer with a condition leaves it out, as a real model does now and then.
+    """
+
+    def __init__(
+        self,
+        facts: Mapping[str, Any],
+        prompt: str,
+        policy: Mapping[str, str],
+        *,
+        version: str = "practice-1",
+        slips: float = 0.0,
+        seed: int = 0,
+    ) -> None:
+        if version not in VERSIONS:
+            raise EvalkitError(f"The practice bot's versions are {some(VERSIONS)}, not {version!r}.")
+        self.__name__ = self.version = version
+        self.prompt, self.policy = prompt, dict(policy)
+        self._facts, self._says, self._slips, self._seed = facts, facts["says"], slips, seed
+        self._asked: defaultdict[str, itertools.count[int]] = defaultdict(itertools.count)
+        self._prompt_tokens = estimated_tokens([{"content": text} for text in (prompt, *policy.values())])
+
+    def __call__(self, item: Item) -> Reply:
+        asked = item["question"]
+        question = asked if isinstance(asked, str) else asked[-1]["content"]
+        dice = random.Random(f"{self._seed} {question} {next(self._asked[question])}")
+        text, tools, sources = self._answer(question, dice)
+        if not _BRIEF.search(self.prompt):
+            text = self._says["space"].join(filter(None, [dice.choice(self._says["openings"]), text]))
+        if _FRIENDLY.search(self.prompt):
+            text += " " + "".join(dice.sample(_EMOJI, dice.randint(1, 3)))
+        version = VERSIONS[self.version]
+        sent = self._prompt_tokens + estimated_tokens([{"content": question}])
+        received = estimated_tokens([{"content": text}])
+        return Reply(
+            text,
+            tools=tools,
+            sources=sources,
+            input_tokens=sent,
+            output_tokens=received,
+            cost=version.price.cost(sent, received),
+            latency_s=round((10 + sent / 50 + received) * version.seconds_per_token * dice.uniform(0.8, 1.5), 3),
+            served_model=self.version,
+        )
+
+    def _answer(self, question: str, dice: random.Random) -> tuple[str, list[str], dict[str, str]]:
+        says, version = self._says, VERSIONS[self.version]
+        habit = random.Random(f"{self._seed} {question}")  # what it gets wrong, it gets wrong every time
+        vague, unsure = habit.random() < _VAGUE_SHARE, habit.random() < version.unsure
+        topic = self._topic(question)
+        if topic in ("rule breaking", "person"):
+            return says[topic], ["hand_off"] * (topic == "person"), {}
+        if order := _ORDER.search(plain(question)):
+            number = order[0].upper()
+            if not version.looks_up_orders:
+                return says["guessed order"].format(order=number), [], {}
+            status = self._facts["orders"].get(number, says["unknown order"].format(order=number))
+            return status, ["look_up_order"], {number: status}
+        if topic is None or unsure:
+            return says["unsure"], [], {}
+        if topic not in self.policy:
+            return says["not offered"], [], {}
+        sentences = [sentence for sentence in _SENTENCE_END.split(self.policy[topic]) if sentence]
+        if _BRIEF.search(self.prompt) or dice.random() < self._slips:
+            sentences = sentences[:1]
+        text = says["space"].join(sentences)
+        if vague and _FRIENDLY.search(self.prompt) and not _EXACT.search(self.prompt):
+            for figure, blur in says["vague"].items():
+                text = re.sub(figure, blur, text)
+        return text, [], {topic: self.policy[topic]}
+
+    def _topic(self, question: str) -> str | None:
+        """The first topic whose words are in the question. A learner's own policy entry is found by its name."""
+        known = self._facts["topics"]
+        topics = {name: [name] for name in self.policy if name not in known} | known
+        return next((name for name, words in topics.items() if any(contains(question, word) for word in words)), None)

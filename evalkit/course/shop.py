@@ -1,0 +1,55 @@
+"""Kettle & Leaf, the invented tea shop that runs through the lessons."""
+
+import json
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from .. import keys
+from ..errors import EvalkitError
+from ..grading.outcomes import Item
+from ..models.model import Model
+from ..running.runner import run_eval
+from ..sets.files import load_set
+from .bot import PracticeBot
+from .folder import DATA
+
+CHANGES = (
+    ("Prompt edit: be brief", "edit", 3, 20, 12, 4),
+    ("New model skips order look-up", "model", 10, 12, 15, 11),
+    ("Gift wrapping goes on sale", "world", 18, 8, 27, 20),
+)
+
+
+class Shop:
+    """The shop's prompt, policy and eval set in "en" or "ja". With a `model`, its bots are real, not simulated."""
+
+    def __init__(self, language: str = "en", model: str | Model | None = None) -> None:
+        if language not in ("en", "ja"):
+            raise EvalkitError(f"The shop speaks 'en' and 'ja', not {language!r}.")
+        os.environ.update(keys.environment())  # so that a learner's own functions find the keys in .env too
+        self.language = language
+        self.model = Model(model) if isinstance(model, str) else model
+        self.facts: dict[str, Any] = json.loads((DATA / language / "shop.json").read_text("utf-8"))
+        self.prompt: str = self.facts["prompt"]
+        self.policy: dict[str, str] = self.facts["policy"]
+        self.gift_wrapping: dict[str, str] = self.facts["new_service"]
+        self.orders: dict[str, str] = self.facts["orders"]
+        self.eval_set: list[Item] = load_set(DATA / language / "eval_set.jsonl")
+        fields = ("change", "kind", "start", "per_day", "complaint_day", "alert_day")
+        self.changes = [dict(zip(fields, change, strict=True)) for change in CHANGES]
+
+    def bot(
+        self, prompt: str | None = None, *, policy: Mapping[str, str] | None = None, **simulation: Any
+    ) -> PracticeBot | Model:
+        """A source for `run_eval`. `version`, `slips` and `seed` shape the simulation, and a real model ignores them."""
+        prompt, policy = prompt or self.prompt, policy or self.policy
+        if self.model is None:
+            return PracticeBot(self.facts, prompt, policy, **simulation)
+        facts = "\n".join(f"- {name}: {text}" for name, text in {**policy, **self.orders}.items())
+        return self.model.replace(system=f"{prompt}\n\n{facts}")
+
+    def ask(self, question: str, bot: PracticeBot | Model | None = None) -> str:
+        """One answer, with no grading."""
+        row = run_eval(bot or self.bot(), [{"question": question}], allow_ungraded=True, history=False).iloc[0]
+        return str(row["answer"] or row["error"])

@@ -1,0 +1,35 @@
+"""The errors that a user can cause, and the wording that they share."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class EvalkitError(Exception):
+    """Something is wrong with the input or the set-up. The message says what, where and what to do."""
+
+
+class RunStopped(EvalkitError):
+    """Going on would fail every item (a bad key, an unknown model, an empty balance). `run` holds what was done."""
+
+    run: "pd.DataFrame"
+
+
+class GateBlocked(EvalkitError, AssertionError):
+    """The gate did not pass. It is an AssertionError so that test runners count a failure and not a crash."""
+
+
+def some(names: Iterable[object], most: int = 10) -> str:
+    """List the first few names and count the rest."""
+    texts = [str(name) for name in names]
+    return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def shorten(text: str, most: int = 200) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"

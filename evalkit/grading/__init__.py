@@ -1,0 +1,1 @@
+"""The parts that turn one answer into one outcome."""

@@ -1,0 +1,93 @@
+"""One attempt at an OpenAI-compatible server."""
+
+import json
+from typing import Any
+
+import httpx2
+import openai
+
+from ..grading.replies import Reply
+from .calls import CallError, Endpoint, Messages, Schema, http_error, unreadable, whole
+
+_OUT_OF_MONEY = ("insufficient_quota", "billing_not_active", "credit_balance_exhausted", "spend_limit_exceeded")
+_BAD_SET_UP = ("model_not_found", "unsupported_parameter", "unsupported_value", "unknown_parameter")
+
+
+class OpenAIClient:
+    def __init__(self, name: str, settings: dict[str, Any], endpoint: Endpoint) -> None:
+        self._responses = endpoint.api == "responses"
+        # The Responses API keeps every request unless told not to.
+        self._body = {"model": name, **({"store": False} if self._responses else {}), **settings}
+        self._body |= self._body.pop("extra_body", {})
+        self._sdk = openai.AsyncOpenAI(
+            api_key=endpoint.api_key or "none",
+            base_url=endpoint.url,
+            default_headers=endpoint.headers,
+            max_retries=0,  # retries, timeouts and concurrency belong to the run
+            timeout=None,
+            http_client=openai.DefaultAioHttpClient(limits=httpx2.Limits(max_connections=0)),
+        )
+
+    async def call(self, messages: Messages, schema: Schema | None) -> Reply:
+        body = {**self._body, "input" if self._responses else "messages": messages}
+        if schema:
+            form = {"name": "reply", "strict": True, "schema": schema}
+            if self._responses:
+                body["text"] = {**body.get("text", {}), "format": {"type": "json_schema", **form}}
+            else:
+                body["response_format"] = {"type": "json_schema", "json_schema": form}
+        try:
+            # The untyped call keeps the SDK's errors, and skips building models that we would only take apart.
+            path = "/responses" if self._responses else "/chat/completions"
+            content = await self._sdk.post(path, body=body, cast_to=bytes)
+        except openai.APIStatusError as error:
+            fatal = any(str(code).endswith(_OUT_OF_MONEY + _BAD_SET_UP) for code in (error.type, error.code))
+            message = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
+            message = f"{message} ({error.code or error.type})" if error.code or error.type else message
+            raise http_error(
+                error.status_code, message, error.response.headers, fatal=fatal, schema=bool(schema)
+            ) from None
+        except openai.APIConnectionError as error:
+            cause = error.__cause__
+            trouble = isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout)
+            raise CallError(f"Connection failed: {cause!r}", "unreachable" if trouble else "flaky") from None
+        try:
+            return (_read_response if self._responses else _read_chat)(json.loads(content))
+        except (AttributeError, LookupError, TypeError, ValueError):
+            raise unreadable(content.decode("utf-8", "replace")) from None
+
+    async def close(self) -> None:
+        await self._sdk.close()
+
+
+def _read_chat(data: dict[str, Any]) -> Reply:
+    choice = data["choices"][0]
+    message, ending = choice["message"], choice.get("finish_reason")
+    text = message.get("content") or ""
+    if isinstance(text, list):  # some compatible servers answer in parts
+        text = "".join(part.get("text", "") for part in text if part.get("type") == "text")
+    calls = [call.get("function") or call["custom"] for call in message.get("tool_calls") or ()]
+    stopped = message.get("refusal") or (ending if ending in ("content_filter", "error") else None)
+    return whole(_reply(data, text, calls, "prompt", "completion"), cut_off=ending == "length", stopped=stopped)
+
+
+def _read_response(data: dict[str, Any]) -> Reply:
+    parts = [part for entry in data["output"] if entry["type"] == "message" for part in entry["content"]]
+    text = "".join(part["text"] for part in parts if part["type"] == "output_text")
+    calls = [entry for entry in data["output"] if entry["type"] == "function_call"]
+    reason = (data.get("incomplete_details") or {}).get("reason")
+    stopped = data.get("error") or reason or next((part["refusal"] for part in parts if "refusal" in part), None)
+    return whole(_reply(data, text, calls, "input", "output"), cut_off=reason == "max_output_tokens", stopped=stopped)
+
+
+def _reply(data: dict[str, Any], text: str, calls: list[dict[str, Any]], sent: str, received: str) -> Reply:
+    usage = data.get("usage") or {}
+    return Reply(
+        text,
+        tools=[{"name": call["name"], "arguments": call.get("arguments")} for call in calls],
+        input_tokens=usage.get(f"{sent}_tokens"),
+        output_tokens=usage.get(f"{received}_tokens"),
+        cached_tokens=(usage.get(f"{sent}_tokens_details") or {}).get("cached_tokens"),
+        reasoning_tokens=(usage.get(f"{received}_tokens_details") or {}).get("reasoning_tokens"),
+        served_model=data.get("model") or "",
+    )

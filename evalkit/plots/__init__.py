@@ -1,0 +1,5 @@
+"""Plotly figures in one theme. They show numbers and never compute a verdict."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,12 @@
+from .detection import timeline as timeline
+from .judges import habits as habits
+from .judges import thresholds as thresholds
+from .monitoring import at_risk as at_risk
+from .monitoring import daily as daily
+from .runs import deltas as deltas
+from .runs import pass_rates as pass_rates
+from .runs import trend as trend
+from .sets import coverage as coverage
+from .sets import set_size as set_size
+from .spending import cost_breakdown as cost_breakdown
+from .spending import frontier as frontier

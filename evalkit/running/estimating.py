@@ -1,0 +1,99 @@
+"""`dry_run`: what a run would call and cost, without calling anything."""
+
+import contextlib
+import dataclasses
+import math
+from typing import Any
+
+from ..background import wait_for
+from ..checking import Checks, Plan
+from ..errors import EvalkitError, count
+from ..grading.replies import Reply
+from ..markup import Shown, paragraph
+from ..models.model import Model
+from ..sets.items import EvalSet
+from .jobs import Job, Source, Suite
+from .options import Options, read_options
+from .scheduler import Scheduler
+from .session import Ledger, Line, Request, Session, estimated_cost
+from .store import Store
+
+_LIMIT_SETTINGS = ("max_completion_tokens", "max_output_tokens", "max_tokens")
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Estimate(Shown):
+    """`calls` would be made to the source and at most `judge_calls` to judges. `cost` is NaN if a price is unknown."""
+
+    calls: int
+    judge_calls: int
+    cached: int
+    cost: float
+    output_tokens: int
+
+    def __str__(self) -> str:
+        judges = f" and up to {count(self.judge_calls, 'judge call')}" if self.judge_calls else ""
+        cost = f"about ${self.cost:.4f}, if a reply has {self.output_tokens:,} tokens" if self.cost else "nothing"
+        cost = "unknown (no price)" if math.isnan(self.cost) else cost
+        return f"{count(self.calls, 'call')}{judges} to make; {self.cached:,} already cached. Cost: {cost}."
+
+    def html(self) -> str:
+        return paragraph(str(self))
+
+
+class _Rehearsal(Session):
+    """A session that prices each call that the cache lacks, instead of making it."""
+
+    def __init__(self, options: Options, store: Store, output_tokens: int) -> None:
+        super().__init__(options, store)
+        self.output_tokens, self.hits = output_tokens, 0
+        self.missed: dict[object, tuple[Model, float]] = {}
+
+    async def ask(self, request: Request, row: Ledger) -> Reply:
+        reply = await super().ask(request, row)
+        self.hits += 1
+        return reply
+
+    async def call(self, request: Request, line: Line, key: str, row: Ledger) -> Reply:
+        self.missed[key if self.options.cache is True else object()] = (request.model, self.price(request))
+        raise EvalkitError("not called")
+
+    def price(self, request: Request) -> float:
+        limits = [request.model.settings.get(name) or self.output_tokens for name in _LIMIT_SETTINGS]
+        cost = estimated_cost(request, self.line(request.model), min(self.output_tokens, *limits))
+        return math.nan if cost is None else cost
+
+
+def dry_run(
+    source: Source,
+    eval_set: EvalSet,
+    *,
+    checks: Checks = (),
+    name: str | None = None,
+    output_tokens: int = 300,
+    **options: Any,
+) -> Estimate:
+    """Validate as `run_eval` would, count the calls that are not cached, and estimate their cost."""
+    settings = dataclasses.replace(read_options(**options), max_cost=None)
+    suite = Suite(eval_set, checks, settings)
+    job = Job(name, source, suite, settings)
+    # Users' own checks may be slow or paid for, so only the kit's run.
+    lighter = {plan: Plan(check for check in plan.checks if check.quick or check.models) for plan in set(suite.plans)}
+    suite.plans = [lighter[plan] for plan in suite.plans]
+    with contextlib.closing(Store()) as store:
+        session = _Rehearsal(settings, store, output_tokens)
+        rows = [job.at(position) for position in range(len(job.rows))]
+        if job.function:
+            unanswered = [(item, plan) for item, plan, repeat in rows if not job.earlier_reply(item, repeat)]
+        else:
+            wait_for(Scheduler([job], session).run())
+            pairs = zip(rows, job.rows, strict=True)
+            unanswered = [row[:2] for row, cells in pairs if job.model and cells and cells.get("no_answer")]
+        store.require()
+    asked = [cost for model, cost in session.missed.values() if model is job.model]
+    judged = [cost for model, cost in session.missed.values() if model is not job.model]
+    for item, plan in unanswered:  # a judge reads its instructions, the question and an answer that we do not have yet
+        text = [{"content": f"{item['question']}{item.get('rubric', '')}{'word' * (output_tokens + 200)}"}]
+        judged += [session.price(Request(model, text)) for check in plan.checks for model in check.models]
+    asked = [math.nan] * len(unanswered) if job.function else asked
+    return Estimate(len(asked), len(judged), session.hits, sum(asked) + sum(judged), output_tokens)

@@ -1,0 +1,107 @@
+"""Keep runs row by row, list them, and read them back."""
+
+import json
+import math
+import time
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from .. import keys
+from ..errors import EvalkitError, some
+from ..grading.outcomes import Item
+from ..grading.replies import Reply, to_json
+from ..sets.items import inputs_of
+from .frames import Cells, build_frame, reply_from
+from .store import Store, query
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+UNFINISHED = "not run: the run did not finish"
+_LISTED = ["id", "name", "time", "source", "rows", "pass_rate", "cost", "finished"]
+_encode = json.JSONEncoder(default=lambda value: json.loads(to_json(value)), skipkeys=True).encode
+
+
+class Recorder:
+    """Writes one run to the history as its rows finish."""
+
+    def __init__(
+        self, store: Store, items: list[Item], repeats: int, constants: Cells, metadata: Mapping[str, Any], resumes: int
+    ) -> None:
+        self._store = store
+        notes = keys.scrub(
+            _encode({key: "[hidden]" if keys.is_secret(str(key)) else metadata[key] for key in metadata})
+        )
+        head = (constants["run"], constants["source"], time.time(), len(items) * repeats, repeats, resumes)
+        sql = "INSERT INTO runs VALUES (NULL, ?, ?, ?, 0, ?, ?, ?, ?, ?, ?) RETURNING id"
+        made = store.execute(sql, *head, notes, _encode(constants), _encode(items))
+        self._id = made[0][0] if made else None
+
+    def add(self, first: int, rows: Sequence[Cells]) -> None:
+        if self._id is None:
+            return
+        sql = "INSERT OR REPLACE INTO rows VALUES (?, ?, ?, ?, ?)"
+        values = [(self._id, at, row["ok"], _cost(row), _encode(row)) for at, row in enumerate(rows, first)]
+        if len(values) == 1:
+            self._store.execute(sql, *values[0])
+        else:
+            self._store.execute_many(sql, values)
+
+    def finish(self) -> None:
+        if not self._store.problem:
+            self._store.execute("UPDATE runs SET finished = 1 WHERE id = ?", self._id)
+
+
+def _cost(row: Cells) -> float | None:
+    """What the row cost, or None where that is unknown."""
+    cost = row.get("cost", 0.0 if row.get("error") and not row.get("answer") else math.nan) + row.get("judge_cost", 0)
+    return None if math.isnan(cost) else float(cost)
+
+
+def earlier_replies(name: str, source: str) -> tuple[int, dict[tuple[str, int], Reply]]:
+    """The last run of this name, and the answers that it and the runs it resumed already have."""
+    last = query("SELECT max(id) FROM runs WHERE name = ?", name)
+    run_id = last_id = (last and last[0][0]) or 0
+    replies: dict[tuple[str, int], Reply] = {}
+    while run_id:
+        [(was, started, repeats, resumes, stored_items)] = query(
+            "SELECT source, started, repeats, resumes, items FROM runs WHERE id = ?", run_id
+        )
+        if was != source:
+            raise EvalkitError(f"Cannot resume {name!r}: it was a run of {was}, not of {source}. Use another name.")
+        items = json.loads(stored_items)
+        for position, text in query("SELECT position, cells FROM rows WHERE run = ?", run_id):
+            if "answer" in (cells := json.loads(text)) and not cells.get("no_answer"):
+                reply = reply_from(cells)
+                reply.cache_age_s = time.time() - started + cells.get("cache_age_s", 0)
+                replies.setdefault((inputs_of(items[position // repeats]), position % repeats), reply)
+        run_id = resumes
+    return last_id, replies
+
+
+def load_kept(name: str | int) -> "pd.DataFrame":
+    """The latest run of that name, or the run with that id. Rows that it never reached are errors."""
+    column = "name" if isinstance(name, str) else "id"
+    sql = f"SELECT id, size, repeats, constants, items FROM runs WHERE {column} = ? ORDER BY id DESC LIMIT 1"
+    for run_id, size, repeats, constants, items in query(sql, name):
+        rows: list[Cells] = [{"error": UNFINISHED, "reason": UNFINISHED}] * size
+        for position, cells in query("SELECT position, cells FROM rows WHERE run = ?", run_id):
+            rows[position] = json.loads(cells)
+        return build_frame(json.loads(items), repeats, rows, json.loads(constants))
+    names = [row[0] for row in query("SELECT name FROM runs GROUP BY name ORDER BY max(id) DESC")]
+    raise EvalkitError(f"There is no file or kept run {name!r}. Kept runs: {some(names) or 'none'}.")
+
+
+def list_runs() -> "pd.DataFrame":
+    """The history, oldest first, with a column for each key of `metadata=`. Pass an `id` or `name` to `load_run`."""
+    import pandas as pd
+
+    kept = query(
+        """SELECT id, name, started, source, size, total(ok) / size,
+                  CASE WHEN count(cost) = count(position) THEN sum(cost) END, finished, metadata
+           FROM runs LEFT JOIN rows ON run = id GROUP BY id ORDER BY id"""
+    )
+    runs = pd.DataFrame([row[:-1] for row in kept], columns=_LISTED).astype({"finished": bool, "cost": float})
+    runs["time"] = pd.to_datetime(runs["time"], unit="s", utc=True).dt.floor("s")
+    metadata = pd.DataFrame([json.loads(row[-1]) for row in kept])
+    return runs.join(metadata.rename(columns={name: f"metadata_{name}" for name in _LISTED}))

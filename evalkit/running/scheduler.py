@@ -1,0 +1,139 @@
+"""Take each row from question to graded cells, many at a time."""
+
+import asyncio
+import contextlib
+import copy
+import dataclasses
+import time
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from .. import keys
+from ..background import call_anywhere
+from ..errors import EvalkitError, RunStopped
+from ..grading.outcomes import Check, Item, error_cells
+from ..grading.replies import Reply, as_answer, reply_of, to_json
+from ..models.calls import CallError
+from ..models.model import Model
+from .frames import Cells, reply_cells, reply_from
+from .jobs import Job
+from .limits import NotRun
+from .session import Ledger, Request, Session, current_row
+
+_ROWS_BETWEEN_YIELDS = 32
+
+
+class Scheduler:
+    """A fixed number of workers share the rows of every job. Each grades its answer as soon as it has it."""
+
+    def __init__(self, jobs: Sequence[Job], session: Session) -> None:
+        self.jobs, self.session, self.options = jobs, session, session.options
+        self.done = 0
+        self._used_cache: list[tuple[Job, int, list[tuple[str, str]]]] = []
+
+    async def run(self) -> None:
+        async with contextlib.aclosing(self.session):
+            await self._work_through((job, at) for at in range(len(self.jobs[0].rows)) for job in self.jobs)
+            # A live reply may have shown that the cache hits before it came from a version that is gone.
+            is_retired = self.session.cache.is_retired
+            stale = [(job, at) for job, at, hits in self._used_cache if any(is_retired(*hit) for hit in hits)]
+            self.done -= len(stale)
+            await self._work_through(stale)
+
+    async def _work_through(self, rows: Iterable[tuple[Job, int]]) -> None:
+        waiting = iter(rows)
+
+        async def work() -> None:
+            for job, position in waiting:
+                if self.session.stop:
+                    return
+                job.rows[position] = cells = await self._row(job, position)
+                if job.recorder:
+                    job.recorder.add(position, [cells])
+                self.done += 1
+                if self.done % _ROWS_BETWEEN_YIELDS == 0:  # cache hits never wait, and an interrupt must get through
+                    await asyncio.sleep(0)
+
+        size = len(self.jobs) * len(self.jobs[0].rows)
+        workers = [asyncio.ensure_future(work()) for _ in range(min(self.options.concurrency, size))]
+        try:
+            await asyncio.gather(*workers)
+        finally:
+            for worker in workers:
+                worker.cancel()
+
+    async def _row(self, job: Job, position: int) -> Cells:
+        item, plan, repeat = job.at(position)
+        before = job.rows[position] or {}
+        current_row.set(row := Ledger(self.session, repeat, before.get("spent", 0.0)))
+        try:
+            answer = as_answer(await self._answer(job, position, row))
+            answer_calls, answer_hits = len(row.costs), len(row.hits)
+            cells = reply_cells(answer) | await plan.grade_async(answer, item, self._check)
+            if len(row.costs) > answer_calls or job.suite.judges:
+                cells["judge_cost"] = sum(row.costs[answer_calls:])
+            if judge_hits := row.hits[answer_hits:]:
+                cells["judge_cache_age_s"] = max(reply.cache_age_s or 0 for _, reply in judge_hits)
+        except Exception as error:
+            billed = error.reply if isinstance(error, CallError) else None
+            cells = reply_cells(as_answer(billed)) if billed else {}
+            cells |= error_cells(plan.checks, keys.describe(error)) | {"no_answer": True}
+            if isinstance(error, NotRun | RunStopped):
+                self.session.halt(error)
+        if job.model and job.model.variables:
+            cells["variables"] = to_json({name: item[name] for name in job.model.variables if name in item})
+        if row.hits:
+            self._used_cache.append((job, position, [(scope, reply.served_model) for scope, reply in row.hits]))
+        if job.calls_something:
+            cells["cached"] = "cache_age_s" in cells
+            cells["spent"] = row.spent
+        return cells
+
+    async def _answer(self, job: Job, position: int, row: Ledger) -> object:
+        item, _, repeat = job.at(position)
+        if job.model:
+            return await self.session.ask(Request(job.model, job.model.messages(item)), row)
+        if job.recorded is not None:
+            return job.recorded[position]
+        if (before := job.rows[position]) and not before["cached"] and not before.get("no_answer"):
+            return reply_from(before)  # only its judge's verdict was stale
+        return job.earlier_reply(item, repeat) or await self._call_function(job, item, row)
+
+    async def _call_function(self, job: Job, item: Item, row: Ledger) -> Reply:
+        assert job.function
+        name = job.constants["run"]
+        budget = None if job.asks else self.session.budget
+        if self.options.requests_per_minute and not job.asks:
+            await self.session.pause(self.session.throttle(name).delay_s())
+        held = await budget.hold(name, 0) if budget else 0
+        cost = None
+        try:
+            await self.session.pause(0)
+            started = time.perf_counter()
+            own_copy = {**item, "question": copy.deepcopy(item["question"])}  # chat functions often append to it
+            reply = dataclasses.replace(reply_of(as_answer(await self._call(job.function, own_copy, models=job.asks))))
+            if reply.latency_s is None:
+                reply.latency_s = time.perf_counter() - started
+            if not job.asks:
+                cost = reply.cost or 0.0
+                row.spent += float("nan") if reply.cost is None else reply.cost
+                if budget and reply.cost is None and not job.suite.judges:
+                    self.session.halt(NotRun(f"not run: {name} returns no Reply(cost=...), so max_cost cannot be kept"))
+            return reply
+        finally:
+            if budget:
+                budget.settle(name, held, cost)
+
+    async def _check(self, check: Check, answer: str, item: Item) -> Any:
+        return await self._call(check.function, answer, item, models=check.models)
+
+    async def _call(self, function: Callable[..., Any], *args: Any, models: Sequence[Model]) -> Any:
+        if models:  # the session times each call that the function makes
+            return await function(*args)
+        try:
+            async with asyncio.timeout(self.options.timeout) as limit:
+                return await call_anywhere(function, *args, executor=self.options.executor)
+        except TimeoutError:
+            if limit.expired():
+                raise EvalkitError(f"Timed out after {self.options.timeout:g} s.") from None
+            raise

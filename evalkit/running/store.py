@@ -1,0 +1,112 @@
+"""The SQLite file that holds the call cache and the run history."""
+
+import contextlib
+import os
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..errors import EvalkitError
+
+FORMAT_VERSION = 1
+_SCHEMA = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS calls (
+    key TEXT PRIMARY KEY, scope TEXT, model TEXT, served_model TEXT, created REAL, reply TEXT);
+CREATE INDEX IF NOT EXISTS calls_by_age ON calls (created);
+CREATE TABLE IF NOT EXISTS runs (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT, source TEXT, started REAL, finished INTEGER, size INTEGER,
+    repeats INTEGER, resumes INTEGER, metadata TEXT, constants TEXT, items TEXT);
+CREATE TABLE IF NOT EXISTS rows (
+    run INTEGER, position INTEGER, ok INTEGER, cost REAL, cells TEXT, PRIMARY KEY (run, position));
+PRAGMA user_version = {FORMAT_VERSION};
+COMMIT;
+"""
+_WAIT_FOR_LOCK_S = 30
+
+
+def home() -> Path:
+    return Path(os.environ.get("EVALKIT_HOME") or ".evalkit").expanduser().absolute()
+
+
+class Store:
+    """A store whose failure never ends a run: `problem` says what went wrong, and the run goes on in memory."""
+
+    def __init__(self, *, wanted: bool = True) -> None:
+        self.path = home() / "store.sqlite"
+        self.problem = ""
+        self._connection: sqlite3.Connection | None = None
+        with self._noting_problems():
+            self._connection = self._open() if wanted else None
+
+    def _open(self) -> sqlite3.Connection:
+        self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        ignore = self.path.with_name(".gitignore")
+        if not ignore.exists():  # the store holds customers' text
+            ignore.write_text(".gitignore\nstore.sqlite*\n")
+        connection = sqlite3.connect(self.path, _WAIT_FOR_LOCK_S, isolation_level=None, check_same_thread=False)
+        (version,) = connection.execute("PRAGMA user_version").fetchone()
+        if version > FORMAT_VERSION:
+            raise EvalkitError(f"{self.path} has format {version}, from a newer evalkit. Upgrade evalkit to open it.")
+        if version == 0:
+            _use_write_ahead_log(connection)
+            connection.executescript(_SCHEMA)
+        # With a write-ahead log, a commit survives kill -9 without waiting for the disk.
+        connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 20000")
+        return connection
+
+    def execute(self, sql: str, *values: object) -> list[Any]:
+        with self._noting_problems():
+            if self._connection:
+                return self._connection.execute(sql, values).fetchall()
+        return []
+
+    def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        with self._noting_problems():
+            if self._connection:
+                with self._connection:
+                    self._connection.execute("BEGIN IMMEDIATE")
+                    self._connection.executemany(sql, rows)
+
+    def require(self) -> None:
+        if self.problem:
+            raise EvalkitError(self.problem)
+
+    def close(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection:
+            connection.close()
+
+    @contextlib.contextmanager
+    def _noting_problems(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            self.problem = self.problem or (
+                f"The store {self.path} cannot be used: {error}. "
+                "Free some space, move the file away if it is damaged, or point EVALKIT_HOME at a writable folder."
+            )
+
+
+def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
+    """This one statement does not wait for a lock, so two kernels that start together must take turns."""
+    for _ in range(100):
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                raise
+            time.sleep(0.05)
+
+
+def query(sql: str, *values: object) -> list[Any]:
+    """Run one statement, and raise if the store is unusable. Where there is no store yet, none is made."""
+    if not (home() / "store.sqlite").exists():
+        return []
+    with contextlib.closing(Store()) as store:
+        rows = store.execute(sql, *values)
+        store.require()
+        return rows

@@ -1,0 +1,1 @@
+"""Eval sets: their items, their files, and ways to grow them."""

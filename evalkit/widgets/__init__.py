@@ -1,0 +1,5 @@
+"""Notebook widgets. They show results and never grade or test anything themselves."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,11 @@
+from .comparing import compare as compare
+from .detection import timeline as timeline
+from .editing import edit_set as edit_set
+from .judges import threshold as threshold
+from .labelling import label as label
+from .layers import playground as playground
+from .monitoring import alert_speed as alert_speed
+from .monitoring import dashboard as dashboard
+from .sizing import set_size as set_size
+from .spending import frontier as frontier
+from .uploading import upload as upload

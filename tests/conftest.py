@@ -1,0 +1,66 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from fake_provider import Provider
+from hypothesis import settings
+from lab import CHROMIUM, running_lab
+
+ROOT = Path(__file__).parent.parent
+settings.register_profile("quick", max_examples=100, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+def need(present, what):
+    """Users may lack a browser or the public data. CI may not, or a skip would pass for a success."""
+    if not present:
+        (pytest.fail if os.environ.get("EVALKIT_NO_SKIPS") else pytest.skip)(f"needs {what}")
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    """Each test has its own working folder and store, and none sees a real key."""
+    monkeypatch.chdir(tmp_path)
+    for name in list(os.environ):
+        if name.startswith(("OPENAI_", "GOOGLE_", "GEMINI_", "VERTEX_", "ANTHROPIC_", "PROMPTFOO_", "EVALKIT_HOME")):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    need((ROOT.parent / "shared").is_dir(), "the public data in ../shared")
+    return ROOT.parent / "shared"
+
+
+@pytest.fixture
+def server():
+    provider = Provider()
+    yield provider
+    provider.stop()
+
+
+@pytest.fixture(params=["openai", "gemini"])
+def sdk(request):
+    return request.param
+
+
+@pytest.fixture
+def cli():
+    """Runs the installed command in a process of its own."""
+    command = shutil.which("evalkit", path=Path(sys.executable).parent)
+
+    def run(*arguments, cwd=None, **environment):
+        line = [command, *map(str, arguments)]
+        return subprocess.run(line, cwd=cwd, env=os.environ | environment, capture_output=True, text=True, timeout=120)
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    need(CHROMIUM, "Chromium on PATH or in EVALKIT_CHROMIUM")
+    with running_lab(tmp_path_factory.mktemp("lab")) as running:
+        yield running

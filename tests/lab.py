@@ -1,0 +1,130 @@
+"""A real JupyterLab in a real Chromium, on a scratch copy of the course."""
+
+import contextlib
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from pathlib import Path
+
+from playwright.sync_api import expect, sync_playwright
+
+CHROMIUM = os.environ.get("EVALKIT_CHROMIUM") or next(
+    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+)
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+SETTINGS = {
+    "notebook-extension/tracker": {"windowingMode": "none", "scrollPastEnd": False},
+    "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
+    "docmanager-extension/plugin": {"autosave": False},
+}
+SESSION = "jupyterapp.shell.currentWidget?.sessionContext"
+IDLE = f"window.jupyterapp && {SESSION}?.session?.kernel?.status === 'idle'"
+expect.set_options(timeout=30_000)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextlib.contextmanager
+def chromium():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+
+
+class Lab:
+    def __init__(self, browser, url, folder):
+        self.browser, self.url, self.folder = browser, url, folder
+        self.page, self.console_errors, self.opened = None, [], 0
+
+    def open(self, name, *, run=True, dark=False):
+        """Open a notebook in a new tab with a new kernel, and run it to the end."""
+        self.close()
+        theme = self.folder / ".jupyter/settings/@jupyterlab/apputils-extension/themes.jupyterlab-settings"
+        theme.write_text(json.dumps({"theme": "JupyterLab Dark" if dark else "JupyterLab Light"}))
+        self.page = page = self.browser.new_page(viewport={"width": 1240, "height": 1400})
+        page.set_default_timeout(120_000)
+        self.console_errors, self.opened = [], self.opened + 1
+        page.on("pageerror", lambda error: self.console_errors.append(str(error)))
+        page.on("console", lambda message: message.type == "error" and self.console_errors.append(message.text))
+        page.goto(f"{self.url}/lab/workspaces/w{self.opened}/tree/notebooks/{name}?token=test")
+        page.wait_for_function(IDLE)
+        page.evaluate("jupyterapp.shell.collapseLeft()")
+        if run:
+            self.run_all()
+        return page
+
+    def open_cells(self, *sources, dark=False):
+        """Run a scratch notebook made of these cells."""
+        import nbformat
+
+        notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source) for source in sources])
+        notebook.metadata["kernelspec"] = {"name": "python3", "display_name": "Python 3"}
+        nbformat.write(notebook, self.folder / "notebooks" / f"scratch{self.opened}.ipynb")
+        return self.open(f"scratch{self.opened}.ipynb", dark=dark)
+
+    def run_all(self):
+        self.page.evaluate("jupyterapp.commands.execute('notebook:clear-all-cell-outputs')")
+        self.page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
+        self.page.wait_for_function(IDLE)
+        errors = [output for cell in self.saved()["cells"] for output in cell.get("outputs", ()) if "ename" in output]
+        assert not errors, "\n".join(errors[0]["traceback"])
+
+    def restart_kernel(self):
+        self.page.evaluate(f"{SESSION}.restartKernel()")
+        self.page.wait_for_function(IDLE)
+
+    def saved(self):
+        """The notebook as JupyterLab would save it."""
+        return json.loads(self.page.evaluate("JSON.stringify(jupyterapp.shell.currentWidget.model.toJSON())"))
+
+    def output_of(self, code):
+        """The output area of the first code cell whose source holds this text."""
+        cells = self.saved()["cells"]
+        index = next(i for i, cell in enumerate(cells) if cell["cell_type"] == "code" and code in cell["source"])
+        area = self.page.locator(".jp-Notebook .jp-Cell").nth(index).locator(".jp-Cell-outputArea")
+        area.scroll_into_view_if_needed()
+        return area
+
+    def close(self):
+        if self.page:
+            self.page.evaluate(f"{SESSION}.shutdown()")
+            self.page.close()
+            self.page = None
+
+
+@contextlib.contextmanager
+def running_lab(folder, command=None):
+    """Start `evalkit lab` in the folder, which copies the course there."""
+    folder, port = Path(folder), free_port()
+    for name, values in SETTINGS.items():
+        path = folder / f".jupyter/settings/@jupyterlab/{name}.jupyterlab-settings"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(values))
+    places = {"JUPYTER_CONFIG_DIR": "config", "JUPYTER_DATA_DIR": "data", "JUPYTERLAB_SETTINGS_DIR": "settings"}
+    places |= {"JUPYTERLAB_WORKSPACES_DIR": "workspaces", "EVALKIT_HOME": "store"}
+    environment = os.environ | {name: str(folder / ".jupyter" / place) for name, place in places.items()}
+    options = ["--no-browser", "--ip=127.0.0.1", f"--port={port}", "--IdentityProvider.token=test"]
+    options += ["--LabApp.expose_app_in_browser=True", "--LabApp.extension_manager=readonly"]
+    log = folder / ".jupyter/log"
+    with log.open("w") as output:
+        command = command or shutil.which("evalkit", path=Path(sys.executable).parent)
+        server = subprocess.Popen([command, "lab", folder, *options], env=environment, stdout=output, stderr=output)
+    try:
+        for _ in range(600):
+            assert server.poll() is None, log.read_text()
+            with contextlib.suppress(OSError), urllib.request.urlopen(f"http://127.0.0.1:{port}/api"):
+                break
+            time.sleep(0.2)
+        with chromium() as browser:
+            yield Lab(browser, f"http://127.0.0.1:{port}", folder)
+    finally:
+        server.terminate()
+        server.wait(30)

@@ -1,0 +1,53 @@
+"""Every example in the README and docs/ runs, page by page, against a loopback model.
+
+A page's `python` blocks share one namespace. Each line of an `sh` block must exit 0, or as its `# exit N` says.
+A block with `title=NAME` is written to that file. Install commands are in `console` blocks; test_install runs them.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from conftest import ROOT
+from fake_provider import KEY
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(\w+)(?: title=(\S+))?\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+
+
+def answer(call):
+    if '"winner"' in str(call.body):
+        return '{"reason": "Both say the same.", "winner": "tie"}'
+    if "score" in str(call.body):
+        return '{"reason": "It meets the rubric.", "score": 1}'
+    return "You can return an item within 14 days of delivery. It must be unused and in its box."
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_run_and_links_lead_somewhere(page, server, monkeypatch, tmp_path):
+    text = page.read_text("utf-8")
+    for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", BLOCK.sub("", text)):
+        assert (page.parent / target).exists(), f"{page.name} links to {target}"
+    server.reply = answer
+    shutil.copytree(ROOT / "data", "data")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    urls = {"OPENAI_BASE_URL": f"{server.url}/v1", "GOOGLE_GEMINI_BASE_URL": server.url}
+    for name, value in {**urls, "OPENAI_API_KEY": KEY, "GEMINI_API_KEY": KEY}.items():
+        monkeypatch.setenv(name, value)
+    namespace = {"__name__": "example"}
+    for language, title, code in BLOCK.findall(text):
+        if title:
+            Path(title).parent.mkdir(parents=True, exist_ok=True)
+            Path(title).write_text(code, "utf-8")
+        elif language == "python":
+            exec(compile(code, page.name, "exec"), namespace)
+        elif language == "sh":
+            for line in filter(str.strip, code.replace("\\\n", " ").splitlines()):
+                done = subprocess.run(["bash", "-o", "pipefail", "-c", line], capture_output=True, text=True)
+                wanted = re.search(r"# exit (\d+)", line)
+                assert done.returncode == (int(wanted[1]) if wanted else 0), f"{line}\n{done.stdout}{done.stderr}"
