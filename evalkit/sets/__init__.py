@@ -1,1 +1,5 @@
 """Eval sets: their items, their files, and ways to grow them."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

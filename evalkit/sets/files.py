@@ -1,36 +1,77 @@
-"""Read and write eval-set files."""
+"""Load and save eval sets, and load recorded answers."""
 
 import json
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from ..disk import replacing
 from ..errors import EvalkitError
 from ..grading.outcomes import Item
-from ..grading.replies import to_json
-from .items import EvalSet, as_items
+from ..grading.replies import is_blank, to_json
+from .cells import JSON_COLUMN, from_cells, to_rows
+from .decoding import read_text as read_text
+from .items import CORE_KEYS, EvalSet, as_items
+from .nested import yaml_text
+from .tables import SPREADSHEETS, Row, format_of, read_rows, write_rows
+
+_QUESTION = ("question", "input", "question" + JSON_COLUMN)
+_KNOWN = (*CORE_KEYS, *_QUESTION, "expected_output", "metadata", "tags")
 
 
-def _rows(path: str | Path) -> list[Any]:
-    try:
-        text = Path(path).read_text("utf-8-sig")
-        if Path(path).suffix == ".json":
-            return list(json.loads(text))
-        return [json.loads(line) for line in text.split("\n") if line.strip()]
-    except (OSError, ValueError) as error:
-        raise EvalkitError(f"Cannot read {path}: {error}") from None
+def load_set(
+    path: str | Path, *, encoding: str | None = None, columns: Mapping[str, str] | None = None, sheet: str | None = None
+) -> list[Item]:
+    """The items of a .csv, .tsv, .xlsx, .json, .jsonl or .yaml file. `columns` maps your headers to the kit's."""
+    rows = _read(path, _QUESTION, encoding=encoding, columns=columns, sheet=sheet)
+    return as_items([fields for _, fields in rows], lambda index: rows[index][0])
 
 
-def load_set(path: str | Path) -> list[Item]:
-    return as_items(_rows(path), lambda index: f"{path}, item {index + 1}")
+def load_answers(
+    path: str | Path,
+    *,
+    encoding: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    column: str = "answer",
+    sheet: str | None = None,
+) -> dict[str, Any]:
+    """Each id's answer, from a file with an id or a question on each row. An empty cell is a missing answer."""
+    rows = _read(path, (column,), encoding=encoding, columns=columns, sheet=sheet)
+    named = []
+    for place, fields in rows:
+        if fields.get("id") not in (None, ""):
+            named.append({"id": fields["id"], "question": ""})
+        elif "question" in fields or "input" in fields:
+            named.append(fields)
+        else:
+            raise EvalkitError(f"{place}: it has no 'id' and no 'question', so nothing says which item it answers.")
+    items = as_items(named, lambda index: rows[index][0])
+    answers = (fields.get(column) for _, fields in rows)
+    return {str(item["id"]): answer for item, answer in zip(items, answers, strict=True) if not is_blank(answer)}
 
 
-def load_answers(path: str | Path) -> dict[str, Any]:
-    return {str(row["id"]): row["answer"] for row in _rows(path)}
+def _read(path: str | Path, expect: Sequence[str], **options: Any) -> list[Row]:
+    rows = read_rows(path, expect=expect, known=_KNOWN, **options)
+    if format_of(path) in SPREADSHEETS:
+        for index, (place, cells) in enumerate(rows):
+            try:
+                rows[index] = place, from_cells(cells)
+            except EvalkitError as error:
+                raise EvalkitError(f"{place}: {error}") from None
+    return rows
 
 
 def save_set(eval_set: EvalSet, path: str | Path) -> None:
-    items = as_items(eval_set)
-    text = to_json(items) if Path(path).suffix == ".json" else "\n".join(map(to_json, items))
+    """Write the items in the format that the suffix names. The file is replaced whole or not at all."""
+    suffix, items = format_of(path), as_items(eval_set)
+    if suffix in (".jsonl", ".ndjson"):
+        text = "".join(to_json(item) + "\n" for item in items)
+    elif suffix == ".json":
+        text = "[\n" + ",\n".join(map(to_json, items)) + "\n]\n"
+    else:
+        plain = json.loads(to_json(items))  # without NumPy's and pandas' own types
+        if suffix in SPREADSHEETS:
+            return write_rows(path, to_rows(plain))
+        text = yaml_text(plain)
     with replacing(path) as draft:
-        draft.write_text(text + "\n", "utf-8")
+        draft.write_text(text, "utf-8", errors="backslashreplace", newline="\n")

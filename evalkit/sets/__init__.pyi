@@ -1,0 +1,1 @@
+from .choosing import select as select
