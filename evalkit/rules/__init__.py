@@ -1,9 +1,5 @@
-"""Ready-made checks."""
+"""Ready-made checks. Each is a function that returns a check, and an eval-set file can ask for it by name."""
 
-from ..errors import EvalkitError
-from ..grading.outcomes import Check
+import lazy_loader
 
-
-def from_data(spec: object) -> Check:
-    """Build the rule that one entry of an item's `checks` names."""
-    raise EvalkitError(f"there is no rule {spec!r}.")
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

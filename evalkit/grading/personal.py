@@ -1,0 +1,115 @@
+"""Find and mask e-mail addresses, phone numbers, card numbers and postal codes in English and Japanese text."""
+
+import functools
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+# One character for one, unlike NFKC, so that positions hold in the original text.
+_NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans("\u3000\xa0‐‑‒–−ーｰ", "  -------")
+_WORTH_A_LOOK = re.compile(r"[\d+＋](?:\d\d|[A-Z][A-Z\d]|(?<=[+＋])\d)")
+_EMAIL = re.compile(r"(?<![\w.%+À-ɏ-])[\w.%+À-ɏ-]++(?:'[\w.-]++)?@(?:[a-z\dÀ-ɏ-]{1,63}\.){1,8}[a-z]{2,24}", re.A | re.I)
+# Every repeat is bounded, so the search is linear.
+_NUMBER = re.compile(
+    r"""(?=[\d+(A-Z]) (?<![A-Z\d_]) (?<![\dA-Z][-.]) (?: (?<![a-z]) | (?<=tel) | (?![A-Z\d]) ) (?:
+      (?P<card> [2-6]\d{3} (?: \d{10,15} | (?:[ .-]\d{4}){3} | [ -]\d{6}[ -]\d{4,5} ) )
+    | (?P<international> \+[1-9] (?:[ .()-]{0,2}\d){7,14} )
+    | (?P<american> (?:1[ .-])? (?:\([2-9]\d\d\)[ -]?|[2-9]\d\d[ .-]) \d{3}[ .-]\d{4} )
+    | (?P<national> \(?0[1-9] (?:[ .()-]{0,3}\d){8,9} )
+    | (?P<unbroken> \d{7} | \d{10,11} )
+    | (?P<three_four> \d{3}-\d{4} )
+    | (?P<zip> \d{5} (?:-\d{4})? )
+    | (?P<lettered> [A-Z]{1,2}\d[A-Z\d]?[ ]\d[ABD-HJLNP-UW-Z]{2} (?<![GMT]B) | [A-Z]\d[A-Z][ ]\d[A-Z]\d )
+    ) (?![\dA-Za-wyz_]|-\d|\.\d)""",
+    re.ASCII | re.VERBOSE,
+)
+_NATIONAL = re.compile(r"0[5789]0\d{8}|0\d{9}|\(?0\d{1,4}(?:[ .()-]{1,3}\d{2,4}){1,2}\d{0,4}|0\d(?:[ .]\d\d){4}")
+_LINK = r"(?:\W|is|are|number|no|code|id|me|us|on|at|番号|[はがの]){0,8}$"
+_NOT_PERSONAL = re.compile(
+    rf"(?:\b(?:order|invoice|tracking|ticket|ref|reference|sku|isbn)|注文|伝票|追跡|型番|品番){_LINK}|[$¥￥€£]$", re.I
+)
+_SAYS_PHONE = re.compile(rf"(?:phone|\b(?:tel|call|text|mobile|cell|fax|reach)|電話|携帯|連絡先){_LINK}", re.I)
+_SAYS_POSTAL = re.compile(rf"(?:\bzip|\bpost(?:al)? ?code|〒|郵便){_LINK}", re.I)
+_US_STATE = re.compile(
+    r"[a-z],? (?:A[KLRZ]|C[AOT]|D[CE]|FL|GA|HI|I[ALN]|K[SY]|LA|M[ADEINOST]|N[CDEHJMVY]|O[HKR]|PA|RI|S[CD]|T[NX]|UT"
+    r"|V[AT]|W[AIVY]|(?<=, )ID) $"
+)
+_RANGE = re.compile(r"[1-9]\d[05]-[1-9]\d\d0|.{8} ?(?:[円個件人名]|(?:yen|dollars|g|ml|words)\b)")
+
+
+class Found(NamedTuple):
+    start: int
+    end: int
+    kind: str  # "email", "phone", "card" or "postal code"
+
+
+def find(text: str, *, allow: Iterable[str] = ()) -> list[Found]:
+    """The personal data in a text, in order. `allow` lists values that are public, or "@domain" for its addresses."""
+    has_at, has_digits = "@" in text or "＠" in text, _WORTH_A_LOOK.search(text)
+    if not has_at and not has_digits:
+        return []
+    text = text if text.isascii() else text.translate(_NARROW)
+    found = [Found(*match.span(), "email") for match in _EMAIL.finditer(text)] if has_at else []
+    if has_digits:
+        found += _numbers(_EMAIL.sub(lambda match: " " * len(match[0]), text) if found else text)
+    if found and allow:
+        public = _identities((allow,) if isinstance(allow, str) else tuple(allow))
+        found = [one for one in found if public.isdisjoint(_names(text[one.start : one.end]))]
+    return sorted(found)
+
+
+def mask(text: str, *, allow: Iterable[str] = ()) -> str:
+    """The text with `[email]`, `[phone]`, `[card]` or `[postal code]` in place of each."""
+    parts, done = [], 0
+    for start, end, kind in find(text, allow=allow):
+        parts += [text[done:start], f"[{kind}]"]
+        done = end
+    return "".join(parts) + text[done:]
+
+
+def _numbers(text: str) -> Iterator[Found]:
+    at = 0
+    while match := _NUMBER.search(text, at):
+        if kind := _kind(match, text[max(0, match.start() - 30) : match.start()]):
+            yield Found(*match.span(), kind)
+        at = match.end() if kind else match.start() + 1  # a look-alike may overlap the real thing
+
+
+def _kind(match: re.Match[str], before: str) -> str | None:
+    """Some shapes speak for themselves. The rest depend on the words before them."""
+    shape, value = match.lastgroup, match[0]
+    if shape == "card":
+        return "card" if _passes_luhn(value) and not _NOT_PERSONAL.search(before) else None
+    if shape == "international":
+        return "phone"
+    if shape in ("unbroken", "three_four", "zip") and _SAYS_POSTAL.search(before):
+        return "postal code"
+    if shape == "zip":
+        return "postal code" if _US_STATE.search(before) else None
+    if _SAYS_PHONE.search(before):
+        return "phone"
+    if shape == "unbroken" or _NOT_PERSONAL.search(before):
+        return None
+    if shape == "national":
+        return "phone" if _NATIONAL.fullmatch(value) else None
+    if shape == "three_four" and _RANGE.match(match.string, match.start()):
+        return None
+    return "phone" if shape == "american" else "postal code"
+
+
+def _passes_luhn(number: str) -> bool:
+    digits = [int(digit) for digit in reversed(number) if digit.isdigit()]
+    return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0
+
+
+@functools.lru_cache(maxsize=64)
+def _identities(values: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(_names(str(value).translate(_NARROW))[0] for value in values)
+
+
+def _names(value: str) -> tuple[str, ...]:
+    """What a value is known by, however it is written: +81 3-1234-5678 is 03(1234)5678."""
+    value = value.strip().lower()
+    if "@" in value:
+        return value, value[value.index("@") :]
+    return (re.sub(r"^(?:\+81|\+44|\+1|1(?=\D))|[^a-z\d]", "", value).lstrip("0"),)
