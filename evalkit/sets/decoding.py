@@ -1,5 +1,6 @@
 """Get a user's file as bytes or text, within a size limit."""
 
+import io
 from pathlib import Path
 
 from ..errors import EvalkitError
@@ -26,7 +27,7 @@ def read_text(path: str | Path, *, encoding: str | None = None) -> str:
     if encoding is None:
         raise EvalkitError(f"{path} is not a text file. Check its suffix, or pass encoding=.")
     try:
-        return data.decode(encoding).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+        return io.TextIOWrapper(io.BytesIO(data), encoding).read().removeprefix("\ufeff")
     except LookupError:
         raise EvalkitError(f"There is no encoding {encoding!r}. Try utf-8, utf-16, cp932 or cp1252.") from None
     except UnicodeDecodeError as error:

@@ -1,24 +1,39 @@
 """Load and save eval sets, and load recorded answers."""
 
+import gc
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from ..disk import replacing
-from ..errors import EvalkitError
+from ..errors import EvalkitError, some
 from ..grading.outcomes import Item
 from ..grading.replies import is_blank, to_json
 from .cells import JSON_COLUMN, from_cells, to_rows
 from .decoding import read_text as read_text
 from .items import CORE_KEYS, EvalSet, as_items
 from .nested import yaml_text
-from .tables import SPREADSHEETS, Row, format_of, read_rows, write_rows
+from .tables import SPREADSHEETS, Row, format_of, letters_of, read_rows, write_rows
 
 _QUESTION = ("question", "input", "question" + JSON_COLUMN)
-_KNOWN = (*CORE_KEYS, *_QUESTION, "expected_output", "metadata", "tags")
+_KNOWN = (*CORE_KEYS, *_QUESTION, "expected_output", "metadata", "tags", "answer")
 
 
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Rows hold no cycles, and searching them for some takes a third of a large file's loading time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_without_collecting()
 def load_set(
     path: str | Path, *, encoding: str | None = None, columns: Mapping[str, str] | None = None, sheet: str | None = None
 ) -> list[Item]:
@@ -27,6 +42,7 @@ def load_set(
     return as_items([fields for _, fields in rows], lambda index: rows[index][0])
 
 
+@_without_collecting()
 def load_answers(
     path: str | Path,
     *,
@@ -36,7 +52,11 @@ def load_answers(
     sheet: str | None = None,
 ) -> dict[str, Any]:
     """Each id's answer, from a file with an id or a question on each row. An empty cell is a missing answer."""
-    rows = _read(path, (column,), encoding=encoding, columns=columns, sheet=sheet)
+    rows = _read(path, ("id", *_QUESTION), encoding=encoding, columns=columns, sheet=sheet, by_id=column)
+    present = dict.fromkeys(key for _, fields in rows for key in fields)
+    alike = [column] if column in present else [key for key in present if letters_of(key) == letters_of(column)]
+    if len(alike) != 1:
+        raise EvalkitError(f"{path} has no answers under {column!r}. Pass column= one of: {some(present) or 'none'}.")
     named = []
     for place, fields in rows:
         if fields.get("id") not in (None, ""):
@@ -46,7 +66,7 @@ def load_answers(
         else:
             raise EvalkitError(f"{place}: it has no 'id' and no 'question', so nothing says which item it answers.")
     items = as_items(named, lambda index: rows[index][0])
-    answers = (fields.get(column) for _, fields in rows)
+    answers = (fields.get(alike[0]) for _, fields in rows)
     return {str(item["id"]): answer for item, answer in zip(items, answers, strict=True) if not is_blank(answer)}
 
 

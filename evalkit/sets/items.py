@@ -37,7 +37,8 @@ def as_items(eval_set: EvalSet, place: Callable[[int], str] = lambda index: f"It
         try:
             item = as_item(raw)
             if "question" not in item:
-                raise EvalkitError(f"it has no 'question'. Add one; its keys are {', '.join(item) or 'none'}.")
+                keys = ", ".join(item) or "none"
+                raise EvalkitError(f"it has no 'question'. Add one, or \"\" for an empty one; its keys are {keys}.")
         except EvalkitError as error:
             named = f" (id {raw['id']!r})" if isinstance(raw, Mapping) and raw.get("id") is not None else ""
             raise EvalkitError(f"{place(len(items))}{named}: {error}") from None
@@ -48,7 +49,7 @@ def as_items(eval_set: EvalSet, place: Callable[[int], str] = lambda index: f"It
 
 def as_item(raw: object) -> Item:
     """One validated item. A key with nothing in it is the same as no key."""
-    if not isinstance(raw, dict | Mapping):
+    if type(raw) is not dict and not isinstance(raw, Mapping):
         raise EvalkitError(f"an item must be a dict, not {shorten(repr(raw), 60)}.")
     item = dict(raw)
     if not _has_plain_keys(tuple(item)):
@@ -56,7 +57,9 @@ def as_item(raw: object) -> Item:
     for key, value in tuple(item.items()):
         if type(value) is str and (value or key == "question") and key not in ("must", "must_not", "checks"):
             continue
-        if is_blank(value) or (key in CORE_KEYS and isinstance(value, str | list | tuple) and not value):
+        if type(value) is list and value and key in ("must", "must_not"):
+            item[key] = [e if type(e) is str and e[:1].isalnum() else _phrases(e, key, 1) for e in value]  # for speed
+        elif is_blank(value) or (key in CORE_KEYS and isinstance(value, str | list | tuple) and not value):
             del item[key]
         elif key in _READERS:
             item[key] = _READERS[key](value, key)
@@ -123,12 +126,12 @@ def _question(value: Any, key: str) -> object:
 
 def _phrases(value: Any, key: str, depth: int = 0) -> object:
     if type(value) is not str:
-        if isinstance(value, list | tuple) or getattr(value, "ndim", 0):
+        if isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0:
             if depth == 2 or not len(value):
                 raise EvalkitError(f"{key!r} holds phrases, or non-empty lists of phrases of which any one will do.")
             return [_phrases(entry, key, depth + 1) for entry in value]
         value = _text(value, key)
-    if not needle_of(value):
+    if not (value[:1].isalnum() or needle_of(value)):
         raise EvalkitError(f"{key!r} has an empty phrase, which every answer would contain. Remove it.")
     return value
 
@@ -162,6 +165,8 @@ def _settle_ids(items: list[Item], place: Callable[[int], str]) -> None:
     if len({type(item["id"]) for item in items}) > 1:
         for item in items:
             item["id"] = str(item["id"])
+    if len({item["id"] for item in items}) == len(items):
+        return
     first_use: dict[object, int] = {}
     for index, item in enumerate(items):
         if (first := first_use.setdefault(item["id"], index)) != index:

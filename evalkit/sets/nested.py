@@ -80,7 +80,7 @@ def yaml_values(text: str, path: str | Path) -> list[tuple[int, Any]]:
 
     builder = _YamlBuilder(yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
     try:
-        starts = (event for event in builder.events if isinstance(event, yaml.DocumentStartEvent))
+        starts: Iterator[Any] = (event for event in builder.events if isinstance(event, yaml.DocumentStartEvent))
         values = [(event.start_mark.line + 1, builder.build(next(builder.events), ())) for event in starts]
         _require_shallow([value for _, value in values])  # an alias can nest what was shallow where it was written
     except yaml.MarkedYAMLError as error:
@@ -171,7 +171,7 @@ def _plain_scalar(text: str, keys: tuple[str | None, ...]) -> Any:
 def yaml_text(items: list[Any]) -> str:
     import yaml
 
-    class Dumper(yaml.SafeDumper):
+    class Dumper(yaml.SafeDumper):  # the C one would write emoji as escapes
         def represent_str(self, data: str) -> yaml.ScalarNode:
             style = '"' if _LITERAL.fullmatch(data) or "\x85" in data else "|" if "\n" in data else None
             return self.represent_scalar("tag:yaml.org,2002:str", data, style)

@@ -5,6 +5,7 @@ import functools
 import io
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
@@ -52,8 +53,10 @@ class _Header:
 
     def _names(self, cells: tuple[str, ...]) -> tuple[str, ...]:
         self.seen |= dict.fromkeys(cells)
-        names = [self._name(cell) or f"column_{number}" for number, cell in enumerate(cells, 1)]
-        if twice := [cell for cell, name in zip(cells, names, strict=True) if names.count(name) > 1]:
+        case = str.lower if "".join(cells).isupper() else str  # a header all in capitals is only a style
+        names = [self._name(case(cell)) or f"column_{number}" for number, cell in enumerate(cells, 1)]
+        uses = Counter(names)
+        if twice := [cell for cell, name in zip(cells, names, strict=True) if uses[name] > 1]:
             raise ValueError(f"the columns {some(map(repr, twice))} mean the same. Rename or remove one")
         return tuple(names)
 
@@ -76,11 +79,13 @@ def read_rows(
     encoding: str | None = None,
     columns: Mapping[str, str] | None = None,
     sheet: str | None = None,
+    by_id: str | None = None,
 ) -> list[Row]:
     """Each row as (place, fields). A spreadsheet's cells are text, and its empty cells and rows are left out.
 
     The header must hold at least one name in `expect`. Those and the names in `known` are matched in any case and
-    spacing, and come back as given here. `columns` maps the file's own headers to such names.
+    spacing, and come back as given here. `columns` maps the file's own headers to such names. `by_id` names the field
+    that a JSON or YAML file may give as one mapping from id to value.
     """
     suffix, header = format_of(path), _Header(tuple(expect), known, columns or {})
     if suffix == ".xlsx":
@@ -89,14 +94,14 @@ def read_rows(
         rows = _delimited_rows(read_text(path, encoding=encoding), path, header)
     else:
         parse = yaml_values if suffix in (".yaml", ".yml") else json_values
-        rows = _nested_rows(parse(read_text(path, encoding=encoding), path), path, header)
+        rows = _nested_rows(parse(read_text(path, encoding=encoding), path), path, header, by_id)
     present = set(map(letters_of, header.seen))
     if rows and (absent := [name for name in header.columns if letters_of(name) not in present]):
         raise EvalkitError(f"{path} has no column {some(map(repr, absent))} for columns=; it has {some(header.seen)}.")
     return rows
 
 
-def _nested_rows(values: list[tuple[int, Any]], path: str | Path, header: _Header) -> list[Row]:
+def _nested_rows(values: list[tuple[int, Any]], path: str | Path, header: _Header, by_id: str | None) -> list[Row]:
     placed = [(f"{path}, line {line}", value) for line, value in values]
     whole = values[0][1] if values else None
     if isinstance(whole, dict) and "evalkit_run" in whole:
@@ -108,8 +113,8 @@ def _nested_rows(values: list[tuple[int, Any]], path: str | Path, header: _Heade
         lists = [entry for entry in whole.values() if isinstance(entry, list) and entry and isinstance(entry[0], dict)]
         if len(lists) == 1 and header.score(list(lists[0][0])):  # {"items": [...]}
             whole = lists[0]
-        elif header.expect[0] == "answer":  # {"id": "answer", ...}
-            whole = [{"id": key, "answer": answer} for key, answer in whole.items()]
+        elif by_id:
+            whole = [{"id": key, by_id: value} for key, value in whole.items()]
     if len(values) == 1 and isinstance(whole, list):
         placed = [(f"{path}, item {number}", value) for number, value in enumerate(whole, 1)]
     rows = []

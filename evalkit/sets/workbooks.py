@@ -6,6 +6,7 @@ import math
 import numbers
 import re
 import zipfile
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from ..errors import EvalkitError, shorten
 from ..grading.replies import is_blank
 from .decoding import MAX_FILE_BYTES, read_bytes
 
+MAX_CELLS = 20_000_000
 MAX_CELL_CHARACTERS = 32_767  # Excel's own limit
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -32,15 +34,32 @@ def read_workbook(path: str | Path) -> dict[str, list[list[str]]]:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             if (size := sum(part.file_size for part in archive.infolist())) > MAX_FILE_BYTES:
                 raise EvalkitError(f"{path} unpacks to {size:,} bytes; the limit is {MAX_FILE_BYTES:,}. Split it.")
+            for name in archive.namelist():
+                if "worksheets/" in name:
+                    _require_compact(archive.read(name), path)
             styles = archive.read("xl/styles.xml") if "xl/styles.xml" in archive.namelist() else b""
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         return {
-            sheet.name: _rows_of(book.get_sheet_by_name(sheet.name), styles)
+            sheet.name: _rows_of(book.get_sheet_by_name(sheet.name, load_merged_cells=True), styles)
             for sheet in book.sheets_metadata
             if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
         }
-    except (CalamineError, zipfile.BadZipFile) as error:
+    except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
         raise EvalkitError(f"Cannot read {path} as a workbook ({error}). Save it as .xlsx with no password.") from None
+
+
+def _require_compact(sheet_xml: bytes, path: str | Path) -> None:
+    """The reader fills in a sheet's whole rectangle, so one stray cell far away would take all the memory."""
+    from xlsxwriter.utility import xl_cell_to_rowcol
+
+    if filled := re.findall(rb'\br="([A-Z]{1,3})(\d{1,9})"[^<>/]*>', sheet_xml):
+        column = max({letters for letters, _ in filled}, key=lambda letters: (len(letters), letters)).decode()
+        row = max(int(number) for _, number in filled)
+        if row * (xl_cell_to_rowcol(f"{column}1")[1] + 1) > MAX_CELLS:
+            raise EvalkitError(
+                f"{path} has a sheet that reaches column {column} and row {row:,}; the limit is {MAX_CELLS:,} cells. "
+                "Delete stray cells, or save it as CSV."
+            )
 
 
 def _rows_of(sheet: Any, styles: bytes) -> list[list[str]]:

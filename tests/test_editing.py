@@ -1,0 +1,100 @@
+import json
+from pathlib import Path
+
+import pytest
+
+import evalkit as ek
+
+ITEMS = [
+    {"id": "a", "question": "Returns?", "must": [["14 days", "two weeks"]], "level": 2, "docs": ["x"]},
+    {"id": "b", "question": "A draft"},
+]
+
+
+@pytest.fixture
+def editor():
+    ek.save_set(ITEMS, "set.jsonl")
+    return ek.widgets.edit_set("set.jsonl")
+
+
+def marks(editor):
+    return [row["mark"] for row in editor.view["rows"]]
+
+
+def test_edit_try_add_and_save(editor):
+    assert marks(editor) == ["", "no check"]
+    editor.act("open", key="b")
+    editor.act("try", key="b", answer="Anything")
+    assert "Nothing checks this item yet" in editor.view["form"]["verdict"]
+    editor.act("edit", key="b", field="must", text="5,000 | <b>")
+    editor.act("try", key="b", answer="5000")
+    assert "missing &quot;&lt;b&gt;&quot;" in editor.view["form"]["verdict"]
+    editor.act("edit", key="a", field="level (json)", text="3")
+    editor.act("add")
+    editor.act("edit", key=editor.view["form"]["key"], field="question", text="New?")
+    editor.act("add")  # left blank, so not saved
+    editor.act("save")
+    first, second, third = ek.load_set("set.jsonl")
+    assert [first, second] == [ITEMS[0] | {"level": 3}, ITEMS[1] | {"must": ["5,000", "<b>"]}]
+    assert third["question"] == "New?" and editor.view["status"] == "Saved 3 items to set.jsonl."
+    editor.act("remove", key="a")
+    editor.act("save")
+    assert ek.load_set("set.jsonl") == editor.items == [second, third]
+
+
+def test_the_runs_checks_grade_a_draft():
+    editor = ek.widgets.edit_set(ITEMS[1:], checks=[lambda answer, item: answer == "yes"])
+    editor.act("try", key="b", answer="yes")
+    assert "Passes" in editor.view["form"]["verdict"]
+    editor.act("save")
+    assert "Type a file name" in editor.problem
+
+
+@pytest.mark.parametrize(("field", "text"), [("must", '["half'), ("id", "a"), ("question", "")])
+def test_an_unfinished_edit_blocks_saving_and_is_kept(editor, field, text):
+    editor.act("edit", key="b", field=field, text=text)
+    editor.act("save")
+    assert editor.problem and ek.load_set("set.jsonl") == ITEMS
+    again = ek.widgets.edit_set("set.jsonl")
+    again.act("open", key="b")
+    assert marks(again) == ["", "to fix"] and [field, text] in [cell[:2] for cell in again.view["form"]["fields"]]
+    again.act("undo", key="b")
+    assert ek.widgets.edit_set("set.jsonl").items == ITEMS
+
+
+def test_a_file_that_changed_is_left_alone_and_both_edits_survive(editor):
+    editor.act("edit", key="b", field="must", text="mine")
+    theirs = [ITEMS[0], ITEMS[1] | {"must_not": ["theirs"]}]
+    ek.save_set(theirs, "set.jsonl")
+    editor.act("save")
+    assert "changed on disk" in editor.problem and ek.load_set("set.jsonl") == theirs
+    again = ek.widgets.edit_set("set.jsonl")
+    assert again.view["status"] == "Brought back unsaved edits to 1 item."
+    again.act("save")
+    assert ek.load_set("set.jsonl")[1] == theirs[1] | {"must": ["mine"]}
+
+
+def test_another_file_is_never_replaced():
+    Path("other.csv").write_text("not,a,set")
+    editor = ek.widgets.edit_set(ITEMS, path="other.csv")
+    editor.act("save")
+    assert editor.problem and Path("other.csv").read_text() == "not,a,set"
+    editor.act("save", path="new.csv")
+    editor.act("edit", key="b", field="must", text="x")
+    editor.act("save")
+    assert not editor.problem and ek.load_set("new.csv")[1]["must"] == ["x"]
+
+
+def test_comments_that_saving_drops_stay_in_a_backup():
+    Path("set.yaml").write_text("# Ask before changing\n- question: A\n")
+    ek.widgets.edit_set("set.yaml").act("save")
+    assert Path("set.yaml.bak").read_text().startswith("# Ask")
+
+
+def test_a_large_set_makes_a_small_widget():
+    editor = ek.widgets.edit_set([{"id": n, "question": f"Question {n} " * 50} for n in range(3000)])
+    assert len(json.dumps(editor.view)) < 5000
+    editor.act("turn", step=1)
+    assert editor.view["range"] == "13–24 of 3,000"
+    editor.act("find", text="QUESTION 2999")
+    assert [row["id"] for row in editor.view["rows"]] == ["2999"]
