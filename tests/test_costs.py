@@ -69,7 +69,7 @@ def test_an_unknown_price_is_never_free(server):
     result = costs.frontier(runs, margin=0.3)
     assert (result.table["verdict"]["unknown"], result.choice, result.cheapest_above(0.5)) == ("within", None, "known")
     assert "unknown: the cost of 20 rows is unknown" in str(result)
-    assert "cost of unknown is unknown" in costs.frontier(runs, baseline="unknown", margin=0.3).sentence
+    assert "cost of 'unknown' is unknown" in costs.frontier(runs, baseline="unknown", margin=0.3).sentence
     known, unknown = runs[runs.run == "known"], runs[runs.run == "unknown"]
     for what_if in (
         costs.escalate(unknown, known, lambda answer, item: True),
@@ -229,6 +229,9 @@ def test_escalation_pays_and_waits_for_both():
     assert list(run["latency_s"][:3]) == [1, 6, 1]
     assert list(costs.breakdown(run).iloc[0][PARTS]) == pytest.approx([0.0004, 0, 0.0004, 0, 10.0004, 0])
     assert ek.summarize(run).iloc[0][["run", "errors", "spent"]].tolist() == ["cheap, then strong", 1, 0]
+    ek.save_run(run, "what-if.jsonl")
+    stacked = pd.concat([cheap, ek.load_run("what-if.jsonl")])
+    pd.testing.assert_frame_equal(costs.breakdown(stacked), costs.breakdown([cheap, run]))
     third = costs.escalate(run, recorded("top", ["right"] * 4, 100), lambda answer, item: answer != "right")
     assert list(third["cost"][:3]) == pytest.approx([0.0004, 110.0004, 100.0004])
 
@@ -367,9 +370,9 @@ def test_names_stay_text_and_unknowns_are_said():
 
 def test_the_widget_follows_both_sliders():
     widget = ek.widgets.frontier([passing("base", 400), passing("cheap", 400, 60, cost=0.25)], per_day=300)
-    assert "base is the cheapest" in widget.text.value and "9,000.00" in widget.text.value
+    assert "base&#x27; is the cheapest" in widget.text.value and "9,000.00" in widget.text.value
     widget.controls["floor"].value, widget.controls["per_day"].value = 0.8, 1000
-    assert "cheap is the cheapest" in widget.text.value and "22,500.00" in widget.text.value
+    assert "cheap&#x27; is the cheapest" in widget.text.value and "22,500.00" in widget.text.value
     assert widget.figure.layout.shapes[0].y0 == 0.8 and widget.figure.data[-2].x == (7500,)
     widget.controls["floor"].value = 1
     assert "No set-up" in widget.text.value and not widget.figure.data[-2].x

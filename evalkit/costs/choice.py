@@ -44,12 +44,14 @@ class Frontier(markup.Shown):
 
     @property
     def sentence(self) -> str:
-        claim = f"shown to be within {100 * self.margin:g} points of {self.baseline} on {count(self.n, 'item')}"
+        claim = f"shown to be within {100 * self.margin:g} points of {self.baseline!r} on {count(self.n, 'item')}"
         if self.choice is not None:
-            return f"Choose {self.choice}: it costs {percent(self.table['saving'][self.choice])} less, and is {claim}."
+            return (
+                f"Choose {self.choice!r}: it costs {percent(self.table['saving'][self.choice])} less, and is {claim}."
+            )
         if math.isnan(self.table["cost_per_answer"][self.baseline]):
-            return f"No saving can be shown, because the cost of {self.baseline} is unknown."
-        return f"Keep {self.baseline}: no cheaper set-up is {claim}."
+            return f"No saving can be shown, because the cost of {self.baseline!r} is unknown."
+        return f"Keep {self.baseline!r}: no cheaper set-up is {claim}."
 
     def rows(self, per_day: float | None = None) -> tuple[list[str], list[list[str]]]:
         """The table as people read it: a header, and a row of text for each set-up."""

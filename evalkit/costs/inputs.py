@@ -29,6 +29,7 @@ def measured(run: object) -> pd.DataFrame:
                 f"{name} must be a number of 0 or more, or empty if unknown, "
                 f"but item {frame['id'][bad].tolist()[0]!r} has {given[bad].tolist()[0]!r}."
             )
+    frame = frame.fillna({"first_try_cost": 0.0})  # blank in a run that was stacked with an escalation
     return frame.assign(**{name: frame[name].astype("str").fillna("") if name in frame else "" for name in _NAMES})
 
 

@@ -10,6 +10,7 @@ from ..costs.inputs import Runs, require_between
 from ..markup import dollars, percent
 from .base import Live
 
+_WIDTH = 860  # a figure in a widget does not follow the window, and two panels need more than the default
 _TRAFFIC = [step * 10**power for power in range(1, 7) for step in (1, 2, 5)]
 
 
@@ -20,7 +21,7 @@ def frontier(result: costs.Frontier | Runs, *, per_day: int = 1000) -> Live:
     table = found.table
 
     def draw(floor: float, per_day: int) -> tuple[str, go.Figure]:
-        figure = plots.frontier(found, floor=floor, per_day=per_day)
+        figure = plots.frontier(found, floor=floor, per_day=per_day).update_layout(width=_WIDTH)
         choice, bills = found.cheapest_above(floor), found.bill(per_day)["dollars"]
         claim = f"shown to pass at least {percent(floor)}"
         if choice is None:
@@ -28,10 +29,10 @@ def frontier(result: costs.Frontier | Runs, *, per_day: int = 1000) -> Live:
             headline, tone, tiles = f"No set-up of known cost is {claim}.", "warn", [("a month", "n/a", most, "flat")]
         else:
             row, saved = table.to_dict("index")[choice], bills[found.baseline] - bills[choice]
-            headline, tone = f"{choice} is the cheapest set-up {claim}.", "good"
+            headline, tone = f"{choice!r} is the cheapest set-up {claim}.", "good"
             tiles = [
                 ("a month", dollars(bills[choice]), f"{per_day:,} answers a day", "flat"),
-                ("extra" if saved < 0 else "saved", dollars(abs(saved)), f"against {found.baseline}", "flat"),
+                ("extra" if saved < 0 else "saved", dollars(abs(saved)), f"against {found.baseline!r}", "flat"),
                 ("pass rate", percent(row["pass_rate"]), f"at least {percent(row['at_least'])}", "flat"),
                 (
                     "failed answers a day",
