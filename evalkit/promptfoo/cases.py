@@ -1,0 +1,154 @@
+"""Expand tests into cases, one for each combination of vars, and give each case an item of an eval set."""
+
+import functools
+import itertools
+import json
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..errors import EvalkitError
+from ..grading.outcomes import Item, digest
+from ..sets.items import CORE_KEYS, near_miss
+from . import javascript as js
+from . import scripts
+from .assertions import Assertion, assertions_of
+from .gathering import Placed
+from .project import SCRIPTS, YAML, Project, at, is_file, require, suffix_of
+from .templates import linked, require_supported, require_vars
+
+MAX_CASES = 1_000_000
+_OPTIONS = ("prefix", "suffix", "transform", "postprocess", "transformVars", "provider", "rubricPrompt", "factuality")
+_SWITCHES = ("disableVarExpansion", "disableConversationVar", "disableDefaultAsserts", "runSerially")
+_MEDIA = re.compile(
+    r"\.(pdf|png|jpe?g|gif|bmp|webp|svg|tiff?|avif|heic|ico|mp[34]|wav|ogg|flac|m4a|aac|mov|avi|webm|mkv)"
+)
+_canonical = json.JSONEncoder(sort_keys=True, default=str).encode
+
+
+@dataclass(slots=True)
+class Case:
+    """With a `problem`, every row of the case is an error and nothing is called for it."""
+
+    place: str
+    number: int  # of its test
+    test: dict[str, Any]  # with this combination of vars, as they are written
+    vars: dict[str, Any]  # with their files read
+    assertions: Sequence[Assertion] = ()
+    transform: scripts.Script | None = None
+    transform_vars: scripts.Script | None = None
+    var_scripts: dict[str, scripts.Script] = field(default_factory=dict)
+    problem: str = ""
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """promptfoo hands any option that it does not know to the provider."""
+        return {
+            key: value for key, value in self.test["options"].items() if key not in _OPTIONS and key not in _SWITCHES
+        }
+
+
+def cases_of(project: Project, tests: Sequence[Placed], default: Mapping[str, Any]) -> list[Case]:
+    cases: list[Case] = []
+    for number, (place, test) in enumerate(tests):
+        with at(place):
+            choices = {name: _choices(project, value, test["options"]) for name, value in test["vars"].items()}
+            if len(cases) + math.prod(map(len, choices.values())) > MAX_CASES:
+                raise EvalkitError(f"the vars expand to over {MAX_CASES:,} tests. Set options.disableVarExpansion.")
+        for values in itertools.product(*choices.values()):
+            variables = dict(zip(choices, values, strict=True))
+            cases.append(case := Case(place, number, test | {"vars": variables}, dict(variables)))
+            try:
+                _prepare(project, case, default)
+            except EvalkitError as error:
+                case.problem = str(error)
+    return cases
+
+
+def _choices(project: Project, value: Any, options: Mapping[str, Any]) -> list[Any]:
+    if options.get("disableVarExpansion"):
+        return [value]
+    if is_file(value):
+        return project.matches(value)
+    return value if isinstance(value, list) and value and isinstance(value[0], str) else [value]
+
+
+def _prepare(project: Project, case: Case, default: Mapping[str, Any]) -> None:
+    test, options = case.test, case.test["options"]
+    inherited = [] if options.get("disableDefaultAsserts") else default.get("assert", [])
+    test["assert"] = inherited + (own := test["assert"])
+    grading = {"provider": default.get("provider"), **options}
+    for name, value in case.vars.items():
+        if is_file(value):
+            if suffix_of(value) in SCRIPTS:
+                case.var_scripts[name] = scripts.from_file(project, value, "get_var")
+            elif _MEDIA.fullmatch(suffix_of(value)):
+                raise EvalkitError(f"{value} is not supported as a var; use a text file")
+            else:
+                is_yaml = suffix_of(value) in YAML
+                case.vars[name] = js.stringify(project.data(value)) if is_yaml else project.text(value).strip(js.SPACES)
+    if options.get("repeat") == 1:
+        del options["repeat"]
+    for key in ("assertScoringFunction", "storeOutputAs", "repeat"):
+        if key in test or key in options:
+            raise EvalkitError(f"{key} is not supported")
+    require_supported([require(options.get(key), str, key) for key in ("prefix", "suffix")])
+    require_vars(linked(case.vars))
+    case.transform = scripts.transform(project, options.get("transform") or options.get("postprocess"))
+    case.transform_vars = scripts.transform(project, options.get("transformVars"), "vars")
+    case.assertions = assertions_of(project, inherited + own, case.place, grading)
+
+
+def items_of(cases: Sequence[Case], default: Mapping[str, Any]) -> list[Item]:
+    """An item holds nothing of the prompt, the provider or the order, so that runs of any two of them pair up."""
+    inputs = [_canonical(case.test["vars"]) for case in cases]
+    first_own = [
+        0 if case.test["options"].get("disableDefaultAsserts") else len(default.get("assert", ())) for case in cases
+    ]
+    checks = [
+        digest(_canonical([case.test["assert"][first:], case.test.get("threshold")]))
+        for case, first in zip(cases, first_own, strict=True)
+    ]
+    ids = [_title(case.test) or f"t-{digest(text)}" for case, text in zip(cases, inputs, strict=True)]
+    for details in (list(map(digest, inputs)), checks):
+        uses = Counter(ids)
+        ids = [
+            key if uses[key] == 1 or key.endswith(more) else f"{key}-{more}"
+            for key, more in zip(ids, details, strict=True)
+        ]
+    seen: Counter[str] = Counter()
+    items = []
+    for case, key, first, checked in zip(cases, ids, first_own, checks, strict=True):
+        seen[key] += 1
+        shown = {name: js.as_text(value) for name, value in sorted(case.vars.items())}
+        question = "\n".join(f"{name}: " * (len(shown) > 1) + text for name, text in shown.items())
+        expected = "; ".join(map(str, case.assertions[first:]))
+        item = {
+            "id": key + f" ({seen[key]})" * (seen[key] > 1),
+            "question": question,
+            "expected": expected,
+            "rubric": checked,
+        }
+        items.append(item | dict(_columns(case)))
+    return items
+
+
+def _title(test: Mapping[str, Any]) -> str:
+    description = js.as_string(test.get("description") or "")
+    return "" if re.fullmatch(r"Row #\d+", description) else description
+
+
+def _columns(case: Case) -> Iterator[tuple[str, Any]]:
+    """Vars and metadata, under names that the kit cannot take for its own keys."""
+    for prefix, fields in (("var", case.vars), ("metadata", case.test["metadata"])):
+        for name, value in fields.items():
+            taken = _is_reserved(name) or (prefix == "var" and name in case.test["metadata"])
+            yield f"{prefix}_{name}" if taken else name, value
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_reserved(name: str) -> bool:
+    return name in (*CORE_KEYS, "input", "expected_output", "metadata") or bool(near_miss(name))

@@ -1,0 +1,124 @@
+"""Parse YAML 1.2, and find the JSON objects in a model's text as leniently as promptfoo does."""
+
+import contextlib
+import json
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import yaml
+
+from ..errors import EvalkitError
+from ..sets.nested import MAX_DEPTH
+from .javascript import STRICT_JSON
+
+MAX_REPEATED = 5_000_000  # values that aliases or $ref may add to a file
+MAX_FALSE_STARTS = 1000
+Pairs = Callable[[list[tuple[str, Any]]], dict[str, Any]]
+_WORDS = {"": None, "~": None} | {
+    spelling: value
+    for word, value in (("null", None), ("true", True), ("false", False))
+    for spelling in (word, word.title(), word.upper())
+}
+_NUMBER = re.compile(
+    r"([-+]?\d{1,300})|(0x[\da-fA-F]+|0o[0-7]+)|[-+]?(?:(?:\.\d+|\d+(?:\.\d*)?)(?:[eE][-+]?\d+)?|(\.inf|\.nan))",
+    re.ASCII,
+)
+_YAML_TAG = "tag:yaml.org,2002:"
+_STRING_OR_COMMENT = re.compile(r"""("(?:\\.|[^"\\\n])*+"|'[^'\n]*+')|(?<!:)//[^\n]*""")
+
+
+class _Composer(getattr(yaml, "CBaseLoader", yaml.BaseLoader)):  # type: ignore[misc]
+    """Leaves plain scalars undecided, because PyYAML's own rules are those of YAML 1.1."""
+
+    depth = 0
+
+    def resolve(self, kind: type, value: str, implicit: Any) -> str:
+        return "plain" if kind is yaml.ScalarNode and implicit[0] else _YAML_TAG + "str"
+
+    def descend_resolver(self, parent: object, index: object) -> None:
+        self.depth += 1
+        if self.depth > MAX_DEPTH:  # the composer is recursive C, and would crash
+            raise ValueError(f"values are nested more than {MAX_DEPTH} deep")
+
+    def ascend_resolver(self) -> None:
+        self.depth -= 1
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in fields:
+            raise ValueError(f"the key {key!r} is there twice")
+        fields[key] = value
+    return fields
+
+
+def _scalar(text: str) -> Any:
+    if not (number := _NUMBER.fullmatch(text)):
+        return _WORDS.get(text, text)
+    return (
+        int(text) if number[1] else int(text, 0) if number[2] else float(text.replace(".", "") if number[3] else text)
+    )
+
+
+def parse_yaml(text: str, place: object, mapping: Pairs = _unique) -> Any:
+    room, line = len(text) + MAX_REPEATED, 0
+
+    def build(node: Any) -> Any:
+        nonlocal room, line
+        if (room := room - 1) < 0:
+            raise ValueError(f"aliases repeat more than {MAX_REPEATED:,} values")
+        if node.tag != "plain" and not node.tag.startswith(_YAML_TAG):
+            raise ValueError(f"the tag {node.tag} is not read; if it is text, put it in quotes")
+        if node.id == "scalar":
+            return node.value if node.tag == _YAML_TAG + "str" else _scalar(node.value)
+        if node.id == "sequence":
+            return [build(child) for child in node.value]
+        pairs, merged = [], dict[str, Any]()
+        for key, child in node.value:
+            value = build(child)
+            if key.value != "<<" or key.tag != "plain":
+                pairs.append((key.value if key.id == "scalar" else "[object Object]", value))
+                continue
+            for defaults in value if isinstance(value, list) else [value]:
+                merged = dict(defaults) | merged
+        line = node.start_mark.line + 1
+        return merged | mapping(pairs)
+
+    try:
+        root = _Composer(text).get_single_node()
+        return root and build(root)
+    except yaml.MarkedYAMLError as error:
+        line, problem = error.problem_mark.line + 1 if error.problem_mark else 0, str(error.problem)
+    except RecursionError:
+        problem = "an alias holds itself"
+    except (TypeError, ValueError, yaml.YAMLError) as error:
+        problem = str(error)
+    raise EvalkitError(f"{place}{f', line {line}' * bool(line)}: this is not valid YAML ({problem}).")
+
+
+def objects_in(text: str, mapping: Pairs = dict) -> Iterator[dict[str, Any]]:
+    """Each outermost object. Bare keys, single quotes, comments and missing closing braces are forgiven."""
+    decoder = json.JSONDecoder(object_pairs_hook=mapping, parse_constant=STRICT_JSON.parse_constant)
+    ends, unclosed = {}, []
+    for brace in re.finditer("[{}]", text):
+        if brace[0] == "{":
+            unclosed.append(brace.start())
+        elif unclosed:
+            ends[unclosed.pop()] = brace.end()
+    missing = {start: len(unclosed) - index for index, start in enumerate(unclosed)}
+    at = false_starts = 0
+    while (start := text.find("{", at)) >= 0 and start < len(text) - 1:
+        found, at = None, start + 1
+        try:
+            found, at = decoder.raw_decode(text, start)
+        except (ValueError, RecursionError):
+            if (false_starts := false_starts + 1) > MAX_FALSE_STARTS:
+                raise EvalkitError(f"The text has over {MAX_FALSE_STARTS:,} braces that open no JSON.") from None
+            end = ends.get(start, len(text))
+            with contextlib.suppress(EvalkitError):
+                loose = _STRING_OR_COMMENT.sub(r"\1", text[start:end]) + "}" * missing.get(start, 0)
+                found, at = parse_yaml(loose, "", mapping), end
+        if isinstance(found, dict):
+            yield found

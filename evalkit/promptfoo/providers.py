@@ -1,0 +1,137 @@
+"""Read a provider from a config, and call it: `echo`, a Python file, an HTTP service or a hosted model."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ..errors import EvalkitError, shorten
+from ..grading.replies import Reply
+from ..models.model import Model
+from . import javascript as js
+from . import scripts
+from .project import DATA, FILE, Project, at, is_file, listed, require, suffix_of
+
+Accept = Callable[[str], object] | None
+_KEYS = ("id", "label", "config", "prompts", "transform", "delay", "env")
+
+
+@dataclass(slots=True)
+class Response:
+    """`fields` is promptfoo's response object, and `reply` is what the run's accounts know of the call."""
+
+    fields: dict[str, Any]
+    reply: Reply
+
+    @property
+    def usage(self) -> dict[str, Any]:
+        """Tokens as promptfoo counts them: those of a cache hit are cached, and not prompt or completion."""
+        usage = self.fields.get("tokenUsage") or {}
+        total = usage.get("total", 0)
+        return {"cached": total, "total": total} if self.fields.get("cached") else {"numRequests": 1, **usage}
+
+
+Caller = Callable[[str, Mapping[str, Any], Accept], Awaitable[Response]]
+
+
+def response_from(fields: Any, reply: Reply | None = None) -> Response:
+    """Read the response object that a user's code made."""
+    if not isinstance(fields, dict) or (fields.get("output") is None and not fields.get("error")):
+        raise EvalkitError(f"The provider must give an output or an error, not {shorten(repr(fields), 80)}.")
+    if fields.get("error"):
+        raise EvalkitError(js.as_text(fields["error"]))
+    usage, reply = require(fields.get("tokenUsage"), dict, "tokenUsage") or {}, reply or Reply("")
+    counts = {"input_tokens": usage.get("prompt"), "output_tokens": usage.get("completion"), "cost": fields.get("cost")}
+    for name, value in counts.items():
+        setattr(reply, name, require(value, (int, float), "The provider's cost or token count"))
+    return Response(fields, reply)
+
+
+class Provider:
+    def __init__(self, project: Project, spec: Mapping[str, Any], settings: Mapping[str, Any]) -> None:
+        """`settings` come from the prompt and the test, and overrule the config of a hosted model."""
+        self.spec, self.label = spec, js.as_string(spec.get("label") or "")
+        self.id: str = require(spec.get("id"), str, "a provider's id") or ""
+        self.models: tuple[Model, ...] = ()
+        self.transform = scripts.transform(project, spec.get("transform"))
+        self._delay_s = (require(spec.get("delay"), (int, float), "delay") or 0) / 1000
+        project.note_unknown(f"provider {self.name}", spec, _KEYS)
+        config = project.inlined(require(spec.get("config"), dict, "config") or {})
+        self._call: Caller
+        if self.id == "echo":
+            self._call = _echo
+        elif self.id.startswith("python:") or (is_file(self.id) and suffix_of(self.id) == ".py"):
+            options = {"id": self.id, "config": {"basePath": str(project.folder), **config}}
+            self._call = _python(scripts.from_file(project, self.id.removeprefix("python:"), "call_api"), options)
+            if "pythonExecutable" in config:
+                project.note(f"provider {self.name}", "pythonExecutable is not supported, so it runs in this Python")
+        elif self.id.partition(":")[0] in ("http", "https"):
+            from .services import Service
+
+            service = Service(project, config.get("url") or self.id, config)
+            self.id, self._call, self.models = service.url, service.call, (service.model,)
+        else:
+            from .hosted import Hosted
+
+            hosted = Hosted(
+                project, self.id, config | project.inlined(dict(settings)), require(spec.get("env"), dict, "env") or {}
+            )
+            self.id, self._call, self.models = hosted.id, hosted.call, (hosted.model,)
+
+    @property
+    def name(self) -> str:
+        return self.label or self.id.removeprefix(FILE)
+
+    async def call(self, prompt: str, context: Mapping[str, Any], accept: Accept = None) -> Response:
+        """`accept` raises on a reply that should not be cached."""
+        started = time.perf_counter()
+        response = await self._call(prompt, context, accept)
+        fields, reply = response.fields, response.reply
+        if reply.latency_s is None:
+            reported = fields.get("latencyMs")
+            reply.latency_s = reported / 1000 if js.is_number(reported) else time.perf_counter() - started
+        fields |= {
+            "latencyMs": round(reply.latency_s * 1000),
+            "cached": reply.cache_age_s is not None or bool(fields.get("cached")),
+        }
+        if self._delay_s and not fields["cached"]:
+            await asyncio.sleep(self._delay_s)
+        return response
+
+
+async def _echo(prompt: str, context: object, accept: Accept) -> Response:
+    return Response({"output": prompt, "cost": 0}, Reply("", cost=0))
+
+
+def _python(script: scripts.Script, options: Mapping[str, Any]) -> Caller:
+    async def call(prompt: str, context: Mapping[str, Any], accept: Accept) -> Response:
+        try:
+            return response_from(await script(prompt, options, context))
+        except js.Thrown as error:
+            raise EvalkitError(f"The provider raised {error}") from None
+
+    return call
+
+
+def provider_specs(project: Project, given: Any) -> list[dict[str, Any]]:
+    """Each provider as a mapping with an id, however it is written."""
+    specs = []
+    for entry in listed(given):
+        if is_file(entry) and suffix_of(entry) in DATA:
+            entry = listed(project.config(entry))
+        for spec in listed(entry):
+            spec = {"id": spec} if isinstance(spec, str) else require(spec, dict, "a provider") or {}
+            if "id" not in spec and len(spec) == 1 and isinstance(inner := next(iter(spec.values())), dict):
+                spec = {"label": inner.get("id"), **inner, "id": next(iter(spec))}
+            specs.append(spec)
+    return specs
+
+
+def load_provider(project: Project, given: Any, settings: Mapping[str, Any] | None = None) -> Provider:
+    if (key := ("provider", repr(given), repr(settings or {}))) not in project.made:
+        if len(specs := provider_specs(project, given)) != 1:
+            raise EvalkitError(f"one provider is needed here, not {len(specs)}")
+        with at(f"provider {specs[0].get('label') or specs[0].get('id')}"):
+            project.made[key] = Provider(project, specs[0], settings or {})
+    return project.made[key]  # type: ignore[no-any-return]

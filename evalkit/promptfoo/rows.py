@@ -1,0 +1,195 @@
+"""One case in one column, from its vars to its grade, as a source and a check for the runner."""
+
+import asyncio
+import dataclasses
+from collections import Counter, defaultdict
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from .. import keys
+from ..errors import EvalkitError
+from ..grading.outcomes import Check, Item, Outcome, digest
+from ..grading.replies import Reply, as_answer, reply_of
+from ..running.session import current_row
+from . import javascript as js
+from .assertions import Scene, grade_all
+from .cases import Case
+from .configs import Column, Config
+from .grades import Grade, weighted_means
+from .project import require, suffix_of
+from .providers import Provider, Response, load_provider
+from .templates import linked, render_prompt
+
+
+@dataclass(slots=True)
+class Row:
+    case: Case
+    column: Column
+    vars: dict[str, Any]
+    prompt: str = ""
+    response: Response | None = None
+    grade: Grade | None = None
+    error: str = "not run: the run was stopped"
+
+
+@dataclass(slots=True)
+class _RowReply(Reply):
+    """Tells the check which row an answer is from, since one check serves every column."""
+
+    row: Row | None = None
+
+
+class Table:
+    """The rows of a config by column, case and repeat. The runner fills them in through `source` and `check`."""
+
+    def __init__(self, config: Config, items: Sequence[Item], repeats: int, skip_rubrics: bool) -> None:
+        self._config, self._skip_rubrics = config, skip_rubrics
+        self._index_of = {item["id"]: index for index, item in enumerate(items)}
+        self.rows = {
+            (position, index, repeat): Row(config.cases[index], column, config.cases[index].vars)
+            for position, column in enumerate(config.columns)
+            for index in column.providers
+            for repeat in range(repeats)
+        }
+
+    def source(self, position: int) -> Callable[[Item], Awaitable[Reply]]:
+        column = self._config.columns[position]
+
+        async def answer(item: Item) -> Reply:
+            index = self._index_of[item["id"]]
+            row = self.rows[position, index, current_row.get().repeat]
+            try:
+                return await self._answer(row, column.providers[index])
+            except Exception as error:
+                row.error = keys.describe(error)
+                raise
+
+        called = [provider for provider in column.providers.values() if isinstance(provider, Provider)]
+        models = tuple(dict.fromkeys(model for provider in called for model in provider.models))
+        vars(answer).update(evalkit_models=models, prompt=column.prompt.raw)
+        answer.__name__ = column.provider.name
+        return answer
+
+    async def _answer(self, row: Row, provider: Provider | str) -> Reply:
+        if isinstance(provider, str):
+            raise EvalkitError(provider)
+        case, prompt = row.case, row.column.prompt
+        template, settings = await _fill(row)
+        if settings:
+            provider = load_provider(
+                self._config.project, provider.spec, {**prompt.config, **settings, **case.settings}
+            )
+        about = {
+            "raw": prompt.raw,
+            "label": prompt.label,
+            "config": {**prompt.config, **settings, **case.test["options"]},
+        }
+        row.prompt = render_prompt(template, row.vars)
+        context = {"vars": row.vars, "prompt": about, "test": case.test, "repeatIndex": current_row.get().repeat}
+        if js.truthy(case.test.get("providerOutput")):
+            response = Response({"output": case.test["providerOutput"], "cost": 0, "latencyMs": 0}, Reply("", cost=0))
+        else:
+            response = await provider.call(row.prompt, context)
+            if (delay_ms := self._config.options.get("delay")) and not response.fields["cached"]:
+                await asyncio.sleep(delay_ms / 1000)
+        row.response, fields = response, response.fields
+        for transform in filter(None, (row.column.provider.transform, case.transform)):
+            seen = {"vars": row.vars, "prompt": about, "metadata": fields.get("metadata", {})}
+            fields["output"] = await transform(fields["output"], seen)
+        known = {name: getattr(response.reply, name) for name in _REPLY_FIELDS}
+        return _RowReply(as_answer(js.as_text(fields["output"])), row=row, **known)
+
+    def check(self) -> Check:
+        """One check for all of a test's assertions, because weights and thresholds make them one verdict."""
+        rubrics = [rubric for case in self._config.cases for entry in case.assertions for rubric in entry.rubrics]
+        models = tuple(dict.fromkeys(model for rubric in rubrics for model in rubric.grader.models))
+        shared = repr([self._config.default.get(key) for key in ("assert", "threshold", "options")])
+        return Check(self._check, "assert", settings=digest(shared), models=models)
+
+    async def _check(self, answer: str, item: Item) -> Outcome:
+        row = self._row_of(answer, item)
+        assert row.response
+        case, fields = row.case, row.response.fields
+        provider = {"label": row.column.provider.label, "config": row.column.provider.spec.get("config", {})}
+        context = {"vars": row.vars, "prompt": row.prompt, "test": case.test, "provider": provider}
+        context |= {"providerResponse": fields, "metadata": fields.get("metadata")}
+        threshold = case.test.get("threshold")
+        scene = Scene(fields["output"], context, self._skip_rubrics and threshold is None)
+        try:
+            row.grade = (
+                await grade_all(case.assertions, threshold, scene)
+                if case.assertions
+                else Grade(True, 1, "No assertions")
+            )
+        except Exception as error:
+            row.grade, row.error = None, keys.describe(error)
+            raise
+        row.error = ""
+        return _outcome(row.grade)
+
+    def _row_of(self, answer: str, item: Item) -> Row:
+        reply = reply_of(answer)
+        if isinstance(reply, _RowReply) and reply.row:
+            return reply.row
+        # When a cached grade turns out stale, the runner grades again with a copy of the reply.
+        place = self._index_of[item["id"]], current_row.get().repeat
+        rows = filter(None, (self.rows.get((position, *place)) for position in range(len(self._config.columns))))
+        answered = [
+            (row, row.response) for row in rows if row.response and js.as_text(row.response.fields["output"]) == answer
+        ]
+        return min(answered, key=lambda pair: pair[1].reply.latency_s != reply.latency_s)[0]
+
+
+_REPLY_FIELDS = [field.name for field in dataclasses.fields(Reply) if field.name != "text"]
+
+
+async def _fill(row: Row) -> tuple[str, Mapping[str, Any]]:
+    """Settle the row's vars. Returns its prompt's template, and any settings that a prompt function adds."""
+    case, prompt, provider = row.case, row.column.prompt, row.column.provider
+    variables, settings = dict(case.vars), {}
+    template = case.test["options"].get("prefix", "") + prompt.raw + case.test["options"].get("suffix", "")
+    if case.transform_vars:
+        changed = await case.transform_vars(variables, {"prompt": {}})
+        variables |= require(changed, dict, "The result of transformVars")
+    for name, script in case.var_scripts.items():
+        made = await script(name, template, variables)
+        if not isinstance(made, dict) or not isinstance(made.get("output"), str):
+            raise EvalkitError(f"The script of the var {name!r} must return an output that is text, not {made!r:.80}.")
+        variables[name] = made["output"].strip() if suffix_of(case.vars[name]) == ".py" else made["output"]
+    if prompt.function:
+        about = {"id": provider.id, **({"label": provider.label} if provider.label else {})}
+        made = await prompt.function({"vars": variables, "provider": about, "config": prompt.config})
+        if isinstance(made, dict) and "prompt" in made:
+            made, settings = made["prompt"], require(made.get("config"), dict, "The prompt's config") or {}
+        if not isinstance(made, str | list | dict):
+            raise EvalkitError(f"The function of {prompt.name} must return text or messages, not {made!r}.")
+        template = js.as_text(made)
+    row.vars = linked(variables)
+    return template, settings
+
+
+def _outcome(grade: Grade) -> Outcome:
+    """Each metric, and each type of assertion that has none, gets a score column."""
+    graded = [part for part in grade.every_part() if not part.skipped]
+    metrics, reasons = grade.all_metrics(), defaultdict(list)
+    for part in graded:
+        name = part.metrics[0][0] if part.assertion.get("metric") else part.assertion["type"]
+        metrics += [] if part.assertion.get("metric") else [(name, part.score, part.weight)]
+        reasons[name] += [] if part.reason == "Assertion passed" else [part.reason]
+    parts = {
+        name: Outcome(score=score, reason="; ".join(reasons[name])) for name, score in weighted_means(metrics).items()
+    }
+    if grade.ok:
+        return Outcome(True, score=grade.score, parts=parts)
+    # The gate excuses a known failure only while the same assertions fail, and it knows them by `missing`.
+    seen: Counter[str] = Counter()
+    missing, why = [], []
+    for part in graded:
+        seen[kind := part.assertion["type"]] += 1
+        if not part.ok:
+            missing.append(kind + f" {seen[kind]}" * (seen[kind] > 1))
+            why.append(part.reason)
+    return Outcome(
+        False, score=grade.score, reason="; ".join(dict.fromkeys([*why, grade.reason])), missing=missing, parts=parts
+    )
