@@ -25,7 +25,7 @@ def breakdown(runs: Runs) -> pd.DataFrame:
         first_try = frame.get("first_try_cost", 0.0)
         parts = parts.mul((cost - first_try) / parts.sum(axis=1, skipna=False), axis=0)
         parts["other"] = cost.where(parts["input"].isna(), first_try)
-        amounts = dict.fromkeys(parts, math.nan) if cost.hasnans else parts.sum().to_dict()
+        amounts = {str(part): math.nan if cost.hasnans else parts[part].sum() for part in parts}
         amounts |= {"judge": judge.sum(skipna=False), "total": (cost + judge).sum(skipna=False)}
         counts = {"answers": int((~unanswered(frame)).sum()), "unpriced": int((cost + judge).isna().sum())}
         rows.append({"run": name, **amounts, **counts})
