@@ -1,0 +1,10 @@
+from .alerting import alerts as alerts
+from .alerting import bands as bands
+from .drafting import draft_items as draft_items
+from .logger import Logger as Logger
+from .logs import Logs as Logs
+from .picking import chats as chats
+from .picking import sample as sample
+from .rehearsing import rehearse as rehearse
+from .tables import daily as daily
+from .tables import unreadable as unreadable

@@ -1,0 +1,92 @@
+"""The SQL that reads a log's cells: times, numbers, yes or no, tools and feedback. An unreadable cell gives NULL."""
+
+from collections.abc import Sequence
+
+from .sources import text
+
+_OFFSET = r"(Z|[+-]\d\d(:?\d\d)?)"
+_ISO = rf"\d{{4}}[-/]\d\d?[-/]\d\d?([T ]\d\d?:\d\d(:\d\d(\.\d+)?)?{_OFFSET}?)?"
+_DAY_OR_MONTH_FIRST = r"^\d\d?[-/.]\d\d?[-/.]\d\d"
+_RESPELLINGS = (
+    (r"^(\d{4})[.年] ?(\d\d?)[.月] ?(\d\d?)日? ?", r"\1-\2-\3 "),
+    (r"(:\d\d),(\d)", r"\1.\2"),
+    (r" ?(UTC|GMT|Z)$", "+00:00"),
+    (r" ?JST$", "+09:00"),  # most other abbreviations name several zones
+    (rf"(:\d\d(?:\.\d+)?) {_OFFSET}$", r"\1\2"),
+    (r"^(MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*,? ", ""),
+    (r"(\d)(ST|ND|RD|TH)\b", r"\1"),
+    (r",? +", " "),
+)
+_DATES = ("%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d-%b-%Y")
+_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+_LOCAL = [date + clock for date in _DATES for clock in _CLOCKS]
+_ZONED = [*(f"{spelling}%z" for spelling in _LOCAL if "%H" in spelling), "%Y%m%dT%H%M%S%z", "%d/%b/%Y:%H:%M:%S%z"]
+_NOTHING = ("", "none", "null", "nan", "n/a", "na", "-")
+_NO = (*_NOTHING, "0", "0.0", "false", "no", "n", "f", "[]", "{}", "()")
+_YES = ("1", "1.0", "true", "yes", "y", "t")
+_DOWN = ("down", "thumbs_down", "thumbs down", "thumbs-down", "👎", "-1", "-1.0", "negative", "bad", "dislike")
+_UP = ("up", "thumbs_up", "thumbs up", "thumbs-up", "👍", "1", "1.0", "+1", "positive", "good", "like", "neutral")
+
+
+def _among(cell: str, words: Sequence[object]) -> str:
+    return f"lower(trim({cell}::VARCHAR)) IN ({', '.join(text(str(word).strip().lower()) for word in words)})"
+
+
+def filled(cell: str) -> str:
+    return f"({cell} IS NOT NULL AND NOT {_among(cell, _NOTHING)})"
+
+
+def present(cell: str) -> str:
+    """Whether a cell that holds an error or tools, as a flag, a count, a list or text, holds any."""
+    return f"CASE WHEN {cell} IS NULL OR {cell}::VARCHAR IN ('', '[]') THEN false ELSE NOT {_among(cell, _NO)} END"
+
+
+def flag(cell: str) -> str:
+    return f"CASE WHEN {cell} IS NULL THEN NULL WHEN {_among(cell, _YES)} THEN true WHEN {_among(cell, _NO)} THEN false END"
+
+
+def number(cell: str) -> str:
+    parsed = f"try_cast({cell} AS DOUBLE)"
+    return f"CASE WHEN {parsed} BETWEEN 0 AND 1e15 THEN {parsed} END"
+
+
+def thumbs_down(cell: str, down: Sequence[object] | None) -> str:
+    """0 and false are a thumbs-down in some logs and no vote in others, so they are read only when `down` is given."""
+    if down is not None:
+        numeric = [float(value) for value in down if isinstance(value, int | float) and not isinstance(value, bool)]
+        return _among(cell, [*down, *numeric])
+    return f"CASE WHEN {cell} IS NULL THEN NULL WHEN {_among(cell, _DOWN)} THEN true WHEN {_among(cell, _UP)} THEN false END"
+
+
+def instant(cell: str, kind: str, time_format: str | None) -> str:
+    """A time with no offset is in the connection's time zone."""
+    if kind.startswith(("TIMESTAMP", "DATE")):
+        return f"{cell}::TIMESTAMPTZ"
+    written = f"trim({cell}::VARCHAR)"
+    if time_format:
+        return f"try_strptime({written}, {text(time_format)})::TIMESTAMPTZ"
+    tidy = f"upper({written})"
+    for pattern, replacement in _RESPELLINGS:
+        tidy = f"regexp_replace({tidy}, {text(pattern)}, {text(replacement)}, 'g')"
+    count = f"try_cast({cell} AS DOUBLE)"
+    ambiguous = (
+        f"file || ' has the time ' || {written} || '. Whether the day or the month comes first is never guessed. '"
+        """ || 'Say which, as in time_format="%d/%m/%Y %H:%M" or time_format="%m/%d/%Y".'"""
+    )
+    return f"""CASE
+        WHEN {cell} IS NULL THEN NULL
+        WHEN {str(kind == "VARCHAR").lower()} AND regexp_full_match({cell}::VARCHAR, {text(_ISO)})
+            THEN try_cast({cell}::VARCHAR AS TIMESTAMPTZ)
+        WHEN {count} BETWEEN 1e8 AND 1e19  -- seconds since 1970, or their thousandths, millionths or billionths
+            THEN to_timestamp({count} / pow(1000, floor((log10({count}) - 8) / 3)))
+        WHEN regexp_matches({written}, {text(_DAY_OR_MONTH_FIRST)}) THEN error({ambiguous})
+        WHEN regexp_full_match(trim({tidy}), {text(_ISO)}) THEN try_cast(trim({tidy}) AS TIMESTAMPTZ)
+        ELSE coalesce(try_strptime(trim({tidy}), {_LOCAL})::TIMESTAMPTZ, try_strptime(trim({tidy}), {_ZONED}))
+    END"""
+
+
+def has_zone(cell: str, kind: str) -> str:
+    if kind != "VARCHAR":
+        return "true"  # a typed column cannot mix the two
+    zone = rf"(?i)\d{{4}}Z$|:\d\d(\.\d+)? ?({_OFFSET}|UTC|GMT|JST)\s*$|^[\d.]{{9,}}$"
+    return f"(suffix({cell}, 'Z') OR suffix({cell}, '+00:00') OR regexp_matches({cell}, {text(zone)}))"

@@ -1,0 +1,79 @@
+"""From an alert to draft eval items: the chats behind it, masked and with repeats merged."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from ..errors import EvalkitError
+from ..grading.outcomes import Item
+from ..sets.duplicates import near_duplicates
+from ..sets.items import made_id
+from .alerting import CHATS_READ, OWN_COLUMNS, logs_behind, week_before
+from .logger import hidden
+from .logs import AnyLogs, Logs
+from .picking import BAD, as_day, as_question, select
+from .words import telling_words, words_of
+
+_HABITS = {"tool_call_rate": "used_tool", "hand_off_rate": "hand_off"}  # a move either way may be a fault
+_FAULTS = {"thumbs_down_rate": "thumbs_down", "error_rate": "failed", "pass_rate": "ok IS false"}
+_SIZES = {"answer_length": "length(answer)", "latency_p50": "latency_s", "latency_p95": "latency_s"}
+_SIZES |= {"cost": "cost", "cost_per_chat": "cost"}
+_EXTREMES = 200
+
+
+def draft_items(logs: AnyLogs, alert: Any, *, most: int = 20, against: Any = None) -> list[Item]:
+    """Items for the chats behind one row of `alerts`, the most telling first. They have no checks: a person adds those.
+
+    `chats` counts the chats that an item stands for. Questions like one in the eval set `against` are left out.
+    """
+    table = alert if isinstance(alert, pd.DataFrame) else pd.DataFrame([getattr(alert, "_asdict", lambda: alert)()])
+    if len(table) != 1 or not {"metric", "direction", "began", "day"} <= set(table):
+        raise EvalkitError("Give one row of monitor.alerts, as in alerts.iloc[0].")
+    (row,) = table.drop(columns="Index", errors="ignore").to_dict("records")
+    where = {str(name): value for name, value in row.items() if name not in OWN_COLUMNS}
+    chats, telling = _behind(logs_behind(table, logs), row, where)
+    chats = chats[chats["question"].str.strip() != ""]
+    masked = {question: hidden(question) for question in set(chats["question"])}
+    questions = [masked[question] for question in chats["question"]]
+    times = Counter(questions)
+    tells = {text: max((telling.get(word, 0) for word in words_of(text)), default=0) for text in times}
+
+    def ranked() -> list[str]:
+        return sorted(times, key=lambda text: (-tells[text], -times[text], text))
+
+    for later, earlier in near_duplicates(ranked())[["question", "like_question"]].to_numpy()[::-1]:
+        times[earlier] += times.pop(later)
+    if against is not None and len(against):
+        for known in near_duplicates(list(times), against=against)["question"]:
+            del times[known]
+    examples = dict(zip(reversed(questions), reversed(chats["answer"].tolist()), strict=True))
+    found_by = f"{row['metric']} {row['direction']}, {as_day(row['day']):%Y-%m-%d}"
+    return [
+        {"id": made_id({"question": text}), "question": as_question(text), "logged_answer": hidden(examples[text])}
+        | {"chats": times[text], "found_by": found_by}
+        for text in ranked()[:most]
+    ]
+
+
+def _behind(logs: Logs, alert: Mapping[Any, Any], where: Mapping[str, Any]) -> tuple[pd.DataFrame, dict[str, float]]:
+    """The chats that show the change, and the words that mark the most telling of them."""
+    metric, rose, began = alert["metric"], alert["direction"] == "rise", as_day(alert["began"])
+
+    def since(*, most: int = CHATS_READ, **choice: Any) -> pd.DataFrame:
+        return select(logs, began, alert["day"], where=where, most=most, needs=["question"], **choice)
+
+    if metric in _SIZES:
+        return since(most=_EXTREMES, only="NOT failed", order=f"{_SIZES[metric]} {'DESC' if rose else 'ASC'}"), {}
+    if metric in _HABITS and not rose:
+        # Nothing marks a chat whose tool was skipped, but its question has the words that used to go with the tool.
+        did, did_not = _HABITS[metric], f"{_HABITS[metric]} IS NOT true"
+        telling = telling_words(
+            *(week_before(logs, began, where, only)["question"] for only in (did, did_not)), times=10
+        )
+        chats = since(only=did_not)
+        likely = {question for question in set(chats["question"]) if words_of(question) & telling.keys()}
+        return chats[chats["question"].isin(likely)], telling
+    chats = since(only=(_HABITS | _FAULTS).get(metric, BAD))
+    return chats, telling_words(chats["question"], week_before(logs, began, where)["question"])

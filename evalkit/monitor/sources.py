@@ -1,0 +1,188 @@
+"""Find log files and their columns, and say in SQL how DuckDB reads each format."""
+
+import contextlib
+import csv
+import glob
+import gzip
+import itertools
+import json
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pandas as pd
+
+from ..errors import EvalkitError, some
+
+Source = pd.DataFrame | str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+Wanted = Mapping[str, Sequence[str]]  # each field, and the column names that may hold it
+_FORMATS = {".jsonl": "json", ".ndjson": "json", ".json": "json", ".csv": "csv", ".tsv": "csv", ".parquet": "parquet"}
+_CSV_OPTIONS = (
+    "auto_detect=false, store_rejects=true, hive_partitioning=false, max_line_size=8000000, buffer_size=16000000"
+)
+_FIRST_LINES = 200
+
+
+@dataclass(frozen=True)
+class Part:
+    """Files with one layout. `select` gives the wanted fields, `file`, and `broken`: a line that is not a row."""
+
+    select: str
+    columns: Sequence[str]
+
+
+def text(value: object) -> str:
+    """Anything as an SQL string."""
+    return "'" + str(value).replace("'", "''") + "'"
+
+
+def name(value: object) -> str:
+    """Anything as an SQL name."""
+    return '"' + str(value).replace('"', '""') + '"'
+
+
+def column_for(choices: Iterable[str], columns: Sequence[str]) -> str | None:
+    """The first choice that is a column, whatever its case, spaces and dashes."""
+
+    def loose(column: str) -> str:
+        return re.sub(r"[\s_-]+", "_", column.strip().casefold())
+
+    spelt = {loose(column): column for column in columns}
+    return next(filter(None, (choice if choice in columns else spelt.get(loose(choice)) for choice in choices)), None)
+
+
+def parts(database: duckdb.DuckDBPyConnection, source: Source, wanted: Wanted) -> list[Part]:
+    if isinstance(source, pd.DataFrame):
+        return [_frame(database, source, wanted)]
+    formats: defaultdict[str, list[str]] = defaultdict(list)
+    for path in _files(source):
+        kind = next(filter(None, (_FORMATS.get(suffix.lower()) for suffix in reversed(Path(path).suffixes))), None)
+        if kind is None:
+            raise EvalkitError(f"Cannot tell the format of {path}. Logs end in {some(_FORMATS)}.")
+        formats[kind].append(path)
+    found = _csv(formats["csv"], wanted)
+    if formats["json"]:
+        found.append(_json_lines(formats["json"], wanted))
+    if formats["parquet"]:
+        table = f"read_parquet({_paths(formats['parquet'])}, union_by_name=true, filename='evalkit_file')"
+        found.append(_part(table, database.sql(f"FROM {table}").columns, wanted, name))
+    return found
+
+
+def _files(source: Source) -> list[str]:
+    patterns = [source] if isinstance(source, str | os.PathLike) else source
+    if not isinstance(patterns, Sequence) or not all(isinstance(each, str | os.PathLike) for each in patterns):
+        raise EvalkitError(
+            "Logs are a DataFrame, a path, a glob or a list of paths. Put records in pd.DataFrame first."
+        )
+    files: dict[str, str] = {}
+    for pattern in map(os.path.expanduser, patterns):
+        matches = (
+            [pattern] if os.path.isfile(pattern) else sorted(filter(os.path.isfile, glob.glob(pattern, recursive=True)))
+        )
+        if not matches:
+            raise EvalkitError(f"No file matches {pattern}. Give a local file, or a glob such as logs/*.jsonl.")
+        files |= {os.path.realpath(path): path for path in matches if os.path.getsize(path)}
+    if not files:
+        raise EvalkitError("The logs are empty.")
+    return list(files.values())
+
+
+def _paths(files: Iterable[str]) -> str:
+    return "[" + ", ".join(text(glob.escape(os.path.abspath(path))) for path in files) + "]"
+
+
+def _part(table: str, columns: Sequence[str], wanted: Wanted, cell: Callable[[str], str]) -> Part:
+    found = {field: column for field, choices in wanted.items() if (column := column_for(choices, columns))}
+    cells = "".join(f"{cell(column)} AS {field}, " for field, column in found.items())
+    shown = [column for column in columns if column != "evalkit_file"]
+    return Part(f"SELECT {cells}evalkit_file AS file, NULL::VARCHAR AS broken FROM {table}", shown)
+
+
+def _frame(database: duckdb.DuckDBPyConnection, frame: pd.DataFrame, wanted: Wanted) -> Part:
+    if frame.index.name is not None and frame.index.name not in frame:
+        frame = frame.reset_index()
+    columns = list(map(str, frame.columns))
+    cells: dict[str, Any] = {"unused": pd.Series(False, frame.index)}  # DuckDB needs at least one column
+    for column in filter(None, (column_for(choices, columns) for choices in wanted.values())):
+        values = frame.iloc[:, columns.index(column)]
+        if isinstance(values.dtype, pd.DatetimeTZDtype):
+            values = values.dt.tz_convert("UTC")
+        # DuckDB would guess an object column's type from a sample of it.
+        cells[f"c{columns.index(column)}"] = values.astype("str") if values.dtype.kind == "O" else values
+    database.register("frame", pd.DataFrame(cells, copy=False))
+    table = "(SELECT *, 'the DataFrame' AS evalkit_file FROM frame)"
+    return _part(table, columns, wanted, lambda column: f"c{columns.index(column)}")
+
+
+def _first_lines(path: str) -> list[str]:
+    try:
+        with (gzip.open if path.endswith(".gz") else open)(path, "rt", encoding="utf-8-sig", errors="replace") as file:
+            lines: list[str] = list(itertools.islice(file, _FIRST_LINES))
+    except (OSError, EOFError) as error:
+        raise EvalkitError(f"Cannot read {path}: {error}.") from None
+    if "\0" in "".join(lines[:1]) or "\ufffd" in "".join(lines[:1]).rstrip("\ufffd"):
+        raise EvalkitError(f"{path} is not UTF-8 text. Save it as UTF-8.")
+    return lines
+
+
+def _json_lines(files: Sequence[str], wanted: Wanted) -> Part:
+    """Read as lines, not as JSON, so that a broken one can be shown."""
+    keys: dict[str, None] = {}
+    for line in itertools.chain.from_iterable(map(_first_lines, files)):
+        with contextlib.suppress(ValueError, RecursionError):
+            if isinstance(record := json.loads(line), dict):
+                keys |= dict.fromkeys(record)
+    if not keys:
+        raise EvalkitError(
+            f"No JSON object starts {some(files, 3)}. A JSON Lines log has one whole object on each line."
+        )
+    columns = list(keys)
+    # A key that the first lines lack may still come later.
+    paths = [
+        "/" + (column_for(choices, columns) or choices[0]).replace("~", "~0").replace("/", "~1")
+        for choices in wanted.values()
+    ]
+    cells = "".join(f"cells[{position}] AS {field}, " for position, field in enumerate(wanted, 1))
+    lines = f"""read_csv({_paths(files)}, columns={{line: 'VARCHAR'}}, header=false, delim=chr(1), quote='', escape='',
+        strict_mode=false, filename=true, {_CSV_OPTIONS})"""
+    select = f"""SELECT {cells}filename AS file, if(cells IS NULL, line, NULL) AS broken FROM (
+        SELECT *, try(json_extract_string(line, [{", ".join(map(text, paths))}])) AS cells FROM {lines}
+        WHERE line >= '!' OR trim(line) <> '')"""
+    return Part(select, columns)
+
+
+def _csv(files: Sequence[str], wanted: Wanted) -> list[Part]:
+    """DuckDB's own sniffer may take bad rows for a title and skip them unseen, so the header is found here."""
+    layouts: defaultdict[tuple[int, str, tuple[str, ...]], list[str]] = defaultdict(list)
+    for path in files:
+        rows = [
+            (skip, mark, tuple(next(csv.reader([line[:100_000]], delimiter=mark), ())))
+            for skip, line in enumerate(_first_lines(path)[:20])
+            for mark in ",;\t|"
+        ]
+        header = max(
+            rows, key=lambda row: (bool(column_for(wanted["time"], row[2])), -row[0], len(row[2])), default=None
+        )
+        if header is None or not column_for(wanted["time"], header[2]):
+            raise no_column(path, "time", wanted["time"][0], header[2] if header else ())
+        layouts[header].append(path)
+    found = []
+    for (skip, mark, columns), paths in layouts.items():
+        # A space before a column's name means that one follows every separator.
+        places = {column: f"{'ltrim' * column.startswith(' ')}(c{columns.index(column)})" for column in columns}
+        types = ", ".join(f"c{position}: 'VARCHAR'" for position in range(len(columns)))
+        table = f"""read_csv({_paths(paths)}, columns={{{types}}}, header=true, skip={skip}, delim={text(mark)},
+            quote='"', escape='"', filename='evalkit_file', {_CSV_OPTIONS})"""
+        found.append(_part(table, columns, wanted, places.__getitem__))
+    return found
+
+
+def no_column(place: str, field: str, column: str, columns: Iterable[str]) -> EvalkitError:
+    fix = f' Name yours, as in columns={{"{field}": "YOUR_COLUMN"}}.' * bool(field)
+    return EvalkitError(f"There is no {column!r} column in {place}. The columns are: {some(columns, 30)}.{fix}")
