@@ -1,0 +1,212 @@
+"""Alerts, what they say, the items drafted from them, and the Monte Carlo of late detection."""
+
+import functools
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import evalkit as ek
+from evalkit import monitor
+from evalkit.course import traffic
+
+logs_in = functools.cache(traffic.logs)
+
+
+def table(values, n=400, name="bad_rate"):
+    return pd.DataFrame({"day": pd.date_range("2027-01-01", periods=len(values)), "n": n, name: values})
+
+
+def stories(alerts):
+    """Each alert as its direction and the day numbers, from 0, on which it began and ended."""
+    return [
+        (row.direction, row.began.day_of_year - 1, None if pd.isna(row.ended) else row.ended.day_of_year - 1)
+        for row in alerts.itertuples()
+    ]
+
+
+def test_a_rise_is_found_in_four_days_with_few_false_alarms():
+    assert monitor.rehearse(0.03, 0.045, days=8, trials=1000).days_to_alert.median() <= 4
+    assert 1 < monitor.rehearse(0.03, 0.03, days=365, trials=150).alerts.mean() <= 2
+    assert monitor.rehearse(0.03, 0.03, days=365, trials=150, wobble=0.005).alerts.mean() <= 3
+
+
+def test_the_setting_is_about_what_comes():
+    assert monitor.rehearse(0.2, 0.2, days=365, trials=40, false_alarms_per_year=8).alerts.mean() == pytest.approx(
+        8, rel=0.25
+    )
+
+
+def test_changing_volume_raises_no_flood_for_rates_or_means():
+    dice, found = np.random.default_rng(0), np.zeros(2)
+    for _ in range(20):
+        n = (np.geomspace(100, 3000, 393) * dice.choice([0.1, 1, 1, 2], 393)).astype(int)
+        days = table(dice.binomial(n, dice.normal(0.03, 0.003, 393)) / n, n).assign(length=dice.normal(90, 30 / n**0.5))
+        found += [len(monitor.alerts(days, metric)) for metric in ("bad_rate", "length")]
+    assert (found / 20 <= 3).all()
+
+
+@pytest.mark.parametrize(
+    ("after", "expected"),
+    [
+        ([0.03] * 30, []),
+        ([0.08] * 90, [("rise", 30, None)]),
+        ([0.0] * 6 + [0.03] * 20, [("fall", 30, 35)]),
+        ([0.06] * 10 + [0.15] * 5, [("rise", 30, None), ("rise", 40, None)]),
+        ([0.08] * 40 + [0.03] * 5, [("rise", 30, None), ("fall", 70, None)]),
+        ([0.9] + [0.03] * 20 + [0.05] * 5, [("rise", 30, 30), ("rise", 51, None)]),
+    ],
+)
+def test_one_change_is_one_alert(after, expected):
+    assert stories(monitor.alerts(table([0.03] * 30 + after), "bad_rate")) == expected
+
+
+def test_a_day_counts_for_as_many_chats_as_it_has():
+    rates = [0.03] * 30 + [0.1]
+    assert [len(monitor.alerts(table(rates, [400] * 30 + [n]), "bad_rate")) for n in (10, 400)] == [0, 1]
+    assert monitor.alerts(table([0.0] * 60, [400] * 30 + [5, 40_000] * 15), "bad_rate").empty
+    assert len(monitor.alerts(table([0.0] * 30 + [0.02]), "bad_rate")) == 1
+
+
+def test_hand_built_tables_may_be_shuffled_numbered_split_or_have_gaps():
+    days = table([0.03] * 30 + [np.nan, 0.1], name="x")
+    assert list(monitor.alerts(days.assign(day=range(32)).sample(frac=1), "x").day) == [31]
+    assert list(monitor.alerts(days.astype({"day": str}).set_index("day"), "x").day) == [pd.Timestamp("2027-02-01")]
+    assert monitor.alerts(days, "x", direction="fall").empty
+    both = pd.concat([days.assign(topic="a"), days.assign(topic="b", x=0.03)])
+    assert list(monitor.alerts(both, "x", by="topic").topic) == ["a"]
+    with pytest.warns(UserWarning, match="1 of 2 series.*too short.*'b'"):
+        assert list(monitor.alerts(both[:40], "x", by="topic").topic) == ["a"]
+    assert stories(monitor.alerts(table([0.03] * 31, [390, 410] * 15 + [0]), "n")) == [("fall", 30, None)]
+
+
+@settings(max_examples=40)
+@given(
+    st.lists(st.tuples(st.floats(0, 1), st.integers(1, 10**7)), min_size=9, max_size=60),
+    st.sampled_from(["a_rate", "size"]),
+)
+def test_later_days_never_change_an_alert_already_raised(days, name):
+    whole = table([value for value, _ in days], [n for _, n in days], name)
+    found, earlier = (monitor.alerts(part, name, baseline_days=7) for part in (whole, whole[:-1]))
+    assert list(earlier.day) == [day for day in found.day if day < whole.day.max()]
+    assert all(found.began <= found.day)
+    band = monitor.bands(whole, name, baseline_days=7)
+    assert (band.low <= band.high).all()
+
+
+@pytest.mark.parametrize(
+    ("days", "options", "message"),
+    [
+        (table([0.03] * 28), {}, "too short.*28 days"),
+        (table([]), {}, "too short"),
+        (table([0.03] * 40), {"baseline_days": 3}, "too short"),
+        (table([3.0] * 40), {}, "not a percentage"),
+        (table(["3%"] * 40), {}, "3%.*must be a number"),
+        (table([0.03] * 40, n=None), {}, "too short"),
+        (table([0.03] * 40).drop(columns="n"), {}, "no n column"),
+        (table([0.03] * 40).assign(day="01/02/2027"), {}, "'01/02/2027' is not a date"),
+        (pd.concat([table([0.03] * 40)] * 2), {}, "twice.*by="),
+        (table([0.03] * 40), {"false_alarms_per_year": 0}, "from 0.01"),
+        (table([0.03] * 40), {"direction": "up"}, "'rise'"),
+    ],
+)
+def test_bad_tables_name_the_cause(days, options, message):
+    with pytest.raises(ek.EvalkitError, match=message):
+        monitor.alerts(days, "bad_rate", **options)
+
+
+@pytest.mark.parametrize(
+    ("language", "words", "order"), [("en", {"gift", "wrapping"}, "KL-"), ("ja", {"ギフト", "包装"}, "KL-")]
+)
+def test_the_month_gives_alerts_with_their_causes_and_drafts(language, words, order):
+    logs = logs_in(language)
+    alerts = monitor.alerts(monitor.daily(logs), ["answer_length", "tool_call_rate", "thumbs_down_rate"], logs=logs)
+    edit, model, world = alerts.drop_duplicates("metric").itertuples()
+    assert (edit.began.day, edit.ended.day, edit.new_prompt_version, edit.new_served_model) == (3, 12, "v2", "")
+    assert (model.began.day, model.direction, model.new_served_model, model.new_words) == (10, "fall", "practice-2", "")
+    assert world.day.day == 20 and words <= set(world.new_words.split(", "))
+    assert all(order in item["question"] for item in monitor.draft_items(logs, model, most=2))
+    assert any(word in monitor.draft_items(logs, world)[0]["question"] for word in words)
+
+
+def test_drafts_are_masked_merged_and_cannot_pass_until_completed():
+    asked = [
+        "Do you wrap gifts? I am a@example.com",
+        "Do you wrap gifts? I am b@example.com",
+        "do you wrap gift? I am c@example.com",
+    ]
+    asked += ["How do I pay?", "Can I return it?", "", "A happy question"]
+    logs = pd.DataFrame({"time": "2027-03-01", "question": asked, "answer": "Call 090-1234-5678"})
+    logs = logs.assign(feedback=["down"] * 6 + ["up"], topic=[*"aaaabaa"])
+    alert = {"metric": "thumbs_down_rate", "direction": "rise", "began": "2027-03-01", "day": "2027-03-01"}
+    drafts = monitor.draft_items(logs, alert, against=[{"question": "how do I pay"}])
+    assert [(item["question"], item["chats"]) for item in drafts] == [
+        ("Do you wrap gifts? I am [email]", 3),
+        ("Can I return it?", 1),
+    ]
+    assert drafts[0]["logged_answer"] == "Call [phone]"
+    assert [item["question"] for item in monitor.draft_items(logs, alert | {"topic": "b"})] == ["Can I return it?"]
+    assert monitor.draft_items(logs, alert | {"metric": "error_rate"}, against=drafts) == []
+    with pytest.raises(ek.EvalkitError):
+        ek.run_eval(lambda item: "Yes", drafts)
+
+
+def test_a_logged_conversation_stays_one():
+    messages, logger = [{"role": "user", "content": "Do you wrap?"}], monitor.Logger("log.jsonl")
+    logger.log(messages, "No", error="cut off", time=pd.Timestamp("2027-03-01T09:00Z"))
+    alert = {"metric": "error_rate", "direction": "rise", "began": "2027-03-01", "day": "2027-03-01"}
+    answers, (item,) = monitor.sample("log.jsonl")
+    assert item["question"] == monitor.draft_items("log.jsonl", alert)[0]["question"] == messages
+    assert not ek.run_eval(answers, [item], checks=[lambda answer, item: True]).ok[0]
+
+
+def test_a_graded_sample_is_watched_like_any_rate():
+    logs = logs_in("en")
+    answers, items = monitor.sample(logs, per_day=60, keep=["topic"])
+    assert (
+        items
+        == monitor.sample(logs[::-1], per_day=60, keep=["topic"])[1]
+        != monitor.sample(logs, per_day=60, seed=1)[1]
+    )
+
+    def looks_up(answer, item):
+        return item["topic"] != "orders" or ek.reply_of(answer).tool_names == ["look_up_order"]
+
+    run = ek.run_eval(answers, items, checks=[looks_up])
+    days = monitor.daily(run)
+    assert set(days.n) == {60} and days.pass_rate.mean() == pytest.approx(run.ok.mean())
+    assert "practice-2" in set(monitor.alerts(days, "pass_rate", direction="fall").new_served_model)
+
+
+def test_the_dashboard_keeps_text_as_text_and_says_what_it_could_not_do():
+    logs = pd.DataFrame({"time": ["2027-03-01", "<b>"], "question": "<img src=x> sam@example.com", "feedback": "down"})
+    board = ek.widgets.dashboard(logs)
+    assert all(part in board.overview["notes"] for part in ("Left out 1 row", "&lt;b&gt;", "too short"))
+    board.act("choose", metric="n", day="2027-03-01")
+    board.act("draft")
+    board.act("draft")
+    assert all("&lt;img src=x&gt; [email]" in shown for shown in (board.chosen["table"], board.drafted))
+    assert len(board.drafts) == 1
+    board.act("choose", metric="n", day="never")
+    assert "never" in board.problem
+
+
+def test_the_monte_carlo_agrees_with_the_plain_count_and_follows_the_rule():
+    changes = [
+        {name: value for name, value in change.items() if name != "alert_day"} for change in ek.course.Shop().changes
+    ]
+    risk = ek.drift.monte_carlo(changes, cost_per_person=2, trials=100).set_index("defences")
+    assert list(risk.people[["none", "eval set", "pinned version", "eval set + pinned version"]]) == [352, 152, 352, 80]
+    watched = risk.loc["monitoring"]
+    assert 40 <= watched.people_low < watched.people < watched.people_high < 352 and watched.cost == 2 * watched.people
+
+    def people(**options):
+        return ek.drift.monte_carlo(changes, trials=100, **options).set_index("defences").people["monitoring"]
+
+    assert people(false_alarms_per_year=12) < watched.people < people(chats_per_day=4000) <= people(signal=0) == 352
+    assert people(usual_rate=0, signal=1) < 50
+    assert ek.drift.monte_carlo(changes, trials=5).cost.isna().all()
+    with pytest.raises(ek.EvalkitError, match="Scale per_day"):
+        people(chats_per_day=10)
