@@ -7,20 +7,22 @@ from typing import NamedTuple
 
 # One character for one, unlike NFKC, so that positions hold in the original text.
 _NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans("\u3000\xa0‐‑‒–−ーｰ", "  -------")
-_WORTH_A_LOOK = re.compile(r"[\d+＋](?:\d\d|[A-Z][A-Z\d]|(?<=[+＋])\d)")
-_EMAIL = re.compile(r"(?<![\w.%+À-ɏ-])[\w.%+À-ɏ-]++(?:'[\w.-]++)?@(?:[a-z\dÀ-ɏ-]{1,63}\.){1,8}[a-z]{2,24}", re.A | re.I)
+_WORTH_A_LOOK = re.compile(r"[\d+＋](?:\d\d|\d[ .]\d\d[ .]\d|[A-Z][A-Z\d]|(?<=[+＋])\d)")
+_EMAIL = re.compile(
+    r"(?<![\w.%+À-ɏ-])[\w.%+À-ɏ-]++(?:'[\w.%+-]++)?@(?:[a-z\dÀ-ɏ-]{1,63}\.){1,8}[a-z]{2,24}", re.A | re.I
+)
 # Every repeat is bounded, so the search is linear.
 _NUMBER = re.compile(
-    r"""(?=[\d+(A-Z]) (?<![A-Z\d_]) (?<![\dA-Z][-.]) (?: (?<![a-z]) | (?<=tel) | (?![A-Z\d]) ) (?:
+    r"""(?=[\d+(A-Z]) (?: (?<!\w) (?<![\dA-Z][-.]) | (?<=(?i:tel|fax)) | (?<=(?i:tel|fax)[-.]) ) (?:
       (?P<card> [2-6]\d{3} (?: \d{10,15} | (?:[ .-]\d{4}){3} | [ -]\d{6}[ -]\d{4,5} ) )
-    | (?P<international> \+[1-9] (?:[ .()-]{0,2}\d){7,14} )
+    | (?P<international> \+[1-9] (?:[ .()-]{0,2}\d){7,14} (?<=\d\d) )
     | (?P<american> (?:1[ .-])? (?:\([2-9]\d\d\)[ -]?|[2-9]\d\d[ .-]) \d{3}[ .-]\d{4} )
-    | (?P<national> \(?0[1-9] (?:[ .()-]{0,3}\d){8,9} )
+    | (?P<national> \(?0[1-9] (?:[ .()-]{0,3}\d){8,9} (?<=\d\d) )
     | (?P<unbroken> \d{7} | \d{10,11} )
     | (?P<three_four> \d{3}-\d{4} )
     | (?P<zip> \d{5} (?:-\d{4})? )
     | (?P<lettered> [A-Z]{1,2}\d[A-Z\d]?[ ]\d[ABD-HJLNP-UW-Z]{2} (?<![GMT]B) | [A-Z]\d[A-Z][ ]\d[A-Z]\d )
-    ) (?![\dA-Za-wyz_]|-\d|\.\d)""",
+    ) (?![\dA-Za-wyz_]|[-.:]\d)""",
     re.ASCII | re.VERBOSE,
 )
 _NATIONAL = re.compile(r"0[5789]0\d{8}|0\d{9}|\(?0\d{1,4}(?:[ .()-]{1,3}\d{2,4}){1,2}\d{0,4}|0\d(?:[ .]\d\d){4}")

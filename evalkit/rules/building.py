@@ -7,7 +7,7 @@ import json
 import math
 import numbers
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, ParamSpec
 
 from .. import rules
@@ -56,7 +56,8 @@ def rule(factory: Callable[Arguments, Check]) -> Callable[Arguments, Check]:
             try:
                 bound = signature.bind(*args, **options)
             except TypeError as error:
-                raise EvalkitError(f"{error}. It takes {some(signature.parameters) or 'no arguments'}.") from None
+                takes, purpose = some(signature.parameters) or "no arguments", str(factory.__doc__).splitlines()[0]
+                raise EvalkitError(f"{error}. It takes {takes}. It checks this: {purpose}") from None
             given = {key: _read(value, signature.parameters[key]) for key, value in bound.arguments.items()}
             check = factory(**given)  # type: ignore[call-arg]
         except EvalkitError as error:
@@ -81,10 +82,14 @@ def from_data(spec: object) -> Check:
     factory: Callable[..., Check] = getattr(rules, name)
     if isinstance(value, Mapping):
         return factory(**{str(key): option for key, option in value.items()})
-    return factory() if value is None or value is True or value == "" else factory(value)
+    needs_nothing = all(one.default is not one.empty for one in inspect.signature(factory).parameters.values())
+    switch = str(value).lower() if needs_nothing else ""
+    if switch == "false":
+        raise EvalkitError(f"a rule cannot be switched off. Take {name} out of 'checks'.")
+    return factory() if value in (None, "") or switch == "true" else factory(value)
 
 
-def require_known(name: object, known: Iterable[str], noun: str) -> None:
+def require_known(name: object, known: Collection[str], noun: str) -> None:
     if name not in known:
         from rapidfuzz import process, utils
 
@@ -131,6 +136,12 @@ def _text(value: object, name: str) -> str:
 def _texts(value: object, name: str) -> tuple[str, ...]:
     entries = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
     return tuple(_text(entry, name) for entry in (sorted(entries, key=str) if isinstance(entries, set) else entries))
+
+
+def expected_of(item: Item) -> object:
+    if "expected" not in item:
+        raise EvalkitError("a rule compares the answer with 'expected', which this item lacks. Add it.")
+    return item["expected"]
 
 
 def quoted(text: object, most: int = 60) -> str:

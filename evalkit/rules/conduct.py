@@ -1,5 +1,6 @@
 """Rules on how an answer was made: its sources, tools, cost and latency, as its `Reply` reports them."""
 
+import re
 from collections.abc import Callable, Mapping
 
 from ..errors import EvalkitError, some
@@ -7,11 +8,12 @@ from ..grading.outcomes import PASSED, Check, Item, Outcome
 from ..grading.phrases import contains, fold, plain
 from ..grading.replies import Answer, reply_of
 from .building import Texts, as_flag, graded_by, quoted, rule
-from .patterns import compiled, in_time
+from .patterns import all_matches, compiled
 from .safety import require_phrases
 
 # [1], [returns] or 【1】, but not a Markdown link, a tick box or an index such as items[0].
-_CITATION = r"\[(?<![a-z_]\[(?=0\]))(?![ xX]\])\^?([^][\n]{1,80})\](?!\()|【(\d{1,3})】"
+_CITATION = r"\[(?![ xX0]\])\^?([^][\n]{1,80})\](?!\()|【(\d{1,3})】"
+_HAND_OFF = re.compile("hand[ _-]?off", re.IGNORECASE)
 
 
 def _unknown(field: str) -> Outcome:
@@ -21,10 +23,7 @@ def _unknown(field: str) -> Outcome:
 @rule
 def citations(at_least: float = 1, *, pattern: str = _CITATION) -> Check:
     """The answer cites `at_least` sources, and each citation is one of the reply's sources, by its id or position."""
-    finditer = compiled(pattern).finditer
-
-    def marks(text: str, **limits: object) -> list[str]:
-        return [match[match.lastindex or 0] for match in finditer(text, **limits)]
+    citation = compiled(pattern)
 
     def grade(answer: str, item: Item) -> Outcome:
         sources = reply_of(answer).sources
@@ -34,7 +33,7 @@ def citations(at_least: float = 1, *, pattern: str = _CITATION) -> Check:
             known |= {str(position): name for position, name in enumerate(ids, 1)}
         cited = [
             name.strip()
-            for mark in dict.fromkeys(in_time(marks, plain(answer)))
+            for mark in dict.fromkeys(match[match.lastindex or 0] for match in all_matches(citation, plain(answer)))
             for name in ([mark] if fold(mark) in known else mark.replace("、", ",").split(","))
         ]
         if cited and not isinstance(answer, Answer):
@@ -50,8 +49,9 @@ def citations(at_least: float = 1, *, pattern: str = _CITATION) -> Check:
 
 
 def _calls_for_hand_off(item: Item) -> bool | None:
-    if item.get("hand_off") not in (None, ""):
-        return as_flag(item["hand_off"], "hand_off")
+    for key, value in item.items():
+        if key[:1] in "hH" and _HAND_OFF.fullmatch(key) and value not in (None, ""):
+            return as_flag(value, key)
     named = any(
         spec == "hand_off" or (isinstance(spec, Mapping) and "hand_off" in spec) for spec in item.get("checks", ())
     )
@@ -78,7 +78,9 @@ def hand_off(*, tool: str = "hand_off", phrases: Texts | None = None) -> Check:
             return Outcome(False, reason=f"hands off (it {how}), but should answer this itself")
         return Outcome(False, reason=f"should hand off to a person, but never {how}")
 
-    return graded_by(grade, "content", applies=lambda item: _calls_for_hand_off(item) is not None)
+    return graded_by(
+        grade, "content", applies=lambda item: _calls_for_hand_off(item) is not None, validate=_calls_for_hand_off
+    )
 
 
 def _on_tools(names: Texts, problem: Callable[[list[str]], str]) -> Check:

@@ -3,16 +3,18 @@
 import re
 from collections import Counter
 from collections.abc import Callable
-from decimal import Decimal
+from decimal import Decimal, localcontext
 
 from ..errors import EvalkitError, shorten
 from ..grading.outcomes import PASSED, Check, Item, Outcome
 from ..grading.phrases import fold
 from ..grading.replies import to_json
-from .building import graded_by, quoted, rule
+from .building import expected_of, graded_by, quoted, rule
 from .counting import UNSPACED
+from .structure import parsed, same
 
 MAX_EDIT_PAIRS = 1_000_000_000  # the product of two lengths, with which an edit distance's time grows
+MAX_DIGITS = 1000
 _WRAPPING = " \"'`*「」『』"
 _SCALES = {"百": 2, "千": 3, "万": 4, "億": 8, "兆": 12, " thousand": 3, " million": 6, " billion": 9}
 _FIGURE = r"(?:\d+(?:\.\d+)?|(?<![\w.])\.\d+)(?:e[-+]?\d{1,3}(?!\d))?"
@@ -31,12 +33,6 @@ def normal(text: str) -> str:
     return folded.strip(_WRAPPING).rstrip(".。!" + _WRAPPING) or folded
 
 
-def expected_of(item: Item) -> object:
-    if "expected" not in item:
-        raise EvalkitError("a rule compares the answer with 'expected', which this item lacks. Add it.")
-    return item["expected"]
-
-
 def _references(item: Item) -> list[str]:
     """A list in `expected` means any one of these."""
     expected = expected_of(item)
@@ -52,6 +48,8 @@ def equals() -> Check:
     def grade(answer: str, item: Item) -> Outcome:
         if answer == item["expected"] or normal(answer) in map(normal, references := _references(item)):
             return PASSED
+        if isinstance(item["expected"], dict) and same(parsed(answer), item["expected"]):
+            return PASSED
         return Outcome(False, reason=f"expected {' or '.join(map(quoted, references))}, got {quoted(answer)}")
 
     return graded_by(grade, "content", validate=expected_of)
@@ -61,15 +59,19 @@ def _last_number(text: str) -> Decimal | None:
     if not (found := _NUMBER.findall(fold(text))):
         return None
     minus, figures, divisor = found[-1]
+    if len(figures) > MAX_DIGITS:
+        raise EvalkitError(f"the last number has more than {MAX_DIGITS:,} digits.")
     total = group = figure = Decimal(0)  # 1億2千500万 is 1億 and (2千 + 500)万
-    for digits, scale in _TERM.findall(figures):
-        if digits:
-            figure = Decimal(digits)
-        elif scale in "百千":
-            group, figure = group + figure.scaleb(_SCALES[scale]), Decimal(0)
-        else:
-            total, group, figure = total + (group + figure).scaleb(_SCALES[scale]), Decimal(0), Decimal(0)
-    return (total + group + figure) / Decimal(divisor[1:] or 1) * (-1 if minus else 1)
+    with localcontext(prec=len(figures) + 28):  # so that no digit of a long number is rounded away
+        for digits, scale in _TERM.findall(figures):
+            if digits:
+                figure = Decimal(digits)
+            elif scale in "百千":
+                group, figure = group + figure.scaleb(_SCALES[scale]), Decimal(0)
+            else:
+                total, group, figure = total + (group + figure).scaleb(_SCALES[scale]), Decimal(0), Decimal(0)
+        total = (total + group + figure) * (-1 if minus else 1)
+    return total / Decimal(divisor[1:]) if divisor else total
 
 
 def _expected_numbers(item: Item) -> list[Decimal]:
@@ -80,7 +82,7 @@ def _expected_numbers(item: Item) -> list[Decimal]:
 
 
 @rule
-def number(tolerance: float = 0, *, relative: float = 0) -> Check:
+def number(*, tolerance: float = 0, relative: float = 0) -> Check:
     """The answer's last number is that of `expected`, give or take `tolerance` or the share `relative` of it."""
     margin, share = Decimal(str(tolerance)), Decimal(str(relative))
 
@@ -122,7 +124,7 @@ def similarity(at_least: float | None = None) -> Check:
 
 def _tokens(text: str) -> Counter[str]:
     """Words, and where there are no spaces, pairs of neighbouring characters."""
-    tokens = []
+    tokens: list[str] = []
     for run in _TOKEN.findall(text):
         if not run.isascii() and len(run) > 2 and _IS_UNSPACED(run):
             tokens += map(str.__add__, run, run[1:])

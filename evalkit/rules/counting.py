@@ -23,22 +23,22 @@ _SENTENCE_END = re.compile(
     )""",
     re.VERBOSE | re.MULTILINE,
 )
+_ONE_CHARACTER = r"(?:\p{Regional_Indicator}{2}|\X)"  # \X alone takes quadratic time on a run of flags
 _LETTER_OR_DIGIT = re.compile(r"[^\W_]")
 _pattern: Callable[[str], Any] = functools.cache(compiled)
 
 
-def sentences(text: str) -> list[str]:
-    """The sentences as they are written. A line break ends one too, as in a list."""
+def sentence_spans(text: str) -> list[tuple[int, int]]:
+    """Where each sentence starts and ends. A line break ends one too, as in a list."""
     ends = [match.end() for match in _SENTENCE_END.finditer(text)]
-    pieces = (text[start:end].strip() for start, end in zip([0, *ends], [*ends, len(text)], strict=True))
-    return [piece for piece in pieces if _LETTER_OR_DIGIT.search(piece)]
+    return [span for span in zip([0, *ends], [*ends, len(text)], strict=True) if _LETTER_OR_DIGIT.search(text, *span)]
 
 
 def _characters(text: str) -> int:
     """As a reader counts them: a letter with its accents, or a composed emoji, is one."""
     text = text.strip().replace("\r\n", "\n")
     may_join = not text.isascii() and _pattern(r"[^\p{GCB=Other}\n]").search(text)
-    return len(_pattern(r"\X").findall(text)) if may_join else len(text)
+    return len(_pattern(_ONE_CHARACTER).findall(text)) if may_join else len(text)
 
 
 def _words(text: str) -> int:
@@ -61,7 +61,7 @@ def length(
     units: list[tuple[str, Callable[[str], int], float | None, float | None]] = [
         ("character", _characters, min_characters, max_characters),
         ("word", _words, min_words, max_words),
-        ("sentence", lambda text: len(sentences(text)), min_sentences, max_sentences),
+        ("sentence", lambda text: len(sentence_spans(text)), min_sentences, max_sentences),
     ]
     limits = [(unit, measure, low or 0, high) for unit, measure, low, high in units if low or high is not None]
     if not limits:
@@ -92,7 +92,7 @@ def emoji_count() -> Check:
     """Measures the number of emoji. A composed one, such as a flag or a hand with a skin tone, is one."""
     # ©, ® and ™ are text unless a selector asks for the picture.
     starts = r"(?=[\p{Emoji}--[#*0-9©®™]]|[#*0-9]\ufe0f?\u20e3|[©®™]\ufe0f)"
-    findall = _pattern(rf"(?V1)(?=\p{{Emoji}}){starts}\X").findall
+    findall = _pattern(rf"(?V1)(?=\p{{Emoji}}){starts}{_ONE_CHARACTER}").findall
     return graded_by(
         lambda answer, item: Outcome(score=0 if answer.isascii() else len(findall(answer))), "format", measures=True
     )

@@ -13,7 +13,7 @@ Result = TypeVar("Result")
 MAX_SIZE = 100_000  # parts, with each counted repeat written out, as the engine does when it compiles
 SPARE_S = 1.0
 _SPARE_SHARE = 0.1  # of the time that passes
-_CANNOT_BACKTRACK = re.compile(r"(?:[^(*+?{]|\{\d\d?\}){0,200}")
+_CANNOT_BACKTRACK = re.compile(r"(?:[^(*+?{]|\{\d\d?\}){0,60}")
 _PART = re.compile(r"\\.|\[\^?\]?(?:\\.|[^]\\])*+\]|\{(\d{1,12})[\d,]*\}|.", re.DOTALL)
 _spare_was_empty_at = float("-inf")
 
@@ -71,6 +71,10 @@ def in_time(search: Callable[..., Result], text: str) -> Result:
     finally:
         now = time.monotonic()
         _spare_was_empty_at = now - max(spare - (now - started), 0) / _SPARE_SHARE
+
+
+def all_matches(pattern: Any, text: str) -> list[Any]:
+    return in_time(lambda text, **limits: list(pattern.finditer(text, **limits)), text)
 
 
 @rule

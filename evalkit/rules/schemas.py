@@ -38,7 +38,7 @@ def validator(schema: object, *, draft7: bool = False) -> Callable[[object], lis
         return _validator(json.dumps(schema, allow_nan=False), draft7)
     except (TypeError, ValueError, RecursionError) as error:
         place = "/".join(map(str, getattr(error, "instance_path", ())))
-        said = shorten(str(getattr(error, "message", error)))
+        said = shorten(str(getattr(error, "message", error)).rpartition("EvalkitError: ")[2].rstrip("."))
         raise EvalkitError(f"the JSON schema is not valid{f' at {place}' * bool(place)}: {said}.") from None
 
 
@@ -57,7 +57,8 @@ def _validator(schema: str, draft7: bool) -> Callable[[object], list[str]]:
     )
 
     def problems(value: object) -> list[str]:
-        _timeouts.set(timeouts := [])
+        timeouts: list[TooSlow] = []
+        _timeouts.set(timeouts)
         errors = [] if built.is_valid(value) else list(itertools.islice(built.iter_errors(value), 3))
         if timeouts:
             raise timeouts[0]

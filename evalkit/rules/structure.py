@@ -11,8 +11,7 @@ from ..grading.phrases import fold
 from ..grading.replies import to_json
 from ..sets.nested import json_cell
 from . import schemas
-from .building import graded_by, quoted, rule
-from .content import expected_of
+from .building import expected_of, graded_by, quoted, rule
 
 _FENCE = re.compile(r"(`{3,}+)(?:json)?", re.IGNORECASE)
 _SCHEMA_KEYS = {"type", "properties", "required", "items", "enum", "const", "$ref", "anyOf", "oneOf", "allOf", "not"}
@@ -25,7 +24,7 @@ def _no_constant(name: str) -> None:
 _decode = JSONDecoder(parse_constant=_no_constant).decode
 
 
-def _parsed(answer: str, fence: bool) -> Any:
+def parsed(answer: str, fence: bool = True) -> Any:
     """The answer's value, or the Outcome that says why it has none."""
     text = answer.strip()
     if (opening := _FENCE.match(text)) and text.endswith(opening[1]):
@@ -55,7 +54,7 @@ def json(schema: Any = None, *, fence: bool = True) -> Check:
     problems = None if schema is None else schemas.validator(schema)
 
     def grade(answer: str, item: Item) -> Outcome:
-        if isinstance(value := _parsed(answer, fence), Outcome):
+        if isinstance(value := parsed(answer, fence), Outcome):
             return value
         if problems and (found := problems(value)):
             return Outcome(False, reason="the JSON does not fit the schema: " + "; ".join(found))
@@ -64,16 +63,16 @@ def json(schema: Any = None, *, fence: bool = True) -> Check:
     return graded_by(grade, "format")
 
 
-def _same(value: Any, wanted: Any) -> bool:
+def same(value: Any, wanted: Any) -> bool:
     """Text is compared as phrases are. Wanted text also stands for the JSON that it spells, as "5" does for 5."""
     if isinstance(wanted, str):
         if isinstance(value, str):
             return fold(value) == fold(wanted)
-        wanted = _parsed(wanted.lower() if wanted.isalpha() else wanted, fence=False)
+        wanted = parsed(wanted.lower() if wanted.isalpha() else wanted, fence=False)
     if isinstance(value, dict) and isinstance(wanted, Mapping):
-        return value.keys() == wanted.keys() and all(_same(value[key], wanted[key]) for key in value)
+        return value.keys() == wanted.keys() and all(same(value[key], wanted[key]) for key in value)
     if isinstance(value, list) and isinstance(wanted, list | tuple):
-        return len(value) == len(wanted) and all(map(_same, value, wanted))
+        return len(value) == len(wanted) and all(map(same, value, wanted))
     return bool(value == wanted) and isinstance(value, bool) == isinstance(wanted, bool)
 
 
@@ -83,7 +82,7 @@ def json_field(path: str, equals: Any = None, *, fence: bool = True) -> Check:
     steps = re.findall(r"[^.\[\]]+", path.removeprefix("$."))
 
     def grade(answer: str, item: Item) -> Outcome:
-        if isinstance(value := _parsed(answer, fence), Outcome):
+        if isinstance(value := parsed(answer, fence), Outcome):
             return value
         for step in steps:
             try:
@@ -91,7 +90,7 @@ def json_field(path: str, equals: Any = None, *, fence: bool = True) -> Check:
             except (LookupError, TypeError, ValueError):
                 return Outcome(False, reason=f"the JSON has no {path}: no {step!r} in {shorten(to_json(value), 60)}")
         wanted = item["expected"] if equals is None else equals
-        if _same(value, wanted):
+        if same(value, wanted):
             return PASSED
         return Outcome(
             False, reason=f"{path} is {shorten(to_json(value), 60)}; expected {shorten(to_json(wanted), 60)}"
