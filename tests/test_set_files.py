@@ -50,7 +50,7 @@ AWKWARD += [
     "a | b",
     '["a"]',
     "[1]",
-    '""',
+    "(empty)",
     "a\r\nb",
     "_x000D_",
     "<r>x</r>",
@@ -141,6 +141,13 @@ def test_japanese_excel_with_its_own_headers():
         ek.load_set("set.csv", columns=columns | {"禁止": "must_not"})
 
 
+@pytest.mark.parametrize("encoding", ["cp932", "utf-8", "utf-16"])
+def test_a_single_japanese_question_is_enough_to_tell_the_encoding(encoding):
+    for item in ek.load_set(ROOT / "data/ja/eval_set.jsonl"):
+        [read] = ek.load_set(file("a.csv", f'id,question\n1,"{item["question"]}"\n', encoding))
+        assert read["question"] == item["question"]
+
+
 def test_metadata_keeps_its_header_unless_all_are_capitals():
     assert ek.load_set(file("a.csv", "QUESTION,TOPIC\nA,b"))[0]["topic"] == "b"
     assert ek.load_set(file("a.csv", "Question, orderId \nA,b"))[0]["orderId"] == "b"
@@ -188,8 +195,11 @@ def test_a_frame_and_its_csv_work_as_a_set():
 
 
 def test_rules_in_a_cell():
-    file("set.tsv", 'question\tchecks\nA\tjson | emoji\nB\t["json", {"regex": "KL-\\\\d{4}"}]\nC\t{"regex": "a|b"}\n')
-    wanted = [["json", "emoji"], ["json", {"regex": r"KL-\d{4}"}], [{"regex": "a|b"}]]
+    file(
+        "set.tsv",
+        'question\tchecks\nA\tjson | emoji_count\nB\t["json", {"regex": "KL-\\\\d{4}"}]\nC\t{"regex": "a|b"}\n',
+    )
+    wanted = [["json", "emoji_count"], ["json", {"regex": r"KL-\d{4}"}], [{"regex": "a|b"}]]
     assert [item["checks"] for item in ek.load_set("set.tsv")] == wanted
 
 

@@ -42,7 +42,13 @@ def coverage(table: pd.DataFrame, *, most: int = 25) -> go.Figure:
         height=130 + 24 * len(shown),
         annotations=notes,
         xaxis={"title": "share", "tickformat": ".0%"},
-        yaxis={"autorange": "reversed", "showgrid": False, "tickvals": list(range(len(shown))), "ticktext": names},
+        yaxis={
+            "autorange": "reversed",
+            "showgrid": False,
+            "tickvals": list(range(len(shown))),
+            "ticktext": names,
+            "ticklabelstandoff": 6,
+        },
     )
 
 

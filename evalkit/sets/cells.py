@@ -14,7 +14,7 @@ from .nested import json_cell
 from .workbooks import Converted
 
 JSON_COLUMN = " (json)"  # ends the header of a column in which every cell is JSON
-EMPTY_QUESTION = '""'
+EMPTY_QUESTION = "(empty)"
 _SEPARATOR = re.compile("[|｜\n]")
 _LIST = re.compile(r"""\s*\[[\s\[]*["'“‘\]]""")
 _FRAGILE = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_x[0-9A-Fa-f]{4}")  # files would change these

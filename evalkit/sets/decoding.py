@@ -23,7 +23,9 @@ def read_text(path: str | Path, *, encoding: str | None = None) -> str:
     import chardet
 
     data = read_bytes(path)
-    encoding = encoding or chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)["encoding"]
+    if encoding is None:  # a short Japanese file may match nothing
+        guess = chardet.detect(data, include_encodings=_ENCODINGS, no_match_encoding="cp932", max_bytes=len(data) + 1)
+        encoding = guess["encoding"]
     if encoding is None:
         raise EvalkitError(f"{path} is not a text file. Check its suffix, or pass encoding=.")
     try:

@@ -10,7 +10,7 @@ from ..disk import replacing
 from ..errors import EvalkitError
 from ..grading.outcomes import Item
 from ..grading.replies import to_json
-from .cells import JSON_COLUMN, from_cells, to_cell
+from .cells import EMPTY_QUESTION, JSON_COLUMN, from_cells, to_cell
 from .files import load_set, save_set
 from .growing import changes
 from .items import as_item, as_items
@@ -44,7 +44,7 @@ class Entry:
         cleared = dict.fromkeys(key.removesuffix(JSON_COLUMN) for key in self.typed)
         item = as_item(self.original | cleared | typed)
         if "question" not in item:
-            raise EvalkitError('Type a question. For one that is empty on purpose, type "".')
+            raise EvalkitError(f"Type a question, or {EMPTY_QUESTION} for one that is empty on purpose.")
         return item
 
 

@@ -81,12 +81,14 @@ def add(items: EvalSet, new: EvalSet) -> list[Item]:
     """
     grown, additions = as_items(items), as_items(new)
     taken, reserved = ({str(item["id"]) for item in some_items} for some_items in (grown, additions))
-    asking = defaultdict[str, list[Item]](list)
-    for item in grown:
-        asking[question_text(item)].append(item)
+    asked = set(map(question_text, additions))
+    saying = defaultdict[tuple[str, str], set[int]](set)
+    for position, item in enumerate(grown):
+        for field in _fields(item).items() if question_text(item) in asked else ():
+            saying[field].add(position)
     for item in additions:
-        same_question = asking[question_text(item)]
-        if item in same_question or any(_fields(item).items() <= _fields(other).items() for other in same_question):
+        fewest, *others = sorted((saying.get(field, set()) for field in _fields(item).items()), key=len)
+        if any(all(position in other for other in others) for position in fewest):
             continue
         name, number = item["id"], 1
         while str(name) in taken or (number > 1 and name in reserved):

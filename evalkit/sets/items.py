@@ -37,8 +37,8 @@ def as_items(eval_set: EvalSet, place: Callable[[int], str] = lambda index: f"It
         try:
             item = as_item(raw)
             if "question" not in item:
-                keys = ", ".join(item) or "none"
-                raise EvalkitError(f"it has no 'question'. Add one, or \"\" for an empty one; its keys are {keys}.")
+                keys = ", ".join(item) or "blanks"
+                raise EvalkitError(f"it has no 'question', only {keys}. Add one; in a cell, (empty) is an empty one.")
         except EvalkitError as error:
             named = f" (id {raw['id']!r})" if isinstance(raw, Mapping) and raw.get("id") is not None else ""
             raise EvalkitError(f"{place(len(items))}{named}: {error}") from None

@@ -27,7 +27,7 @@ _HINTS = {
     "must_not": "phrases that no answer may have, with | between them",
     "expected": "a good answer, for rules and judges to read",
     "rubric": "what a judge should look for",
-    "checks": 'json | personal_data, or [{"length": {"max_words": 50}}]',
+    "checks": 'json | no_promises, or [{"length": {"max_words": 50}}]',
     "tags": "smoke",
 }
 
