@@ -53,7 +53,7 @@ class BlindSpots(markup.Shown):
     @property
     def by_damage(self) -> pd.DataFrame:
         kinds = self.table.assign(missed=~self.table["caught"]).groupby("damage")["missed"]
-        return kinds.agg(tried="size", missed="sum").reindex(KINDS, fill_value=0)
+        return pd.DataFrame({"tried": kinds.size(), "missed": kinds.sum()}).reindex(KINDS, fill_value=0)
 
     def _lines(self) -> list[str]:
         missed = self.missed

@@ -51,9 +51,14 @@ def find(text: str, *, allow: Iterable[str] = ()) -> list[Found]:
     if not has_at and not has_digits:
         return []
     text = text if text.isascii() else text.translate(_NARROW)
-    found = [Found(*match.span(), "email") for match in _EMAIL.finditer(text)] if has_at else []
-    if has_digits:
-        found += _numbers(_EMAIL.sub(lambda match: " " * len(match[0]), text) if found else text)
+    found = []
+
+    def take_out(email: re.Match[str]) -> str:  # so that its digits are not read as a number too
+        found.append(Found(*email.span(), "email"))
+        return " " * len(email[0])
+
+    rest = _EMAIL.sub(take_out, text) if has_at else text
+    found += _numbers(rest) if has_digits else ()
     if found and allow:
         public = _identities((allow,) if isinstance(allow, str) else tuple(allow))
         found = [one for one in found if public.isdisjoint(_names(text[one.start : one.end]))]

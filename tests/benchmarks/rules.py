@@ -78,13 +78,12 @@ def whole_runs():
 
 
 def hostile():
-    rows = (
-        [
-            f"`{unit}`",
-            *(f"{seconds(lambda text=unit * (size // len(unit)): mask(text)) * 1e3:.1f}" for size in (20_000, 200_000)),
-        ]
-        for unit in ("tea ", "1", "1-", "a.@", "+1 ", "090-1234-5678 ")
-    )
+    def milliseconds(unit, size):
+        text = unit * (size // len(unit))
+        return f"{seconds(lambda: mask(text)) * 1e3:.1f}"
+
+    units = ("tea ", "1", "1-", "a.@", "+1 ", "090-1234-5678 ")
+    rows = ([f"`{unit}`", milliseconds(unit, 20_000), milliseconds(unit, 200_000)] for unit in units)
     print_table(["Masking this, repeated", "20 kB, ms", "200 kB, ms"], rows)
     rows = []
     for size in (500, 5_000):
