@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..errors import EvalkitError, shorten
@@ -16,8 +16,8 @@ from .templates import render, require_supported
 
 NUMBER = (int, float)
 _SCRIPTED = ("javascript", "python")
-_KEYS = ("type", "value", "config", "threshold", "weight", "provider", "rubricPrompt", "metric", "transform")
-_KEYS += ("normalizeUnicode", "assert", "contextTransform", "description")  # type: ignore[assignment]
+_KEYS = {"type", "value", "config", "threshold", "weight", "provider", "rubricPrompt", "metric", "transform"}
+_KEYS |= {"normalizeUnicode", "assert", "contextTransform", "description"}
 
 
 @dataclass(slots=True)
@@ -44,7 +44,7 @@ class Assertion:
             self._weight = 1 if spec.get("weight") is None else require(spec["weight"], NUMBER, "weight")
             self._transform = scripts.transform(project, spec.get("transform"))
             require_supported(require(spec.get("metric"), str, "metric"))
-            self._form = "NFC" if (form := spec.get("normalizeUnicode")) is True else form
+            self._form: Any = "NFC" if (form := spec.get("normalizeUnicode")) is True else form
             if self._form and self._form not in ("NFC", "NFD", "NFKC", "NFKD"):
                 raise EvalkitError("normalizeUnicode must be true, NFC, NFD, NFKC or NFKD")
             self._read_value(project, place)
@@ -62,9 +62,8 @@ class Assertion:
         self._script: scripts.Script | None = None
         self._matcher: Matcher | None = None
         self._templates: set[int] = set()  # positions in a list value, or 0 for a string
-        if is_file(self._value) and (
-            suffix_of(self._value) in SCRIPTS or self._kind in _SCRIPTED and suffix_of(self._value) != ".txt"
-        ):
+        suffix = suffix_of(self._value) if is_file(self._value) else None
+        if suffix in SCRIPTS or (self._kind in _SCRIPTED and suffix not in (None, ".txt")):
             self._script = scripts.from_file(project, self._value, "get_assert")
             return
         entries = listed(self._value)
@@ -182,8 +181,10 @@ async def grade_all(
 ) -> Grade:
     """Rubrics go last, so that none is paid for in a row that ends in an error or, if asked, has already failed."""
     grades: dict[int, Grade] = {}
+    if threshold is not None and scene.skip_rubrics:  # a rubric's score could still lift the total over it
+        scene = replace(scene, skip_rubrics=False)
     for index in sorted(range(len(assertions)), key=lambda index: bool(assertions[index].rubrics)):
         grades[index] = grade = await assertions[index].grade(scene, settled)
         cheap_failure = not grade.ok and not assertions[index].rubrics
-        settled = settled or (scene.skip_rubrics and cheap_failure and threshold is None)
+        settled = settled or (scene.skip_rubrics and cheap_failure)
     return combined([grades[index] for index in range(len(assertions))], threshold)

@@ -49,12 +49,13 @@ def command(
     from .results import require_results_path, save_results, tally
 
     given = {"output": output, "maxConcurrency": concurrency, "repeat": repeat, "grader": grader, "envPath": env_file}
-    given |= {"filterMetadata": filter_metadata, "filterPattern": filter_pattern, "filterFirstN": filter_first_n}
+    filters = {"filterMetadata": filter_metadata, "filterPattern": filter_pattern, "filterFirstN": filter_first_n}
     switches = {"cache": no_cache, "progressBar": no_progress_bar, "table": no_table, "write": no_write}
+    off = {key: False for key in switches if switches[key]}
     try:
         if word != "eval" or len(config or ()) > 1:
             raise EvalkitError("Only `eval` is supported, with one config at a time: evalkit promptfoo -c FILE.")
-        with loaded(config[0] if config else None, given | {key: False for key in switches if switches[key]}) as found:
+        with loaded(config[0] if config else None, {**given, **filters, **off}) as found:
             floor, failed = (
                 _setting("PROMPTFOO_PASS_RATE_THRESHOLD", 100),
                 _setting("PROMPTFOO_FAILED_TEST_EXIT_CODE", 100),

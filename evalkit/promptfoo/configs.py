@@ -18,8 +18,8 @@ from .prompts import Prompt, read_prompts
 from .providers import Provider, load_provider, provider_specs
 from .templates import with_environment
 
-_READ = ("prompts", "providers", "targets", "tests", "scenarios", "defaultTest", "env", "outputPath")
-_READ += ("evaluateOptions", "commandLineOptions")  # type: ignore[assignment]
+_SECTIONS = ("evaluateOptions", "commandLineOptions")
+_READ = ("prompts", "providers", "targets", "tests", "scenarios", "defaultTest", "env", "outputPath", *_SECTIONS)
 _HARMLESS = ("description", "tags", "metadata", "sharing", "writeLatestResults", "assertionTemplates", "$schema")
 _REFUSED = ("extensions", "nunjucksFilters", "redteam", "basePath")
 _LEFT_OUT = ("derivedMetrics", "tracing")
@@ -96,7 +96,7 @@ def _env_file(path: str | Path) -> dict[str, str | None]:
 
 def _options(project: Project, config: Mapping[str, Any]) -> dict[str, Any]:
     options = {}
-    for section in ("evaluateOptions", "commandLineOptions"):
+    for section in _SECTIONS:
         for key, value in (require(config.get(section), dict, section) or {}).items():
             if key in _OPTIONS and value is not None:
                 options[key.replace("showP", "p")] = (
@@ -159,7 +159,7 @@ def _chosen(wanted: Sequence[Any] | None, names: Sequence[Sequence[str]], kind: 
 
 def _assign(project: Project, cases: Sequence[Case], columns: Sequence[Column]) -> None:
     prompts = [(column.prompt.label, column.prompt.id) for column in columns]
-    providers = [(column.provider.label, column.provider.id) for column in columns]
+    providers = [(column.provider.label, column.provider.id, column.provider.spec["id"]) for column in columns]
     for index, case in enumerate(cases):
         with at(case.place):
             chosen = set(_chosen(case.test.get("prompts"), prompts, "prompt"))

@@ -14,7 +14,6 @@ from ..running.options import MAX_ROWS, read_options
 from ..running.runner import run_matrix
 from .cases import items_of
 from .configs import Config, loaded
-from .project import listed
 from .rows import Row, Table
 
 if TYPE_CHECKING:
@@ -49,9 +48,8 @@ def run(
     A config can run code. Whatever in it is not supported is named in a warning or an error before any call.
     Other options are `run_eval`'s: `repeats`, `concurrency`, `cache`, `timeout`, `retries`, `history` and so on.
     """
-    given = {"filterPattern": filter_pattern, "filterFirstN": filter_first_n, "grader": grader, "envPath": env_file}
-    given["filterMetadata"] = listed(filter_metadata if isinstance(filter_metadata, str) else list(filter_metadata))
-    with loaded(config_path, given) as config:
+    filters = {"filterMetadata": filter_metadata, "filterPattern": filter_pattern, "filterFirstN": filter_first_n}
+    with loaded(config_path, {**filters, "grader": grader, "envPath": env_file}) as config:
         for note in config.project.notes:
             warnings.warn(note, stacklevel=2)
         evaluation = evaluate(config, skip_rubric_on_failure, **options)
@@ -77,7 +75,7 @@ def evaluate(config: Config, skip_rubrics: bool, **given: Any) -> Evaluation:
     items = items_of(config.cases, config.default)
     table = Table(config, items, repeats, skip_rubrics)
     # Columns share one scheduler, unless tests name their providers or prompts and so give them different sets.
-    groups = defaultdict(dict[str, Any])
+    groups: dict[tuple[int, ...], dict[str, Any]] = defaultdict(dict)
     for position, column in enumerate(config.columns):
         if column.providers:
             groups[tuple(column.providers)][column.name] = table.source(position)

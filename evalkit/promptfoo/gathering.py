@@ -25,9 +25,6 @@ class Filters:
     pattern: str | None = None
     first_n: int | None = None
 
-    def __bool__(self) -> bool:
-        return bool(self.metadata or self.pattern or self.first_n is not None)
-
     def apply(self, tests: list[Placed], *, by_metadata: bool = True) -> list[Placed]:
         for condition in self.metadata if by_metadata else ():
             key, _, wanted = condition.partition("=")
@@ -41,6 +38,8 @@ class Filters:
                     "(p, all) => all.map(text => RegExp(p).test(text) && !!text)", self.pattern, descriptions
                 )
             tests = [test for test, keep in zip(tests, kept, strict=True) if keep]
+        if (self.first_n or 0) < 0:
+            raise EvalkitError(f"The number of tests to keep cannot be {self.first_n}.")
         return tests[: self.first_n]
 
 

@@ -65,8 +65,8 @@ def script_grade(result: Any, threshold: float | None, *, negated: bool, python:
     if isinstance(result, bool):
         return Grade(result != negated, int(result != negated), f"The script returned {js.as_string(result)}")
     if js.is_number(result):
-        ok = result > 0 if threshold is None else result >= threshold
-        return Grade(ok != negated, result, f"The script returned {result:g}")
+        enough = result > 0 if threshold is None else result >= threshold
+        return Grade(enough != negated, result, f"The script returned {result:g}")
     fields = result if isinstance(result, dict) else {}
     ok, score, reason = (fields.get(key) for key in ("pass", "score", "reason"))
     if not (isinstance(ok, bool) and js.is_number(score) and isinstance(reason, str)):

@@ -1,19 +1,23 @@
-"""Turn a hosted provider's id and config into a `Model` that sends what promptfoo would send."""
+"""Turn a hosted provider's id and config into a `Model`, and its replies into promptfoo's responses."""
 
+import dataclasses
+import functools
 import os
 import re
 from collections.abc import Mapping
 from typing import Any
 
-from ..errors import EvalkitError, some
+from ..errors import EvalkitError
 from ..grading.replies import Reply
 from ..models.calls import CallError, Messages
 from ..models.model import Model
+from ..prices import listed_price
 from ..running.session import ask
 from . import javascript as js
 from .parsing import parse_yaml
 from .project import Project, require
 from .providers import Accept, Response
+from .settings import gemini_settings, openai_settings, section
 
 _HOSTS = {
     "openai": "https://api.openai.com/v1",
@@ -33,18 +37,7 @@ _ID = re.compile(r"(\w+)(?::(chat|responses|messages|completion)\b)?(?::(.*))?")
 _OTHER_KINDS = re.compile(
     r"(embeddings?|image|video|audio|assistant|realtime|moderation|transcription|agents?|live)(:|$)|codex"
 )
-_REASONS = re.compile(r"(.*/)?(ft:)?(o\d|gpt-([5-9]))")
-_RESPONSES_BY_DEFAULT = re.compile(r"gpt-(5\.[6-9]|[6-9])|(gpt-5|o\d)[\w.]*-(pro|codex)")
-_NO_SAMPLING = re.compile(
-    r"claude-[a-z]+-([5-9]|4-[7-9])|gemini-(2\.5-flash$|3\.5-flash-lite|3\.[6-9]-flash|[4-9]|flash-)"
-)
-_SAMPLING = ("temperature", "top_p", "top_k")
-_OPENAI_SETTINGS = """temperature top_p top_k max_tokens max_completion_tokens max_output_tokens frequency_penalty
-    presence_penalty seed stop response_format reasoning_effort reasoning verbosity instructions tools tool_choice
-    parallel_tool_calls service_tier user metadata store prompt_cache_key""".split()
-_GEMINI_SETTINGS = """temperature top_p top_k max_output_tokens stop_sequences seed presence_penalty frequency_penalty
-    response_mime_type response_schema thinking_config system_instruction safety_settings""".split()
-_RENAMED = {"num_predict": "max_tokens", "stop_sequences": "stop"}
+_THINKS_ALOUD = re.compile(r"reason|think|-r1|qwq|qwen3|gpt-oss|magistral")
 
 
 class Hosted:
@@ -60,17 +53,24 @@ class Hosted:
             raise EvalkitError(f"name a model, as in {given}:NAME")
         if re.search(r"\{[{%]", js.stringify(config)):
             raise EvalkitError("a template in a model's config is not supported, but for {{ env.NAME }} that is set")
-        self.id = given if kind or host != "ollama" else f"ollama:completion:{name}"
-        self._host, self._config, self._env = host, config, {**os.environ, **env}
+        usual = {"openai": f"openai:{name}", "ollama": f"ollama:{kind or 'completion'}:{name}"}
+        self.id, self._host, self._config, self._env = usual.get(host, given), host, config, {**os.environ, **env}
         self._plain_text = host == "ollama" and kind != "chat"
-        self._parses = host != "ollama" and _at(config, "response_format").get("type") == "json_schema"
-        self._drop = lambda key: project.note(f"provider {given}", f"{key} is not sent to this model, as in promptfoo")
-        common = {"headers": self._headers(), "price": self._price()}
+        self._parses = host != "ollama" and section(config, "response_format").get("type") == "json_schema"
+        note = functools.partial(project.note, f"provider {given}")
+        if config.pop("showThinking", _THINKS_ALOUD.search(name)):
+            note("showThinking is not supported, so the output never starts with the model's reasoning")
+        config.pop("maxRetries", None)  # retries belong to the run
+        common: dict[str, Any] = {"headers": self._headers(), "price": self._price(name)}
         if host in _HOSTS:
-            api = kind == "responses" or (host == "openai" and not kind and _RESPONSES_BY_DEFAULT.match(name))
-            label, options = f"openai:{name}", self._connection() | self._openai(name, bool(api))
+            label, options = f"openai:{name}", self._connection() | openai_settings(host, kind, name, config, note)
         else:
-            label, options = f"{host.replace('google', 'gemini')}:{name}", self._google() | self._gemini(name)
+            label, options = (
+                f"{host.replace('google', 'gemini')}:{name}",
+                self._google() | gemini_settings(name, config, note),
+            )
+        if host == "google":  # promptfoo calls v1beta, the only version that has the previews and the aliases
+            project.set_environment({"GOOGLE_GENAI_API_VERSION": self._env.get("GOOGLE_GENAI_API_VERSION", "beta")})
         self.model = Model(label, **common, **options)
 
     def _take(self, key: str, *variables: str) -> Any:
@@ -90,14 +90,15 @@ class Hosted:
             headers = {"OpenAI-Organization": organization, **headers}
         return {name: js.as_string(value) for name, value in headers.items()}
 
-    def _price(self) -> dict[str, float] | None:
+    def _price(self, name: str) -> dict[str, float] | None:
         both = self._config.pop("cost", None)
-        rates = {
-            side: require(self._config.pop(f"{side}Cost", both), (int, float), "cost") for side in ("input", "output")
-        }
-        if None in rates.values() and rates != dict.fromkeys(rates):
-            raise EvalkitError("give both inputCost and outputCost")
-        return None if None in rates.values() else {side: rate * 1e6 for side, rate in rates.items()}
+        rates = {side: self._config.pop(f"{side}Cost", both) for side in ("input", "output")}
+        if all(rate is None for rate in rates.values()):
+            # Behind a proxy, the Model would look for the name among OpenAI's.
+            return dataclasses.asdict(price) if self._host == "anthropic" and (price := listed_price(name)) else None
+        if not all(map(js.is_number, rates.values())):
+            raise EvalkitError("give cost, or both inputCost and outputCost, in dollars per token")
+        return {side: rate * 1e6 for side, rate in rates.items()}
 
     def _url(self, host_variable: str, version: str, *variables: str) -> str | None:
         url = self._take("apiBaseUrl")
@@ -126,67 +127,15 @@ class Hosted:
         account = {"api_key": key} if key else {"project": project, "location": location}
         return {"base_url": self._url("VERTEX_API_HOST", ""), **account}
 
-    def _settings(self, given: Mapping[str, Any], known: list[str], name: str) -> dict[str, Any]:
-        if unknown := [key for key in given if key not in known]:
-            raise EvalkitError(f"the setting {some(unknown)} is not supported")
-        return self._without(dict(given), *_SAMPLING) if _NO_SAMPLING.match(name) else dict(given)
-
-    def _without(self, settings: dict[str, Any], *keys: str) -> dict[str, Any]:
-        for key in settings.keys() & keys:
-            self._drop(key)
-        return {key: value for key, value in settings.items() if key not in keys and value is not None}
-
-    def _gemini(self, name: str) -> dict[str, Any]:
-        given = (require(self._take("generationConfig"), dict, "generationConfig") or {}) | self._config
-        snake = {re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", key): value for key, value in given.items()}
-        settings = self._settings(snake, _GEMINI_SETTINGS, name)
-        if schema := settings.get("response_schema"):
-            settings["response_schema"] = js.parse(schema, schema) if isinstance(schema, str) else schema
-            settings["response_mime_type"] = "application/json"
-        return settings
-
-    def _openai(self, name: str, responses: bool) -> dict[str, Any]:
-        extra, bare = require(self._take("passthrough"), dict, "passthrough") or {}, self._take("omitDefaults")
-        self._take("showThinking")
-        if self._host == "ollama" and (form := self._take("format")):
-            schema = {"type": "json_schema", "json_schema": {"name": "reply", "schema": form}}
-            self._config["response_format"] = {"type": "json_object"} if form == "json" else schema
-        given = {_RENAMED.get(key, key): value for key, value in self._config.items()}
-        settings, limit = (
-            self._settings(given, _OPENAI_SETTINGS, name),
-            "max_output_tokens" if responses else "max_tokens",
-        )
-        if self._host == "anthropic" and "tools" in settings:
-            raise EvalkitError("the setting tools is not supported")
-        if self._host != "ollama" and (reasons := _REASONS.match(name)):
-            newer, effort = (
-                (reasons[4] or "") > "5",
-                settings.get("reasoning_effort") or _at(settings, "reasoning").get("effort"),
-            )
-            if newer and not responses and "max_tokens" in settings:
-                settings.setdefault("max_completion_tokens", settings.pop("max_tokens"))
-            dropped = () if newer and effort == "none" else ("temperature", "top_p") if newer else ("temperature",)
-            settings = self._without(settings, "max_tokens", *dropped)
-        elif self._host != "ollama":
-            most = js.parse(
-                self._env.get("OPENAI_MAX_TOKENS", ""), 2048 if "claude" in name and _NO_SAMPLING.match(name) else 1024
-            )
-            defaults = {limit: most, "temperature": js.parse(self._env.get("OPENAI_TEMPERATURE", ""), 0)}
-            defaults = {} if bare else {limit: most} if _NO_SAMPLING.match(name) else defaults
-            settings = defaults | self._without(
-                settings, "max_completion_tokens", *["reasoning_effort"] * (self._host == "openai")
-            )
-        if responses:
-            settings = _for_responses(self._without(settings, "max_tokens", "max_completion_tokens"))
-        return {"api": "responses" if responses else "chat", "extra_body": settings | extra}
-
     async def call(self, prompt: str, context: object, accept: Accept) -> Response:
         try:
             reply = await ask(self.model, self._messages(prompt), accept=accept)
         except CallError as error:
-            if error.reply is None or "refused" in str(error):
+            stopped = str(error).partition("was stopped: ")[2]
+            if error.reply is None or re.fullmatch(r"content_filter|error|[A-Z_]+|\{.*", stopped):
                 raise
-            reply = error.reply  # promptfoo grades a reply that is empty or cut off
+            reply = error.reply  # promptfoo grades a reply that is empty, cut off or a refusal
+            reply.text = stopped or reply.text
         fields = {"output": self._output(reply), "cost": reply.cost}
         if reply.input_tokens is not None and reply.output_tokens is not None:
             details = {"reasoning": reply.reasoning_tokens or 0, "cacheReadInputTokens": reply.cached_tokens or 0}
@@ -211,18 +160,3 @@ class Hosted:
 
 def _text_of(parts: Any) -> str:
     return "".join(part["text"] for part in parts)
-
-
-def _at(settings: Mapping[str, Any], key: str) -> dict[str, Any]:
-    return require(settings.get(key), dict, key) or {}
-
-
-def _for_responses(settings: dict[str, Any]) -> dict[str, Any]:
-    """The Responses API keeps the format, the verbosity and the effort in other places."""
-    text = {"verbosity": settings.pop("verbosity")} if "verbosity" in settings else {}
-    if form := settings.pop("response_format", None):
-        strict = {"name": "reply", "strict": True} if form.get("type") == "json_schema" else {}
-        text["format"] = strict | {key: form[key] for key in form if key != "json_schema"} | _at(form, "json_schema")
-    if effort := settings.pop("reasoning_effort", None):
-        settings["reasoning"] = {"effort": effort, **_at(settings, "reasoning")}
-    return settings | {"text": text} if text else settings

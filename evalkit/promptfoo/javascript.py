@@ -3,9 +3,9 @@
 import json
 import threading
 import time
-from typing import Any
+from typing import Any, TypeGuard
 
-import _quickjs
+import quickjs
 
 from ..errors import EvalkitError
 
@@ -42,17 +42,17 @@ class Thrown(EvalkitError):
 def call(function: str, *values: Any) -> Any:
     """Call the function that this source evaluates to, and wait for it if it gives a promise."""
     if not hasattr(_thread, "engine"):
-        context = _quickjs.Context()
-        context.set_time_limit(TIME_LIMIT_S)
+        context = quickjs.Context()
         context.set_memory_limit(MEMORY_LIMIT_BYTES)
         _thread.engine = context, context.eval(_BRIDGE)
     context, bridge = _thread.engine
+    context.set_time_limit(TIME_LIMIT_S)
     try:
         text = bridge(_encode(function), *("undefined" if value is UNDEFINED else _encode(value) for value in values))
         deadline = time.monotonic() + TIME_LIMIT_S
         while text is None and time.monotonic() < deadline and context.execute_pending_job():
             text = bridge(None)
-    except _quickjs.JSException as error:
+    except quickjs.JSException as error:
         if (said := str(error).partition("\n")[0]) not in _LIMIT_SIGNS:
             raise Thrown(said) from None
         text = None
@@ -94,8 +94,8 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else stringify(value)
 
 
-def is_number(value: object) -> bool:
-    return type(value) in (int, float) and abs(value) < float("inf")  # type: ignore[arg-type]
+def is_number(value: Any) -> TypeGuard[float]:
+    return type(value) in (int, float) and abs(value) < 1e308
 
 
 def truthy(value: Any) -> bool:

@@ -10,20 +10,11 @@ from typing import Any
 from ..errors import EvalkitError, shorten
 from . import javascript as js
 from .parsing import objects_in, parse_yaml
-from .project import require
+from .schemas import validator_of
 
 # From the output's text and the provider's response, to whether it holds and what was expected.
 Matcher = Callable[[str, Mapping[str, Any]], tuple[bool, str]]
 _WORD = re.compile(f"[^{js.SPACES}]+")
-_SUBSCHEMAS = "additionalItems additionalProperties allOf anyOf contains else if items not oneOf propertyNames then"
-_NAMED_SUBSCHEMAS = "$defs definitions dependencies patternProperties properties"
-_KEYWORDS = f"""{_SUBSCHEMAS} {_NAMED_SUBSCHEMAS} $comment $id $ref $schema const contentEncoding contentMediaType default
-    deprecated description enum examples exclusiveMaximum exclusiveMinimum format maxItems maxLength maxProperties maximum
-    minItems minLength minProperties minimum multipleOf nullable pattern readOnly required title type uniqueItems
-    writeOnly""".split()
-_FORMATS = """binary date date-time double duration email float hostname ipv4 ipv6 json-pointer password regex
-    relative-json-pointer time uri uri-reference uri-template uuid""".split()
-_UUID = "^(urn:uuid:)?[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$"
 
 
 def comma_separated(text: str) -> list[str]:
@@ -112,37 +103,9 @@ def _at_most(value: Any, threshold: Any, *, field: str, unit: str) -> Matcher:
     return match
 
 
-def _as_ajv_reads(schema: Any) -> Any:
-    """promptfoo's validator refuses what it does not know, and has `nullable` and `uuid` on top of draft 7."""
-    if not isinstance(schema, dict):
-        return list(map(_as_ajv_reads, schema)) if isinstance(schema, list) else schema
-    for key in schema.keys() - _KEYWORDS:
-        raise EvalkitError(f"the schema keyword {key!r} is not supported; use those of draft 7")
-    if schema.get("format", "date") not in _FORMATS:
-        raise EvalkitError(f"the schema format {schema['format']!r} is not supported")
-    if "draft-07" not in str(schema.get("$schema", "draft-07")):
-        raise EvalkitError("only draft 7 schemas are supported; remove $schema")
-    read = schema | {key: _as_ajv_reads(schema[key]) for key in schema.keys() & _SUBSCHEMAS.split()}
-    for key in schema.keys() & _NAMED_SUBSCHEMAS.split():
-        read[key] = {name: _as_ajv_reads(inner) for name, inner in (require(schema[key], dict, key) or {}).items()}
-    if read.get("nullable") and isinstance(read.get("type"), str):
-        read["type"] = [read["type"], "null"]
-    also = [{"pattern": _UUID}] * (read.get("format") == "uuid")
-    also += [{"pattern": r"@.+\."}] * (read.get("format") == "email")
-    also += [{"$ref": read.pop("$ref")}] if "$ref" in read else []  # draft 7 would ignore the keywords beside it
-    return read | {"allOf": [*read.get("allOf", []), *also]} if also else read
-
-
-@functools.lru_cache(maxsize=256)
-def _validator(schema: str) -> Callable[[object], list[str]]:
-    from ..rules.schemas import validator
-
-    return validator(_as_ajv_reads(require(json.loads(schema), dict, "a schema")), draft7=True)
-
-
 def _json(value: Any, threshold: Any, *, whole: bool) -> Matcher:
     schema = parse_yaml(value, "the schema") if isinstance(value, str) else value
-    problems_of = _validator(json.dumps(schema)) if schema else lambda _: []
+    problems_of = validator_of(json.dumps(schema)) if schema else lambda _: []
     said = "be JSON" if whole else "contain a JSON object"
 
     def match(text: str, _: object) -> tuple[bool, str]:

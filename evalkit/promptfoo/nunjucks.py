@@ -24,7 +24,8 @@ _PIECE = re.compile(
 )
 _WORD = re.compile(
     rf"(?P<string>{_STRING})|(?<![.\w])(?:elseif|True|False|None|self)\b"
-    r"|(?P<refused>(?<![.\w])r/|\.(?:none|null|true|false)\b|\b[^\W\d]\w*\.\d|\b(?:_conversation|__eval\w+|__repeatIndex))"
+    r"|(?P<refused>(?<![.\w])r/|\.(?:none|null|true|false)\b|\b[^\W\d]\w*\.\d|\b\d+[a-z_]\w*"
+    r"|\b(?:_conversation|__eval\w+|__repeatIndex))"
 )
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 _REFUSED = {nodes.Slice: "a slice", nodes.Extends: "extends", nodes.Include: "include", nodes.Import: "import"}
@@ -100,6 +101,10 @@ def _run(source: str, *values: Any) -> Any:
     return Undefined() if result is js.UNDEFINED else result
 
 
+def _scripted(source: str) -> Any:
+    return functools.partial(_run, source)
+
+
 def _looped(value: Any, width: int) -> Any:
     if isinstance(value, dict):
         return js.call("Object.entries", value) if width > 1 else ()
@@ -127,10 +132,13 @@ class _Sandbox(ImmutableSandboxedEnvironment):
 
 _sandbox = _Sandbox(keep_trailing_newline=True, finalize=_printed, optimized=False)
 _sandbox.globals = {"range": lambda *bounds: list(safe_range(*bounds)), "null": None}
-_sandbox.tests = {name: functools.partial(_run, source) for name, source in TESTS.items()}
-_sandbox.filters = {name: functools.partial(_run, source) for name, source in FILTERS.items()}
-_sandbox.filters |= {f"js {name}": functools.partial(_run, source) for name, source in OPERATORS.items()}
-_sandbox.filters |= {"js truth": lambda value: js.truthy(_plain(value)), "js loop": _looped}
+_sandbox.tests = {name: _scripted(source) for name, source in TESTS.items()}
+_sandbox.filters = {
+    **{name: _scripted(source) for name, source in FILTERS.items()},
+    **{f"js {name}": _scripted(source) for name, source in OPERATORS.items()},
+    "js truth": lambda value: js.truthy(_plain(value)),
+    "js loop": _looped,
+}
 
 
 def _refusals(tree: nodes.Template) -> Iterator[str]:

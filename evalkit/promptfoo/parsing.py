@@ -24,6 +24,8 @@ _NUMBER = re.compile(
     r"([-+]?\d{1,300})|(0x[\da-fA-F]+|0o[0-7]+)|[-+]?(?:(?:\.\d+|\d+(?:\.\d*)?)(?:[eE][-+]?\d+)?|(\.inf|\.nan))",
     re.ASCII,
 )
+# The parser takes these for line breaks, as YAML 1.1 did, so private characters stand in for them.
+_BREAKS, _STAND_INS = "\x85\u2028\u2029", "\U0010fff0\U0010fff1\U0010fff2"
 _YAML_TAG = "tag:yaml.org,2002:"
 _STRING_OR_COMMENT = re.compile(r"""("(?:\\.|[^"\\\n])*+"|'[^'\n]*+')|(?<!:)//[^\n]*""")
 
@@ -64,6 +66,8 @@ def _scalar(text: str) -> Any:
 
 def parse_yaml(text: str, place: object, mapping: Pairs = _unique) -> Any:
     room, line = len(text) + MAX_REPEATED, 0
+    if masked := any(character in text for character in _BREAKS):
+        text = text.translate(str.maketrans(_BREAKS, _STAND_INS))
 
     def build(node: Any) -> Any:
         nonlocal room, line
@@ -72,7 +76,8 @@ def parse_yaml(text: str, place: object, mapping: Pairs = _unique) -> Any:
         if node.tag != "plain" and not node.tag.startswith(_YAML_TAG):
             raise ValueError(f"the tag {node.tag} is not read; if it is text, put it in quotes")
         if node.id == "scalar":
-            return node.value if node.tag == _YAML_TAG + "str" else _scalar(node.value)
+            written = node.value.translate(str.maketrans(_STAND_INS, _BREAKS)) if masked else node.value
+            return written if node.tag == _YAML_TAG + "str" else _scalar(written)
         if node.id == "sequence":
             return [build(child) for child in node.value]
         pairs, merged = [], dict[str, Any]()

@@ -42,7 +42,7 @@ def suffix_of(reference: str) -> str:
 
 
 def listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
+    return list(value) if isinstance(value, list | tuple) else [] if value is None else [value]
 
 
 def require(value: Any, kind: Any, what: str) -> Any:

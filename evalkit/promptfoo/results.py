@@ -173,7 +173,7 @@ def _token_usage(rows: Sequence[Row]) -> Result:
 
 def _added(usages: Sequence[Mapping[str, Any]]) -> Result:
     def totals(names: Sequence[str], entries: Iterable[Any]) -> Result:
-        sums = dict.fromkeys(names, 0)
+        sums: Result = dict.fromkeys(names, 0)
         for entry in entries:
             for name, value in entry.items() if isinstance(entry, dict) else ():
                 if name in sums and js.is_number(value):

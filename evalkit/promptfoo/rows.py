@@ -112,10 +112,10 @@ class Table:
         assert row.response
         case, fields = row.case, row.response.fields
         provider = {"label": row.column.provider.label, "config": row.column.provider.spec.get("config", {})}
-        context = {"vars": row.vars, "prompt": row.prompt, "test": case.test, "provider": provider}
+        context: dict[str, Any] = {"vars": row.vars, "prompt": row.prompt, "test": case.test, "provider": provider}
         context |= {"providerResponse": fields, "metadata": fields.get("metadata")}
         threshold = case.test.get("threshold")
-        scene = Scene(fields["output"], context, self._skip_rubrics and threshold is None)
+        scene = Scene(fields["output"], context, self._skip_rubrics)
         try:
             row.grade = (
                 await grade_all(case.assertions, threshold, scene)
@@ -147,7 +147,7 @@ _REPLY_FIELDS = [field.name for field in dataclasses.fields(Reply) if field.name
 async def _fill(row: Row) -> tuple[str, Mapping[str, Any]]:
     """Settle the row's vars. Returns its prompt's template, and any settings that a prompt function adds."""
     case, prompt, provider = row.case, row.column.prompt, row.column.provider
-    variables, settings = dict(case.vars), {}
+    variables, settings = dict(case.vars), dict[str, Any]()
     template = case.test["options"].get("prefix", "") + prompt.raw + case.test["options"].get("suffix", "")
     if case.transform_vars:
         changed = await case.transform_vars(variables, {"prompt": {}})
@@ -172,7 +172,7 @@ async def _fill(row: Row) -> tuple[str, Mapping[str, Any]]:
 def _outcome(grade: Grade) -> Outcome:
     """Each metric, and each type of assertion that has none, gets a score column."""
     graded = [part for part in grade.every_part() if not part.skipped]
-    metrics, reasons = grade.all_metrics(), defaultdict(list)
+    metrics, reasons = grade.all_metrics(), defaultdict[str, list[str]](list)
     for part in graded:
         name = part.metrics[0][0] if part.assertion.get("metric") else part.assertion["type"]
         metrics += [] if part.assertion.get("metric") else [(name, part.score, part.weight)]

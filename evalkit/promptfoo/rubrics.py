@@ -26,7 +26,7 @@ _PROMPT = [
     {"role": "user", "content": "RUBRIC\n{{ rubric }}\n\nTEXT\n{{ output }}"},
 ]
 _GRADER_BY_KEY = {
-    "OPENAI_API_KEY": "openai:chat:gpt-6-sol",
+    "OPENAI_API_KEY": {"id": "openai:chat:gpt-6-sol", "config": {"response_format": {"type": "json_object"}}},
     "ANTHROPIC_API_KEY": "anthropic:claude-sonnet-5",
     "GEMINI_API_KEY": "google:gemini-3.8-flash",
     "GOOGLE_API_KEY": "google:gemini-3.8-flash",

@@ -66,7 +66,7 @@ def python(function: Callable[..., Any]) -> Script:
     async def script(*values: Any) -> Any:
         row = current_row.get(None)
         try:
-            async with asyncio.timeout(row and row.session.options.timeout) as limit:
+            async with asyncio.timeout(row.session.options.timeout if row else None) as limit:
                 result = await call_anywhere(function, *json.loads(to_json(values)))
             return json.loads(to_json(_as_data(result)))
         except Exception as error:

@@ -84,7 +84,7 @@ class Service:
             raise EvalkitError(f"the setting {some(unknown)} is not supported")
         if not re.match(r"https?://|\{\{", require(url, str, "url")):
             raise EvalkitError("it needs a url that starts with http:// or https://")
-        self._request = {"url": url, "method": require(config.get("method"), str, "method") or "GET"}
+        self._request: dict[str, Any] = {"url": url, "method": require(config.get("method"), str, "method") or "GET"}
         self._request |= {key: require(config.get(key), dict, key) or {} for key in ("headers", "queryParams")}
         self._body = config.get("body")
         require_supported([self._request, self._body])

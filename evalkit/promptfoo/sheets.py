@@ -10,7 +10,7 @@ from typing import Any
 from ..errors import EvalkitError, some
 from ..sets.decoding import MAX_FILE_BYTES
 from .matching import comma_separated
-from .project import JAVASCRIPT, Project, at, is_file, split_reference, suffix_of
+from .project import FILE, JAVASCRIPT, Project, at, is_file, split_reference, suffix_of
 
 # Unsupported types are listed too, or a cell such as "similar: hello" would be read as text to equal.
 _TYPES = """
@@ -109,10 +109,8 @@ def _number(cell: str, column: str) -> float:
 def _assertion(cell: str) -> dict[str, Any]:
     if is_file(cell) and suffix_of(cell) in JAVASCRIPT:
         return {"type": "javascript", "value": cell}
-    if is_file(cell) and suffix_of(cell) == ".py":
-        raise EvalkitError(
-            f"write {cell} as python:{cell}; promptfoo takes the bare path for code, which always fails."
-        )
+    if is_file(cell) and suffix_of(cell) == ".py":  # promptfoo runs the bare path as code; python:file://… works
+        return {"type": "python", "value": cell.removeprefix(FILE)}
     found = _ASSERTION.fullmatch(cell)
     if not found or (found[2] in _ALIASES and not cell.startswith(f"{found[2]}:")):
         return {"type": "equals", "value": cell}
