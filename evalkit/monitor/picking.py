@@ -39,7 +39,8 @@ def select(
     for position, value in enumerate(where.values(), len(extras)):
         tests.append(f"extra{position} IS NULL" if pd.isna(value) else f"extra{position} = {text(value)}")
     names = {**{name: name for name in _CHAT}, **{f"extra{position}": name for position, name in enumerate(extras)}}
-    luck = f"hash(id, time, question, answer, {int(seed)}) AS luck"
+    # Unlike DuckDB's own hash, MD5 picks the same chats after an upgrade.
+    luck = f"md5(concat(id, time, question, answer, {int(seed)})) AS luck"
     rows = f"SELECT {', '.join(names)}, {luck} FROM chats WHERE {' AND '.join(tests)}"
     if per_day:
         query = f"SELECT unnest(min_by(chat, luck, {int(most)}), max_depth := 2) FROM ({rows}) chat GROUP BY chat.day"

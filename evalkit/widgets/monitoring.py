@@ -110,7 +110,8 @@ class Dashboard(App):
             "day": day,
             "banner": banner,
             "caption": f"{len(chats)} of {count(total, 'chat')}, masked, with errors and thumbs-down first",
-            "table": markup.table(("time", "sign", "question", "answer", "tools"), rows, 200),
+            "table": markup.tag("h4", f"Chats of {day}")
+            + markup.table(("time", "sign", "question", "answer", "tools"), rows, 200),
         }
 
     def on_draft(self) -> None:
