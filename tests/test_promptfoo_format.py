@@ -46,7 +46,7 @@ def test_assertions():
         (case("x", "javascript", "NaN"), "F", 0),
         (case("x", "javascript", "Promise.reject(Error('no'))"), "F", 0),
         (case("x", "javascript", "file://module.mjs"), "P", 0.5),
-        (case("x", "javascript", "file://module.mjs:named"), "P", 0.25),
+        (case("x", "javascript", "file://named.mjs:named"), "P", 0.25),
         (case("x", "not-javascript", "output.a.b"), "F", 0),
         (case("x", "not-javascript", "({pass: false, score: 0.4, reason: ''})"), "P", 0.4),
         (case("x", "python", "'0.5'"), "P", 0.5),
@@ -59,7 +59,7 @@ def test_assertions():
         (case('"7\\n"', "is-json", {"pattern": r"^[\d]$"}), "F", 0),
         (case('"7"', "is-json", {"pattern": r"^\d$"}), "P", 1),
         (case('"foo"', "is-json", {"format": "uuid"}), "F", 0),
-        (case("[1]", "is-json", {"items": {"$ref": "#/$defs/a"}, "$defs": {"a": {"type": "string"}}}), "F", 0),
+        (case("[1]", "is-json", "file://schema.json"), "F", 0),
         (case("1", "is-json", {"type": "number", "foo": 1}), "E", 0),
         (case('{"o": {"a": 1}}', "contains-json", {"required": ["a"]}), "F", 0),
         (case('{"a": 1, // c\n "b": 2}', "contains-json", {"required": ["b"]}), "P", 1),
@@ -67,6 +67,7 @@ def test_assertions():
         (graded('{"score": "0.9"}', threshold=0.8), "P", 0.9),
         (graded('{"pass": true, "score": null}'), "P", 0),
         (graded('{"pass": 1}'), "F", 0),
+        (case("x", "llm-rubric", "The grader raises a KeyError", provider="file://grader.py"), "E", 0),
         (graded('{"score": true}'), "F", 0),
         (graded("{pass: true, score: 0.5}"), "P", 0.5),
         (graded('{"a": 1} {"pass": true}'), "F", 0),
@@ -75,9 +76,11 @@ def test_assertions():
     ]
     files = {
         "grader.py": GRADER,
+        "schema.json": '{"items": {"$ref": "#/$defs/a"}, "$defs": {"a": {"type": "string"}}}',
         "value.txt": " hello\n",
         "value.py": "def get_assert(output, context):\n    return 'ell'",
-        "module.mjs": "export default function () { return 0.5 }\nexport const named = () => 0.25",
+        "module.mjs": "export default function () { return 0.5 }",
+        "named.mjs": "export const named = () => 0.25",
     }
     done = evaluate(write(files, tests=[test for test, *_ in table]))
     for (test, end, score), got, row in zip(table, done.ends, done.results, strict=True):
@@ -137,7 +140,9 @@ def test_templates():
 )
 def test_what_is_unsupported_is_named_and_costs_nothing(change, named, server):
     provider = {"id": "openai:a", "config": {"apiBaseUrl": server.url, "apiKey": "made-up"}}
-    done = evaluate(write(providers=[provider], tests=[case("good"), case("bad") | change | {"threshold": 0}]))
+    done = evaluate(
+        write(providers=[provider], tests=[case("good", "contains", "good"), case("bad") | change | {"threshold": 0}])
+    )
     warning = done.printed.splitlines()[0]
     assert warning.startswith("Warning: test 2: ") and named in warning
     assert (done.code, done.ends, [call.text for call in server.calls]) == (100, "PE", ["good"])

@@ -127,6 +127,8 @@ def _built(project: Project, config: Mapping[str, Any], written: dict[str, Any],
     if not (tests := gather(project, config, default, filters)):
         raise EvalkitError("The filters select no test, so nothing would be checked. Correct or remove them.")
     cases, columns = cases_of(project, tests, default), []
+    if not any(case.assertions or case.problem for case in cases):
+        project.note("tests", "no test has an assertion, so any output passes")
     for spec in specs:
         provider = load_provider(project, spec)
         with at(f"provider {provider.name}"):

@@ -66,8 +66,8 @@ def gather(project: Project, config: Mapping[str, Any], default: Mapping[str, An
         ordinary = [("defaultTest", {})]
     tests = filters.apply(ordinary)
     for number, scenario in enumerate(scenarios, 1):
-        name = f"scenario {number}"
-        project.note_unknown(name, require(scenario or {}, dict, name), ("description", "config", "tests"))
+        scenario = require(scenario, dict, name := f"scenario {number}") or {}
+        project.note_unknown(name, scenario, ("description", "config", "tests"))
         if filters.metadata:
             project.note(name, "a metadata filter leaves scenarios whole, as it does in promptfoo")
         own = filters.apply(
@@ -140,10 +140,10 @@ def _checked(project: Project, place: str, given: Any, folder: str = "") -> dict
 
 def _vars_from(project: Project, paths: list[Any], folder: str) -> dict[str, Any]:
     found: dict[str, Any] = {}
-    for path in paths:
-        if is_file(require(path, str, "a file of vars")):
+    for path in (require(entry, str, "a file of vars") or "" for entry in paths):
+        if is_file(path):
             raise EvalkitError(f"promptfoo reads no vars from {path}. Write the path without file://.")
         beside = os.path.join(folder, path)
         for entry in _entries(project, beside if project.path(beside).exists() else path):
-            found |= require(entry, dict, path)
+            found |= require(entry, dict, path) or {}
     return found

@@ -89,7 +89,10 @@ class Project:
         for name, value in values.items():
             if value is not None and value != (before := os.environ.get(name)):
                 self._cleanup.callback(_restore, name, before)
-                os.environ[name] = value
+                try:
+                    os.environ[name] = value
+                except (OSError, ValueError):
+                    raise EvalkitError(f"{name!r} or its value cannot be put in the environment.") from None
         keys.remember(value for name, value in values.items() if keys.is_secret(name))
 
     def path(self, reference: str) -> Path:

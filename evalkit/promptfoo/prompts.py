@@ -86,8 +86,8 @@ def _from_file(project: Project, reference: str, label: str) -> Iterator[Prompt]
             if raw := part.strip(js.SPACES):
                 yield Prompt(raw, f"{label}: " * bool(label) + f"{path}: {raw}", label or path)
     elif suffix == ".jsonl":
-        for line in filter(None, text.split("\n")):
-            yield Prompt(line, label or f"{path}: {line}", label or path)
+        for line in (lines := list(filter(None, text.split("\n")))):
+            yield Prompt(line, (label or path) + f": {line}" * (len(lines) > 1), label or path)
     elif suffix == ".csv":
         for place, row in csv_rows(project, reference):
             if "prompt" not in row:

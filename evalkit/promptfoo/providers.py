@@ -11,10 +11,14 @@ from ..grading.replies import Reply
 from ..models.model import Model
 from . import javascript as js
 from . import scripts
-from .project import DATA, FILE, Project, at, is_file, listed, require, suffix_of
+from .project import DATA, FILE, Project, at, is_file, listed, require, split_reference, suffix_of
 
 Accept = Callable[[str], object] | None
 _KEYS = ("id", "label", "config", "prompts", "transform", "delay", "env")
+
+
+class Crashed(EvalkitError):
+    """A Python provider raised. Even from a grader this is an error, where a returned `error` is a failure."""
 
 
 @dataclass(slots=True)
@@ -64,6 +68,9 @@ class Provider:
         elif self.id.startswith("python:") or (is_file(self.id) and suffix_of(self.id) == ".py"):
             options = {"id": self.id, "config": {"basePath": str(project.folder), **config}}
             self._call = _python(scripts.from_file(project, self.id.removeprefix("python:"), "call_api"), options)
+            if len(spec) == 1:
+                path, function = split_reference(self.id.removeprefix("python:"))
+                self.id = f"python:{path}:{function or 'default'}"
             if "pythonExecutable" in config:
                 project.note(f"provider {self.name}", "pythonExecutable is not supported, so it runs in this Python")
         elif self.id.partition(":")[0] in ("http", "https"):
@@ -77,11 +84,12 @@ class Provider:
             hosted = Hosted(
                 project, self.id, config | project.inlined(dict(settings)), require(spec.get("env"), dict, "env") or {}
             )
-            self.id, self._call, self.models = hosted.id, hosted.call, (hosted.model,)
+            self._call, self.models = hosted.call, (hosted.model,)
+            self.id = hosted.id if len(spec) == 1 else self.id  # promptfoo tidies only an id that stands alone
 
     @property
     def name(self) -> str:
-        return self.label or self.id.removeprefix(FILE)
+        return self.label or self.id.removeprefix(FILE).removeprefix("python:").removesuffix(":default")
 
     async def call(self, prompt: str, context: Mapping[str, Any], accept: Accept = None) -> Response:
         """`accept` raises on a reply that should not be cached."""
@@ -109,7 +117,7 @@ def _python(script: scripts.Script, options: Mapping[str, Any]) -> Caller:
         try:
             return response_from(await script(prompt, options, context))
         except js.Thrown as error:
-            raise EvalkitError(f"The provider raised {error}") from None
+            raise Crashed(f"The provider raised {error}") from None
 
     return call
 

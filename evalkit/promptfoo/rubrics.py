@@ -13,7 +13,7 @@ from . import javascript as js
 from .grades import Grade, failure
 from .parsing import objects_in
 from .project import SCRIPTS, Project, is_file, suffix_of
-from .providers import Provider, load_provider
+from .providers import Crashed, Provider, load_provider
 from .templates import each_string, render, require_supported
 
 _INSTRUCTIONS = (
@@ -60,7 +60,7 @@ class Rubric:
             if not self.grader.models and response.reply.cost is not None:
                 current_row.get().pay(response.reply.cost)
             ok, score, reason = _verdict(js.as_text(response.fields["output"]), threshold)
-        except (NotRun, RunStopped):
+        except (Crashed, NotRun, RunStopped):
             raise
         except EvalkitError as error:
             return failure(f"The grader gave no verdict: {keys.describe(error)}")

@@ -1,7 +1,6 @@
 """Turn the JavaScript and Python in a config, inline or in files, into functions to await."""
 
 import asyncio
-import dataclasses
 import functools
 import json
 import os
@@ -13,7 +12,6 @@ from typing import Any
 from .. import keys
 from ..background import call_anywhere
 from ..errors import EvalkitError
-from ..grading.replies import to_json
 from ..running.session import current_row
 from . import javascript as js
 from .project import JAVASCRIPT, Project, is_file, require, split_reference, suffix_of
@@ -67,20 +65,14 @@ def python(function: Callable[..., Any]) -> Script:
         row = current_row.get(None)
         try:
             async with asyncio.timeout(row.session.options.timeout if row else None) as limit:
-                result = await call_anywhere(function, *json.loads(to_json(values)))
-            return json.loads(to_json(_as_data(result)))
+                result = await call_anywhere(function, *json.loads(json.dumps(values)))
+            return json.loads(json.dumps(result))
         except Exception as error:
             if limit.expired():
                 raise EvalkitError("The Python code timed out.") from None
             raise js.Thrown(keys.describe(error)) from None
 
     return script
-
-
-def _as_data(result: Any) -> Any:
-    if dataclasses.is_dataclass(result) and not isinstance(result, type):
-        return dataclasses.asdict(result)
-    return result.model_dump() if hasattr(result, "model_dump") else result
 
 
 @functools.lru_cache(maxsize=1024)

@@ -34,9 +34,11 @@ def csv_rows(project: Project, reference: str) -> Iterator[tuple[str, dict[str, 
         for number, cells in enumerate(
             csv.reader(io.StringIO(project.text(reference)), delimiter=mark, strict=True), 1
         ):
-            if cells and header is None:
+            if len(cells) < 2 and not "".join(cells).strip():
+                continue
+            if header is None:
                 header = _header(cells, mark)
-            elif cells and header:
+            else:
                 if len(cells) != len(header):
                     raise ValueError(f"it has {len(cells)} cells and the header has {len(header)}")
                 yield f"{path}, row {number}", dict(zip(header, cells, strict=True))
@@ -100,10 +102,9 @@ def _test(row: dict[str, str]) -> dict[str, Any]:
 
 
 def _number(cell: str, column: str) -> float:
-    try:
-        return float(cell)
-    except ValueError:
-        raise EvalkitError(f"{column} must be a number such as 0.5, not {cell!r}.") from None
+    if not re.fullmatch(r"\s*-?(\d+\.?\d*|\.\d+)\s*", cell, re.ASCII):
+        raise EvalkitError(f"{column} must be a number such as 0.5, not {cell!r}.")
+    return float(cell)
 
 
 def _assertion(cell: str) -> dict[str, Any]:
