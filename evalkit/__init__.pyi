@@ -40,3 +40,4 @@ from .running.runner import run_matrix as run_matrix
 from .sets.files import load_answers as load_answers
 from .sets.files import load_set as load_set
 from .sets.files import save_set as save_set
+from .sets.labels import load_labels as load_labels

@@ -7,7 +7,7 @@ from typing import Any
 
 from . import keys
 from .background import call_anywhere, is_async, wait_for
-from .errors import EvalkitError, RunStopped
+from .errors import EvalkitError
 from .grading import outcomes
 from .grading.outcomes import LAYERS, PASSED, SKIPPED, Check, CheckFunction, Item, Outcome
 from .grading.phrases import MUST, MUST_NOT
@@ -51,12 +51,10 @@ class Plan:
                 continue
             try:
                 result = check.function(answer, item) if check.quick else await call(check, answer, item)
-            except RunStopped:
-                raise
             except Exception as error:
                 result = Outcome(error=keys.describe(error))
             results.append(PASSED if result is PASSED else outcomes.as_outcome(result))
-            cheaper_failed = cheaper_failed or (check.layer != "quality" and outcomes.blocks(results[-1]))
+            cheaper_failed = cheaper_failed or (check.layer != "quality" and not results[-1])
         return self._cells(results)
 
     def _cells(self, results: list[Outcome]) -> dict[str, Any]:
@@ -82,7 +80,7 @@ class Planner:
 
     def plan(self, item: Item) -> Plan:
         try:
-            unused = self._selective and [c.name for c in self._selective if c.applies and not c.applies(item)]
+            unused = [c.name for c in self._selective if c.applies and not c.applies(item)] if self._selective else []
             key = ("must" in item, "must_not" in item, "checks" in item and to_json(item["checks"]), *unused)
             plan, validators = self._plans.get(key) or self._plans.setdefault(key, self._build(item, unused))
             for validate in validators:
@@ -93,7 +91,7 @@ class Planner:
             raise EvalkitError(f"Item {item['id']!r}: {error}") from None
         return plan
 
-    def _build(self, item: Item, unused: list[Any]) -> tuple[Plan, list[Callable[[Item], None]]]:
+    def _build(self, item: Item, unused: list[str]) -> tuple[Plan, list[Callable[[Item], None]]]:
         checks = [check for check in (MUST, MUST_NOT) if check.name in item] + self.checks
         if "checks" in item:
             from .rules import from_data

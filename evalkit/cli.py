@@ -20,6 +20,7 @@ from .disk import require_writable
 from .errors import EvalkitError, count
 from .grading.outcomes import Item
 from .markup import printable
+from .promptfoo.command import command as promptfoo
 
 app = typer.Typer(help=__doc__, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -118,7 +119,7 @@ def run(
             raise EvalkitError(message)
     limits = _limits(min_pass, min_item_pass, max_mean_cost, max_p95_latency)
     _require_reports(report)
-    for path in filter(None, (output, accept and baseline)):
+    for path in filter(None, (output, baseline if accept else None)):
         require_writable(require_run_path(path))
     everything = ek.load_set(eval_set, encoding=encoding)
     items = _select(everything, only or [])[:first]
@@ -143,13 +144,16 @@ def run(
     if dry_run:
         print(ek.dry_run(source, items, name=name, **options))
         return
-    if challenging:
-        incumbent = _imported(challenge_task) if challenge_task else model_with(**earlier)
-        verdict = ek.challenge(incumbent, source, items, stop_early=stop_early, **limits, **options)
-        new = verdict.run
-    else:
-        new = ek.run_eval(source, items, name=name, **options)
-        verdict = ek.gate(new, old, **limits)
+    try:
+        if challenging:
+            incumbent = _imported(challenge_task) if challenge_task else model_with(**earlier)
+            verdict = ek.challenge(incumbent, source, items, stop_early=stop_early, **limits, **options)
+        else:
+            verdict = ek.gate(ek.run_eval(source, items, name=name, **options), old, **limits)
+    except KeyboardInterrupt as interrupt:  # typer would drop its message
+        print(str(interrupt).replace("name=", "--name ").replace(", resume=True", " --resume"), file=sys.stderr)
+        raise
+    new = verdict.run
     if output:
         ek.save_run(new, output)
     if accept and baseline:
@@ -189,6 +193,9 @@ def gate(
     _require_reports(report)
     limits = _limits(min_pass, min_item_pass, max_mean_cost, max_p95_latency)
     _finish(ek.gate(_load(run), _load(baseline) if baseline else None, **limits), report)
+
+
+app.command("promptfoo")(promptfoo)
 
 
 def _finish(verdict: "ek.Verdict", reports: list[Path] | None) -> None:
@@ -280,13 +287,7 @@ def main() -> None:
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
         os.environ.update(keys.environment())
-        command = typer.main.get_command(app)
-        try:
-            command()
-        except SystemExit as leaving:
-            if isinstance(interrupt := leaving.__context__ and leaving.__context__.__context__, KeyboardInterrupt):
-                print(interrupt, file=sys.stderr)
-            raise
+        app()
     except Exception as error:  # even a crash must not exit 1, which CI would read as a verdict
         said = f"Error: {error}" if isinstance(error, EvalkitError) else traceback.format_exc()
         print(printable(keys.scrub(said)), file=sys.stderr)

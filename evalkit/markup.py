@@ -32,8 +32,8 @@ class Shown:
 
 
 @functools.cache
-def stylesheet() -> str:
-    return re.sub(r"/\*.*?\*/|\n\s*", "", files("evalkit").joinpath("markup.css").read_text("utf-8"))
+def stylesheet(name: str = "markup.css") -> str:
+    return re.sub(r"/\*.*?\*/|\n\s*", "", files("evalkit").joinpath(name).read_text("utf-8"))
 
 
 def printable(value: object) -> str:

@@ -54,7 +54,7 @@ def _look_up(model: str, size: int, url: str | None, half_hour: int) -> Price | 
     hosts: list[dict[str, str]] = [{"provider_api_url": url}] if url else []
     hosts.append({"provider_id": _PROVIDER_IDS[provider]} if provider in _PROVIDER_IDS else {})
     for host in hosts:
-        quote = functools.partial(calc_price, model_ref=name, **host)  # type: ignore[arg-type]
+        quote = functools.partial(calc_price, model_ref=name, **host)
         try:
             fresh = quote(Usage(input_tokens=size, output_tokens=size))
             cached = quote(Usage(input_tokens=size, cache_read_tokens=size))

@@ -12,7 +12,7 @@ from .analysis.comparing import ALPHA, compare
 from .analysis.gating import Limits, MinPass, Verdict, decide, name_items
 from .checking import Checks, Planner
 from .errors import EvalkitError, count, some
-from .grading.outcomes import Item
+from .grading.outcomes import Check, Item
 from .running.frames import stack
 from .running.jobs import Job, Source, Suite
 from .running.options import read_options
@@ -34,7 +34,7 @@ _FIRST_BATCH = 20
 class _Sides:
     """Runs both sources on the same items, within one budget for the whole challenge."""
 
-    def __init__(self, sources: dict[str, Source], checks: Checks, options: dict[str, Any]) -> None:
+    def __init__(self, sources: dict[str, Source], checks: list[Check], options: dict[str, Any]) -> None:
         self._sources, self._checks, self._options = sources, checks, options
         self._spent = 0.0
 
@@ -44,7 +44,8 @@ class _Sides:
             if self._spent >= options["max_cost"]:
                 raise EvalkitError(f"max_cost=${options['max_cost']:g} was spent before the challenge was settled.")
             options["max_cost"] -= self._spent
-        both = run_matrix(self._sources, items, checks=self._checks, **options)
+        checks = [check for check in self._checks if not check.applies or any(map(check.applies, items))]
+        both = run_matrix(self._sources, items, checks=checks, **options)
         self._spent += both["spent"].sum() if "spent" in both else 0
         half = len(both) // 2
         return both[:half], both[half:].reset_index(drop=True)
@@ -72,7 +73,7 @@ def challenge(
     limits = Limits(
         min_pass=min_pass, min_item_pass=min_item_pass, max_mean_cost=max_mean_cost, max_p95_latency=max_p95_latency
     )
-    sources = {"baseline": baseline_source, "candidate": candidate_source}
+    sources = {"challenged": baseline_source, "challenger": candidate_source}  # names that hide none of the user's runs
     checks, settings = Planner(checks).checks, read_options(**options)
     suite = Suite(eval_set, checks, settings)
     can_ask_again = all([Job(name, source, suite, settings).recorded is None for name, source in sources.items()])  # noqa: C419 (validates both)

@@ -84,16 +84,16 @@ def paired(differences: ArrayLike, confidence: float = 0.95, *, unit: float = 1.
 
     Differences other than −1, 0 and 1 (from repeats, scores or costs) are first restated as counts of equal steps
     with the same mean and variance. That keeps the coverage when few items moved, where a t interval loses it.
-    `unit` is the size of a step when nothing moved.
+    `unit` is the most that an item can move, if known: one such step is mixed in, for the items not yet seen to move.
     """
     values = np.asarray(differences, dtype=float)
     values = np.where(np.abs(values) < 1e-12, 0.0, values)
     if not len(values):
         return Paired(math.nan, (math.nan, math.nan), 1.0)
     down, up = float(-values[values < 0].sum()), float(values[values > 0].sum())
-    step = float(values @ values) / (down + up) if down + up else unit
-    if not step:
+    if not down + up + unit:
         return Paired(0.0, (0.0, 0.0), 1.0, len(values))
+    step = (float(values @ values) + unit**2) / (down + up + unit)
     n, worse, better = len(values), down / step, up / step
     low, high = tango(worse, better, n, confidence)
     return Paired((up - down) / n, (low * step, high * step), mcnemar(worse, better), n, worse, better)
@@ -130,7 +130,8 @@ def chance_to_see(difference: float, n: float, *, noise: float = 0.05, confidenc
     flipping = min(1.0, change + noise)
     if not flipping or n < 1:
         return 0.0
-    tail, least, most = (1 - confidence) / 2, *binom.ppf([1e-7, 1 - 1e-7], int(n), flipping)
+    tail = (1 - confidence) / 2
+    least, most = np.asarray(binom.ppf([1e-7, 1 - 1e-7], int(n), flipping))
     flips = np.arange(least, most + 1, 1 + (most - least) // 200)
     critical = binom.ppf(tail, flips, 0.5)  # the most flips the other way that mid-p still rejects
     critical -= binom.cdf(critical, flips, 0.5) - binom.pmf(critical, flips, 0.5) / 2 >= tail

@@ -87,7 +87,7 @@ class Say:
         return {"candidates": [candidate], "usageMetadata": usage, "modelVersion": version}
 
 
-def failure(status, message="Something went wrong.", headers=None, **fields):
+def failure(status, /, message="Something went wrong.", headers=None, **fields):
     return web.json_response({"error": {"message": message, **fields}}, status=status, headers=headers)
 
 

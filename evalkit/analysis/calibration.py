@@ -65,7 +65,7 @@ class Calibration(markup.Shown):
         if "score" not in self.table or self.table["label"].nunique() < 2:
             return math.nan
         tally = pd.crosstab(self.table["score"], self.table["label"], normalize="columns")[::-1].cumsum()
-        return float((tally[True] - tally[False]).round(9).idxmax())  # of equals, the strictest
+        return float(tally.index[(tally[True] - tally[False]).round(9).argmax()])  # of equals, the strictest
 
     @property
     def sentence(self) -> str:
@@ -95,11 +95,12 @@ class Calibration(markup.Shown):
         return markup.banner(self.sentence, "flat", *self.notes) + markup.tiles(self._figures()) + confusion
 
 
-def calibrate(judged: Any, labels: Any, *, check: str = "judge", threshold: float | None = None) -> Calibration:
+def calibrate(judged: Any, labels: Any, *, check: str | None = "judge", threshold: float | None = None) -> Calibration:
     """Compare a judge's verdicts with a person's labels on a random subset.
 
     `judged` is a boolean Series by id, or a run, which also gives the scores and reasons of the judge named `check`;
-    `threshold` then tries another pass mark. `labels` is a boolean Series by id, or a frame from `load_labels`.
+    `threshold` then tries another pass mark, and `check=None` takes all the checks together as the judge.
+    `labels` is a boolean Series by id, or a frame from `load_labels`.
     """
     notes = []
     if isinstance(labels, pd.DataFrame):
@@ -107,8 +108,12 @@ def calibrate(judged: Any, labels: Any, *, check: str = "judge", threshold: floa
         if stale:
             notes.append(f"{count(stale, 'label')} left out: the answer has changed since.")
     truth = _verdicts(labels, "labels").dropna().astype(bool)
-    rows = _from_run(judged, check, threshold) if isinstance(judged, pd.DataFrame) else None
-    rows = _verdicts(judged, "judged").to_frame("judge") if rows is None else rows
+    rows = (
+        judge_verdicts(judged, check, threshold)
+        if isinstance(judged, pd.DataFrame)
+        else _verdicts(judged, "judged").to_frame("judge")
+    )
+    rows = rows[~rows.index.duplicated()]
     if len(unknown := truth.index.difference(rows.index)):
         raise EvalkitError(f"There are labels for ids that were not judged: {some(unknown)}.")
     scored = rows[rows["judge"].notna()].astype({"judge": bool})
@@ -154,8 +159,12 @@ def _for_these_answers(labels: pd.DataFrame, judged: Any) -> "tuple[pd.Series[An
     return labels.set_index("id")["label"], judged, given["id"].nunique() - labels["id"].nunique()
 
 
-def _from_run(run: pd.DataFrame, check: str, threshold: float | None) -> pd.DataFrame:
-    frame = one_run(run, "run").drop_duplicates("id")
+def judge_verdicts(run: pd.DataFrame, check: str | None, threshold: float | None = None) -> pd.DataFrame:
+    """Each row's verdict from one judge (blank where it gave none), with its score and reason, indexed by id."""
+    frame = one_run(run, "run")
+    if check is None:
+        frame = frame.assign(score_all=frame["ok"].where(frame["error"] == "").astype(float), why_all=frame["reason"])
+        check, threshold = "all", 1
     if f"score_{check}" not in frame:
         raise EvalkitError(f"The run has no judge named {check!r}. Pass check= one of: {some(score_names(frame))}.")
     score = frame[f"score_{check}"]

@@ -66,8 +66,9 @@ class Comparison(markup.Shown):
         except EvalkitError:
             return stats.MAX_ITEMS
 
-    def item_means(self, column: str) -> tuple[Any, Any]:
-        """For each row of `table`, a numeric column's mean over the item's repeats, before and after."""
+    def item_means(self, name: str) -> tuple[Any, Any]:
+        """For each row of `table`, the mean of a score, latency_s or cost over the item's repeats, before and after."""
+        column = f"score_{name}" if f"score_{name}" in self.candidate else name
 
         def means(frame: pd.DataFrame, rows: "pd.Series[int]") -> Any:
             values = frame[column].astype(float) if column in frame else pd.Series(np.nan, frame.index)
@@ -83,7 +84,7 @@ class Comparison(markup.Shown):
         same_item = self.table["change"].isin([*PAIRED, "ungraded"]).to_numpy()
         rows = {}
         for name, direction in self.directions.items():
-            before, after = self.item_means(f"score_{name}" if f"score_{name}" in self.candidate else name)
+            before, after = self.item_means(name)
             both = same_item & ~np.isnan(before) & ~np.isnan(after)
             if both.any():
                 verdicts_only = np.isin([before[both], after[both]], (0, 1)).all() and direction == "higher"
@@ -174,8 +175,9 @@ class Comparison(markup.Shown):
             tiles.append((label, sign + show(abs(row["difference"])), span, row["verdict"]))
         return [(label, delta, span, TONES.get(verdict, "flat")) for label, delta, span, verdict in tiles]
 
-    def headline(self) -> str:
-        return markup.banner(self.sentence, TONES.get(self.verdict, "flat"), *self.notes) + markup.tiles(self.tiles())
+    def headline(self, *, notes: bool = True) -> str:
+        tone = TONES.get(self.verdict, "flat")
+        return markup.banner(self.sentence, tone, *(self.notes if notes else ())) + markup.tiles(self.tiles())
 
     def html(self) -> str:
         table = self.table

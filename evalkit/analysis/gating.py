@@ -199,7 +199,7 @@ def _over_limits(run: pd.DataFrame, limits: Limits) -> Iterator[str]:
     if limits.min_item_pass:
         items = per_item(run)
         if len(low := items[items["rate"] < limits.min_item_pass - 1e-9]):
-            yield f"Passed less than {percent(limits.min_item_pass)} of the time: {name_items(run.take(low['worst']))}"
+            yield f"Passed less than {percent(limits.min_item_pass)} of the time: {name_items(run.take(low['worst'].to_numpy()))}"
     for column, limit, what in (
         ("cost", limits.max_mean_cost, "mean cost"),
         ("latency_s", limits.max_p95_latency, "95th-percentile latency"),
@@ -209,7 +209,7 @@ def _over_limits(run: pd.DataFrame, limits: Limits) -> Iterator[str]:
         values = dollars_known(run, column) if column in run else pd.Series(math.nan, run.index)
         if values.hasnans:
             yield f"The {what} has a limit, but is unknown for {some(run['id'][values.isna()].unique())}."
-        elif (value := values.mean() if column == "cost" else values.quantile(0.95)) > limit * (1 + 1e-9):
+        elif (value := float(values.mean() if column == "cost" else values.quantile(0.95))) > limit * (1 + 1e-9):
             show = dollars if column == "cost" else "{:.2f} s".format
             highest = some(run["id"][values.nlargest(_EXAMPLES).index].unique())
             yield f"The {what} is {show(value)}, over the limit of {show(limit)}. Highest: {highest}."

@@ -34,6 +34,10 @@ class Outcome:
     missing: Sequence[str] = ()
     parts: Mapping[str, "Outcome"] | None = None
 
+    def __bool__(self) -> bool:
+        """False for a failure or an error, so that `rule_a(answer, item) and rule_b(answer, item)` means what it says."""
+        return not self.error and (self.ok is None or bool(self.ok))
+
 
 PASSED = Outcome(True)
 SKIPPED = Outcome()
@@ -115,10 +119,6 @@ def as_outcome(result: object) -> Outcome:
 
 def _is_bool(value: object) -> bool:
     return isinstance(value, bool) or (getattr(value, "dtype", None) == "bool" and getattr(value, "ndim", 1) == 0)
-
-
-def blocks(outcome: Outcome) -> bool:
-    return bool(outcome.error) or (outcome.ok is not None and not outcome.ok)
 
 
 def to_cells(checks: Sequence[Check], outcomes: Sequence[Outcome]) -> dict[str, Any]:

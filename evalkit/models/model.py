@@ -132,7 +132,7 @@ class Model:
         if reply.input_tokens is None or reply.output_tokens is None:
             return None
         price = self.price_for(reply.input_tokens, endpoint)
-        return price and price.cost(reply.input_tokens, reply.output_tokens, reply.cached_tokens or 0)
+        return price.cost(reply.input_tokens, reply.output_tokens, reply.cached_tokens or 0) if price else None
 
 
 def messages_for(item: Item, prompt: str | None, system: str | None) -> Messages:

@@ -15,7 +15,13 @@ CLEAR = "rgba(0,0,0,0)"
 SERIES = (BLUE, ORANGE, GREEN, PURPLE, SKY, RED)
 VERDICTS = {"better": GREEN, "worse": RED}
 
-_AXIS = {"gridcolor": GRID, "linecolor": GRID, "zerolinecolor": GREY, "automargin": True, "title": {"standoff": 8}}
+_AXIS = {
+    "gridcolor": GRID,
+    "linecolor": GRID,
+    "zerolinecolor": GREY,
+    "automargin": True,
+    "title": {"standoff": 8, "font": {"size": 13}},
+}
 _TEMPLATE = go.layout.Template(
     layout={
         "paper_bgcolor": CLEAR,

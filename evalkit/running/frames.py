@@ -52,7 +52,7 @@ def reply_from(cells: Mapping[Any, Any]) -> Reply:
         for name in ("tools", "sources")
         if isinstance(cells.get(name), str) and cells[name]
     }
-    counts = {name: cells.get(name) for name in COUNTS}
+    counts: dict[str, Any] = {name: cells.get(name) for name in COUNTS}
     return Reply(cells["answer"], served_model=cells.get("served_model", ""), **lists, **counts)
 
 
@@ -134,7 +134,7 @@ def as_run(run: object, role: str = "run") -> "pd.DataFrame":
         raise EvalkitError(f"Every row of the {role} needs an id, and True or False in 'ok'.")
     texts = ("missing", "reason", "answer", "error", "failed", "run", "question", "item_hash", "checks", "source")
     blanks = {
-        name: run[name].fillna("").astype("str") for name in (*texts, *LAYERS) if name in run and run[name].hasnans
+        name: run[name].astype("str").fillna("") for name in (*texts, *LAYERS) if name in run and run[name].hasnans
     }
     frame = run.assign(**{name: "" for name in texts if name not in run}, **blanks)
     frame["ok"] = frame["ok"].astype(bool) & (frame["error"] == "")

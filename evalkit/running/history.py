@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 UNFINISHED = "not run: the run did not finish"
-_LISTED = ["id", "name", "time", "source", "rows", "pass_rate", "cost", "finished"]
+_LISTED = ["id", "name", "time", "source", "items", "repeats", "pass_rate", "cost", "finished"]
 _encode = json.JSONEncoder(default=lambda value: json.loads(to_json(value)), skipkeys=True).encode
 
 
@@ -96,12 +96,16 @@ def list_runs() -> "pd.DataFrame":
     """The history, oldest first, with a column for each key of `metadata=`. Pass an `id` or `name` to `load_run`."""
     import pandas as pd
 
+    from ..stats import wilson
+
     kept = query(
-        """SELECT id, name, started, source, size, total(ok) / size,
+        """SELECT id, name, started, source, size / repeats, repeats, total(ok) / size,
                   CASE WHEN count(cost) = count(position) THEN sum(cost) END, finished, metadata
            FROM runs LEFT JOIN rows ON run = id GROUP BY id ORDER BY id"""
     )
     runs = pd.DataFrame([row[:-1] for row in kept], columns=_LISTED).astype({"finished": bool, "cost": float})
     runs["time"] = pd.to_datetime(runs["time"], unit="s", utc=True).dt.floor("s")
+    bounds = [wilson(rate * items, items) for rate, items in zip(runs["pass_rate"], runs["items"], strict=True)]
+    runs = runs.join(pd.DataFrame(bounds, columns=["low", "high"]))
     metadata = pd.DataFrame([json.loads(row[-1]) for row in kept])
-    return runs.join(metadata.rename(columns={name: f"metadata_{name}" for name in _LISTED}))
+    return runs.join(metadata.rename(columns={name: f"metadata_{name}" for name in runs}))

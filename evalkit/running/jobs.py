@@ -37,6 +37,11 @@ class Suite:
         if not options.allow_ungraded and not all(plan.decides for plan in distinct):
             ids = [repr(item["id"]) for item, plan in zip(self.items, self.plans, strict=True) if not plan.decides]
             raise unchecked(f"item {some(ids)}")
+        used = {check.name for plan in distinct for check in plan.checks}
+        if idle := [check.name for check in planner.checks if check.name not in used]:
+            raise EvalkitError(
+                f"{some(idle)} would grade no item. Give items the field that it reads, such as 'rubric', or drop it."
+            )
         self.waits = any(plan.waits for plan in distinct)
         self.judges: list[Model] = [model for check in planner.checks for model in check.models]
         self.constants = {"checks": planner.fingerprint}
@@ -56,7 +61,7 @@ class Job:
         self.function = source if callable(source) else None
         # An async function that calls `ask` lists its Models, so that the session alone limits and times them.
         self.asks: tuple[Model, ...] = tuple(getattr(self.function, "evalkit_models", ()))
-        self.recorded = None if self.model or self.function else _recorded(source, suite.items, options)
+        self.recorded = None if self.model or self.function else _recorded(source, suite.items)
         self.constants: Cells = {**suite.constants, "source": "recorded"}
         if self.model:
             self.constants |= _set_up(self.model)
@@ -64,6 +69,9 @@ class Job:
                 self.model.messages(item)
         elif self.function:
             require_arguments(self.function, "item")
+            # A function's `prompt` attribute lets the compare view show what changed.
+            if isinstance(prompt := getattr(self.function, "prompt", None), str):
+                self.constants["system"] = prompt
             self.constants["source"] = f"function:{name_of(self.function)}"
         self.constants["run"] = name or self.constants["source"].removeprefix("function:")
         if options.resume and self.function and not self.named:
@@ -98,15 +106,13 @@ class Job:
         return build_frame(self.suite.items, self.options.repeats, rows, self.constants)
 
 
-def _recorded(source: Any, items: list[Item], options: Options) -> list[object]:
+def _recorded(source: Any, items: list[Item]) -> list[object]:
     """The recorded answer of each item. An id matches whether it is written 7 or "7"."""
     if hasattr(source, "columns") or not hasattr(source, "items"):
         raise EvalkitError(
             f"A source is a mapping or Series from id to answer, a function of the item, or a Model, not "
             f"{type(source).__name__}. Read a file with load_answers, or pass frame.set_index('id')['answer']."
         )
-    if options.repeats > 1:
-        raise EvalkitError("Recorded answers cannot be repeated: the copies would pass for evidence. Drop repeats=.")
     answers = source if type(source) is dict else dict(source.items())
     if len(answers) < len(source):
         twice = source.index[source.index.duplicated()].unique()

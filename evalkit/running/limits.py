@@ -17,11 +17,13 @@ class _Queue:
         self._waiting.append(turn := asyncio.get_running_loop().create_future())
         await turn
 
-    def wake(self, most: float = float("inf")) -> None:
-        while self._waiting and most >= 1:
+    def wake(self, most: float = float("inf")) -> int:
+        woken = 0
+        while self._waiting and woken + 1 <= most:
             if not (turn := self._waiting.popleft()).done():
                 turn.set_result(None)
-                most -= 1
+                woken += 1
+        return woken
 
 
 class Throttle:
@@ -37,9 +39,10 @@ class Throttle:
         self._queue = _Queue()
 
     async def enter(self) -> None:
-        while self._active + 1 > self._limit:
+        if self._active + 1 <= self._limit:
+            self._active += 1
+        else:
             await self._queue.wait()
-        self._active += 1
 
     def delay_s(self) -> float:
         """Book the next start that the requests-per-minute limit allows."""
@@ -51,7 +54,8 @@ class Throttle:
     def leave(self, *, busy: bool) -> None:
         self._active -= 1
         self._limit = max(1, self._limit - 1) if busy else min(self._most, self._limit + 1 / 8)
-        self._queue.wake(self._limit - self._active)
+        # Places are handed over in turn. Otherwise a retry would only ever get the place that tests the limit.
+        self._active += self._queue.wake(self._limit - self._active)
 
 
 class NotRun(EvalkitError):

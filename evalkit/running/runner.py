@@ -70,7 +70,7 @@ def _run(sources: Mapping[Any, Source], eval_set: EvalSet, checks: Checks, optio
             model.require_key()
             if options.max_cost and not model.price_for(1, model.endpoint()):
                 raise EvalkitError(f"max_cost needs a price for {model.label}. Pass price={{'input': …, 'output': …}}.")
-        scheduled = [job for job in jobs if job.calls_something or options.executor]
+        scheduled = [job for job in jobs if job.calls_something or options.executor or options.repeats > 1]
         store = Store(wanted=bool(scheduled) or any(job.kept for job in jobs))
         closing.callback(store.close)
         for job in jobs:
@@ -145,7 +145,8 @@ def _how_to_go_on(jobs: Sequence[Job], options: Options) -> str:
 @contextlib.contextmanager
 def _progress(total: int, wanted: bool) -> Iterator[Callable[[int], None]]:
     """A bar that appears once the run has lasted a while, so that a quick run prints and imports nothing."""
-    started, bars = time.monotonic(), []
+    started = time.monotonic()
+    bars: list[Any] = []
 
     def show(done: int) -> None:
         if wanted and not bars and time.monotonic() - started > _QUIET_FOR_S:

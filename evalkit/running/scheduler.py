@@ -10,7 +10,7 @@ from typing import Any
 
 from .. import keys
 from ..background import call_anywhere
-from ..errors import EvalkitError, RunStopped
+from ..errors import EvalkitError
 from ..grading.outcomes import Check, Item, error_cells
 from ..grading.replies import Reply, as_answer, reply_of, to_json
 from ..models.calls import CallError
@@ -78,7 +78,9 @@ class Scheduler:
             billed = error.reply if isinstance(error, CallError) else None
             cells = reply_cells(as_answer(billed)) if billed else {}
             cells |= error_cells(plan.checks, keys.describe(error)) | {"no_answer": True}
-            if isinstance(error, NotRun | RunStopped):
+            if job.suite.judges:
+                cells["judge_cost"] = 0.0
+            if isinstance(error, NotRun):
                 self.session.halt(error)
         if job.model and job.model.variables:
             cells["variables"] = to_json({name: item[name] for name in job.model.variables if name in item})
@@ -94,7 +96,7 @@ class Scheduler:
         if job.model:
             return await self.session.ask(Request(job.model, job.model.messages(item)), row)
         if job.recorded is not None:
-            return job.recorded[position]
+            return job.recorded[position // self.options.repeats]
         if (before := job.rows[position]) and not before["cached"] and not before.get("no_answer"):
             return reply_from(before)  # only its judge's verdict was stale
         return job.earlier_reply(item, repeat) or await self._call_function(job, item, row)
@@ -116,7 +118,7 @@ class Scheduler:
                 reply.latency_s = time.perf_counter() - started
             if not job.asks:
                 cost = reply.cost or 0.0
-                row.spent += float("nan") if reply.cost is None else reply.cost
+                row.pay(reply.cost)
                 if budget and reply.cost is None and not job.suite.judges:
                     self.session.halt(NotRun(f"not run: {name} returns no Reply(cost=...), so max_cost cannot be kept"))
             return reply

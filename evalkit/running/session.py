@@ -44,6 +44,10 @@ class Ledger:
     costs: list[float] = dataclasses.field(default_factory=list)
     hits: list[tuple[str, Reply]] = dataclasses.field(default_factory=list)
 
+    def pay(self, cost: float | None) -> None:
+        self.costs.append(_or_nan(cost))
+        self.spent += self.costs[-1]
+
 
 current_row: ContextVar[Ledger] = ContextVar("current_row")
 
@@ -161,7 +165,7 @@ class Session:
             if hopeless or attempts > self.options.retries:
                 break
             backoff_s = min(20, 0.25 * 2**attempts) * random.uniform(0.5, 1)
-            await self.pause(backoff_s if failure.wait_s is None else failure.wait_s)
+            await self.pause(backoff_s if failure.wait_s is None else failure.wait_s * random.uniform(1, 1.1))
         line.unreachable = line.unreachable + 1 if failure.trouble == "unreachable" else 0
         if failure.trouble == "fatal" or line.unreachable >= _UNREACHABLE_CALLS:
             raise RunStopped(
@@ -202,8 +206,7 @@ class Session:
         if len(key := line.endpoint.api_key or "") >= _SHORTEST_REAL_KEY:
             reply.text = reply.text.replace(key, "[hidden]")
         reply.cost = model.cost_of(reply, line.endpoint)
-        row.costs.append(_or_nan(reply.cost))
-        row.spent += _or_nan(reply.cost)
+        row.pay(reply.cost)
         if self.budget and reply.cost is None:
             self.halt(NotRun(f"not run: {model.label} reports no token counts, so max_cost cannot be kept"))
 
@@ -222,7 +225,7 @@ def estimated_tokens(messages: Messages) -> int:
 def estimated_cost(request: Request, line: Line, output_tokens: int) -> float | None:
     input_tokens = estimated_tokens(request.messages)
     price = request.model.price_for(input_tokens, line.endpoint)
-    return price and price.cost(input_tokens, output_tokens)
+    return price.cost(input_tokens, output_tokens) if price else None
 
 
 def _or_nan(cost: float | None) -> float:

@@ -27,6 +27,19 @@ def show(widget: Any, content: str) -> None:
     widget.value = f"<style>{markup.stylesheet()}</style>{markup.panel(content)}"
 
 
+class _Refit(anywidget.AnyWidget):
+    """A FigureWidget is drawn before it has a width, and fits itself only when the window is resized."""
+
+    _esm = """export default { render({ el }) {
+      const watcher = new ResizeObserver(() => {
+        if (el.parentElement) watcher.observe(el.parentElement);
+        window.dispatchEvent(new Event("resize"));
+      });
+      watcher.observe(el);
+      return () => watcher.disconnect();
+    } }"""
+
+
 class Live(ipywidgets.VBox):  # type: ignore[misc]
     """Controls above a view. `draw` takes the controls' values by name, and returns HTML and a figure or None."""
 
@@ -35,11 +48,13 @@ class Live(ipywidgets.VBox):  # type: ignore[misc]
         content, figure = draw(**self.values)
         self.text = page(content)
         self.figure = None if figure is None else go.FigureWidget(figure)
+        if self.figure is not None:
+            self.figure._config = {**self.figure._config, "responsive": True, "displayModeBar": False}
         for control in controls.values():
             control.style.description_width = "initial"
             control.observe(self._redraw, "value")
         bar = ipywidgets.HBox(list(controls.values()), layout={"flex_flow": "row wrap", "grid_gap": "0 16px"})
-        super().__init__([bar, self.text, *([] if self.figure is None else [self.figure])])
+        super().__init__([bar, self.text, *([] if self.figure is None else [self.figure, _Refit()])])
 
     @property
     def values(self) -> dict[str, Any]:

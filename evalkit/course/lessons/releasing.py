@@ -1,0 +1,63 @@
+"""Lesson 5: check every change."""
+
+from typing import Any
+
+from ...analysis.gating import gate
+from ...running.runner import run_eval
+from ..learning import Exercise, Lesson, Question
+from ..shop import Shop
+
+
+def _best_of_both(prompt: Any) -> str:
+    if not isinstance(prompt, str):
+        return "Give the whole prompt, as text."
+    shop = Shop()
+    old, new = (run_eval(bot, shop.eval_set, history=False) for bot in (shop.bot(), shop.bot(prompt)))
+    if new["answer"].str.isascii().any():
+        return "The emoji are gone. Start from `friendly_prompt`."
+    if not gate(new, old):
+        return "The gate still blocks it: the figures are vague. Ask the bot to keep them exact."
+    return ""
+
+
+def _worst_topic(topic: Any) -> str:
+    if str(topic).lower() != "orders":
+        return 'Compare `baseline` with `upgraded`, call .by("topic"), and read the first row.'
+    return ""
+
+
+LESSON = Lesson(
+    [
+        Question(
+            "One item that passed yesterday fails today, and nothing was changed. What is the best next step?",
+            {
+                "Block the release": "If any flip blocks, nearly every release is blocked, and people stop looking.",
+                "Ask both versions again": "A real break keeps happening on the new side only. A flake does not.",
+                "Retry the new version until it passes": "A bot that is now wrong half the time would get through.",
+            },
+            right=1,
+        ),
+        Question(
+            'compare says "unclear". What does that mean?',
+            {
+                "The two versions are the same": "No evidence of a difference is not evidence of none. Read the interval.",
+                "These items cannot tell the difference from noise": "It also says how many more items would settle it.",
+                "It is safe to release": "One broken item is never significant, and may still matter. That is the gate's job.",
+            },
+            right=1,
+        ),
+        Question(
+            "The provider times out on 3 of 44 items, and the other 41 pass. What does the gate say?",
+            {
+                "Blocked": "An error never passes. Run it again: the cache has the 41, so only 3 calls are made.",
+                "Passed, at 41 of 41": "The three unanswered items may be the very ones that broke.",
+                "Passed, as 93% is above 90%": "Floors are for answers that were graded. These three were not.",
+            },
+            right=0,
+        ),
+    ],
+    {
+        "best_of_both": Exercise(_best_of_both, 'best_of_both = friendly_prompt + " Keep every figure exact."'),
+        "worst_topic": Exercise(_worst_topic, 'worst_topic = ek.compare(baseline, upgraded).by("topic")["topic"][0]'),
+    },
+)

@@ -1,0 +1,41 @@
+"""`report`: a verdict as a file for a browser, a pull request, a CI server or a spreadsheet."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..analysis.gating import Verdict, gate
+from ..disk import replacing
+from ..errors import EvalkitError, some
+from . import formats, page
+
+_TEXT_FORMS = {".html": page.html, ".md": formats.markdown, ".xml": formats.junit}
+
+
+def report(
+    run: pd.DataFrame | Verdict, baseline: pd.DataFrame | None = None, *, path: str | Path, **limits: Any
+) -> Path:
+    """Write .html, .md, .xml (JUnit) or .xlsx, by the suffix. Pass a run and `gate`'s limits, or a finished `Verdict`."""
+    write = writer_for(path)
+    if isinstance(run, Verdict) and (limits or baseline is not None):
+        raise EvalkitError("A Verdict already has its baseline and limits. Pass only path=.")
+    write(run if isinstance(run, Verdict) else gate(run, baseline, **limits), Path(path))
+    return Path(path)
+
+
+def writer_for(path: str | Path) -> Callable[[Verdict, Path], None]:
+    suffix = Path(path).suffix.lower()
+    if suffix == ".xlsx":
+        return formats.workbook
+    if suffix not in _TEXT_FORMS:
+        raise EvalkitError(
+            f"Cannot tell what kind of report {path} is. End it in one of {some([*_TEXT_FORMS, '.xlsx'])}."
+        )
+
+    def write(verdict: Verdict, target: Path) -> None:
+        with replacing(target) as draft:
+            draft.write_text(_TEXT_FORMS[suffix](verdict), "utf-8")
+
+    return write

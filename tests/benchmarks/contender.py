@@ -1,0 +1,122 @@
+"""One tool doing the benchmark's work in a process of its own: contender.py TOOL SOURCE SIZE CONCURRENCY TEXT [URL].
+
+Each peer is used as its own docs show. The last line printed is the pass count and the seconds after imports.
+"""
+
+import asyncio
+import re
+import sys
+import time
+
+FILLER = {
+    "english": "Thanks for asking, and sorry for the wait. Our team has checked this for you today.",
+    "japanese": "お問い合わせありがとうございます。お待たせして申し訳ありません。本日、担当の者がこの件を確認いたしました。"
+    * 2,
+    "20kB": "Thanks for asking, and sorry for the wait. Our team has checked this for you today.\n" * 240,
+}
+PATTERN = r"KL-\d{4}"
+KEY, MODEL = "made-up-key-for-loopback", "gpt-6-luna"
+
+
+def answer_to(number, text="english"):
+    """About 170 characters. One in ten lacks the required phrase."""
+    days = "a week or two" if number % 10 == 0 else "14 days"
+    return f"{FILLER[text]} You can return order KL-{number % 9000 + 1000} within {days}, if it is unused. Your case is {number}."
+
+
+def with_evalkit():
+    import evalkit as ek
+
+    if source in ("openai", "gemini"):  # so that the second figure leaves imports out, as for the peers
+        __import__({"openai": "openai", "gemini": "google.genai"}[source])
+        import genai_prices  # noqa: F401
+    import pandas  # noqa: F401
+
+    run_eval, checks = ek.run_eval, [ek.rules.regex(PATTERN)]
+    yield
+    items = [{"id": str(k), "question": str(k), "must": ["14 days"], "must_not": ["guarantee"]} for k in range(size)]
+
+    async def async_function(item):
+        return answer_to(int(item["id"]), text)
+
+    bot = {
+        "recorded": lambda: {str(k): answer_to(k, text) for k in range(size)},
+        "openai": lambda: ek.Model(f"openai:{MODEL}", base_url=f"{url}/v1", api_key=KEY),
+        "gemini": lambda: ek.Model("gemini:gemini-3.5-flash-lite", base_url=url, api_key=KEY),
+        "sync": lambda: lambda item: answer_to(int(item["id"]), text),
+        "async": lambda: async_function,
+    }[source]()
+    yield run_eval(bot, items, checks=checks, concurrency=concurrency).ok.sum()
+
+
+def peer_task():
+    if source == "recorded":
+        answers = {str(k): answer_to(k, text) for k in range(size)}
+
+        async def look_up(question):
+            return answers[question]
+
+        return look_up
+    from openai import AsyncOpenAI
+
+    client = AsyncOpenAI(base_url=f"{url}/v1", api_key=KEY)
+
+    async def ask(question):
+        reply = await client.chat.completions.create(model=MODEL, messages=[{"role": "user", "content": question}])
+        return reply.choices[0].message.content
+
+    return ask
+
+
+RULES = {
+    "must": lambda answer: "14 days" in answer.lower(),
+    "must_not": lambda answer: "guarantee" not in answer.lower(),
+    "regex": lambda answer: bool(re.search(PATTERN, answer)),
+}
+
+
+def with_langfuse():
+    from langfuse import Evaluation, Langfuse
+
+    ask = peer_task()
+    client = Langfuse(public_key="made-up", secret_key="made-up", base_url=url, tracing_enabled=False)
+    yield
+
+    async def task(*, item, **_):
+        return await ask(item["input"])
+
+    def evaluator(name):
+        return lambda *, output, **_: Evaluation(name=name, value=float(RULES[name](output)))
+
+    data, evaluators = [{"input": str(k)} for k in range(size)], list(map(evaluator, RULES))
+    result = client.run_experiment(
+        name="bench", data=data, task=task, evaluators=evaluators, max_concurrency=concurrency
+    )
+    yield sum(all(evaluation.value for evaluation in row.evaluations) for row in result.item_results)
+
+
+def with_pydantic_evals():
+    from dataclasses import dataclass
+
+    from pydantic_evals import Case, Dataset
+    from pydantic_evals.evaluators import Evaluator
+
+    @dataclass
+    class Rules(Evaluator):
+        def evaluate(self, ctx):
+            return {name: rule(ctx.output) for name, rule in RULES.items()}
+
+    ask = peer_task()
+    yield
+    dataset = Dataset(name="bench", cases=[Case(name=str(k), inputs=str(k)) for k in range(size)], evaluators=[Rules()])
+    report = asyncio.run(dataset.evaluate(ask, max_concurrency=concurrency, progress=False))
+    yield sum(all(result.value for result in case.assertions.values()) for case in report.cases)
+
+
+if __name__ == "__main__":
+    tool, source, size, concurrency, text, url = sys.argv[1:]
+    size, concurrency = int(size), int(concurrency)
+    steps = globals()[f"with_{tool.replace('-', '_')}"]()
+    next(steps)
+    started = time.perf_counter()
+    print(next(steps), time.perf_counter() - started)
