@@ -148,6 +148,7 @@ def test_a_refused_key_stops_the_run(openai, monkeypatch):
     monkeypatch.setenv("PROMPTFOO_PASS_RATE_THRESHOLD", "0")
     openai.reply = lambda call: failure(401)
     tests = [*map(case, "abcdefgh"), case("i") | {"providers": ["openai:a"]}]
+    tests[0] = case("a", "is-json")
     done = evaluate(config := write(providers=["openai:a", "openai:b"], tests=tests), "-j", "1")
     assert (done.code, done.ends, len(openai.calls)) == (100, "E" * 17, 1)
     with pytest.raises(ek.RunStopped) as stopped:

@@ -55,6 +55,9 @@ class Assertion:
                 if not self._value and not self._script and not prompt:
                     raise EvalkitError("it needs a rubric as its value")
         self.parts = assertions_of(project, spec.get("assert"), place, options) if self.type == "assert-set" else []
+        value = self.spec.get("value", self.spec.get("threshold", ""))
+        detail = f"({', '.join(map(str, self.parts))})" if self.parts else " ".join(str(value).split())
+        self._title = shorten(f"{self.type} {detail}".strip(), 120)
         self.rubrics: list[Rubric] = [self.rubric] if self.rubric else [r for part in self.parts for r in part.rubrics]
 
     def _read_value(self, project: Project, place: str) -> None:
@@ -128,7 +131,9 @@ class Assertion:
             result = await (self._script or inline(value))(
                 output, context if self._script or "context" in value else None
             )
-            return script_grade(result, self._threshold, negated=self._negated, python=self._kind == "python")
+            return script_grade(
+                self._title, result, self._threshold, negated=self._negated, python=self._kind == "python"
+            )
         if self._script:
             value = await self._script(output, context)
         text = js.as_text(output)
@@ -146,9 +151,7 @@ class Assertion:
         )
 
     def __str__(self) -> str:
-        value = self.spec.get("value", self.spec.get("threshold", ""))
-        detail = f"({', '.join(map(str, self.parts))})" if self.parts else " ".join(str(value).split())
-        return shorten(f"{self.type} {detail}".strip(), 200)
+        return self._title
 
 
 def _for_transform(context: Mapping[str, Any]) -> dict[str, Any]:

@@ -65,15 +65,15 @@ def command(
             for note in found.project.notes:
                 print(printable(f"Warning: {note}"), file=sys.stderr, flush=True)
             evaluation = evaluate(found, skip_rubric_on_failure, history=found.options.get("write", True))
-        ends = tally(evaluation.rows.values())
-        if found.options.get("table", True):
-            _print_table(evaluation)
-        rate = ends["successes"] / len(evaluation.rows)
-        print(
-            f"{ends['successes']:,} passed, {ends['failures']:,} failed, {count(ends['errors'], 'error')} ({percent(rate)})."
-        )
-        if paths:
-            save_results(evaluation, paths)
+            ends = tally(evaluation.rows.values())
+            if found.options.get("table", True):
+                _print_table(evaluation)
+            rate = ends["successes"] / len(evaluation.rows)
+            print(
+                f"{ends['successes']:,} passed, {ends['failures']:,} failed, {count(ends['errors'], 'error')} ({percent(rate)})."
+            )
+            if paths:
+                save_results(evaluation, paths)
     except EvalkitError as error:
         print(printable(keys.scrub(f"Error: {str(error).rstrip('.')}.")), file=sys.stderr)
         raise typer.Exit(1) from None

@@ -59,19 +59,19 @@ def weighted_means(metrics: Iterable[Metric]) -> dict[str, float]:
     return {name: scores / weights if weights else 0 for name, (scores, weights) in totals.items()}
 
 
-def script_grade(result: Any, threshold: float | None, *, negated: bool, python: bool) -> Grade:
+def script_grade(script: str, result: Any, threshold: float | None, *, negated: bool, python: bool) -> Grade:
     """`not-` flips a script's verdict and keeps its score, and a result that is no verdict fails either way."""
     result = _from_python(result) if python else result
     if isinstance(result, bool):
-        return Grade(result != negated, int(result != negated), f"The script returned {js.as_string(result)}")
+        return Grade(result != negated, int(result != negated), f"{script} returned {js.as_string(result)}")
     if js.is_number(result):
         enough = result > 0 if threshold is None else result >= threshold
-        return Grade(enough != negated, result, f"The script returned {result:g}")
+        return Grade(enough != negated, result, f"{script} returned {result:g}")
     fields = result if isinstance(result, dict) else {}
     ok, score, reason = (fields.get(key) for key in ("pass", "score", "reason"))
     if not (isinstance(ok, bool) and js.is_number(score) and isinstance(reason, str)):
         wanted = "a boolean, a number, or an object with pass, score and reason"
-        return failure(f"The script must return {wanted}, not {shorten(repr(result), 80)}")
+        return failure(f"{script} must return {wanted}, not {shorten(repr(result), 80)}")
     if python and threshold is not None and score < threshold:
         ok, reason = False, f"The score {score:g} is below the threshold {threshold:g}: {reason}"
     named = fields["namedScores"] if isinstance(fields.get("namedScores"), dict) else {}
