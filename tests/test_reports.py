@@ -17,7 +17,7 @@ from test_decisions import run_of
 import evalkit as ek
 
 HOSTILE = '=1+1 </script><script>document.title="x"</script><img src=x onerror=alert(1)>'
-HOSTILE += ' **b** [l](u) a|b \\| `c` $x$ @octocat \x1b[0m\x00'
+HOSTILE += " **b** [l](u) a|b \\| `c` $x$ @octocat \x1b[0m\x00"
 
 
 def hostile_runs(text=HOSTILE):

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .. import markup, stats
-from ..errors import EvalkitError, count, some
+from ..errors import EvalkitError, count, shorten, some
 from ..markup import percent, signed
 from .pairing import PAIRED, cells_at, one_run, pair
 from .summary import cautions, require_columns, score_names
@@ -177,14 +177,20 @@ class Comparison(markup.Shown):
 
     def headline(self, *, notes: bool = True) -> str:
         tone = TONES.get(self.verdict, "flat")
-        return markup.banner(self.sentence, tone, *(self.notes if notes else ())) + markup.tiles(self.tiles())
+        return markup.banner(self.sentence, tone, *(self.notes if notes else ())) + markup.tag(
+            "div", markup.tiles(self.tiles()), kind="ek-deltas"
+        )
 
     def html(self) -> str:
         table = self.table
         same = (table["change"] == "ungraded") & (table["answer_before"] == table["answer_after"])
         moved = table[table["change"].isin(["regressed", "improved", "ungraded"]) & ~same]
         rows = [
-            (row["id"], markup.tag("b", row["change"], kind=TONES.get(row["change"], "flat")), *row.iloc[2:])
+            (
+                markup.tag("span", shorten(str(row["id"]), 40), kind="ek-id"),
+                markup.tag("b", row["change"], kind=TONES.get(row["change"], "flat")),
+                *row.iloc[2:],
+            )
             for _, row in moved[["id", "change", "question", "answer_before", "answer_after", "reason"]]
             .head(_ROWS_SHOWN)
             .iterrows()

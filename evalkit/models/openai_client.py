@@ -1,5 +1,6 @@
 """One attempt at an OpenAI-compatible server."""
 
+import functools
 import json
 from typing import Any
 
@@ -13,19 +14,44 @@ _OUT_OF_MONEY = ("insufficient_quota", "billing_not_active", "credit_balance_exh
 _BAD_SET_UP = ("model_not_found", "unsupported_parameter", "unsupported_value", "unknown_parameter")
 
 
+# Given outright, since the SDK would copy each default for every call.
+_OPTIONS: Any = {"headers": {}, "params": {}, "max_retries": 0, "timeout": None, "security": {"bearer_auth": True}}
+
+
+class _Http(openai.DefaultAioHttpClient):
+    """The SDK has merged the URL and headers already. Doing it again here would take a tenth of each call's CPU."""
+
+    _parse = staticmethod(functools.lru_cache(httpx2.URL))
+
+    def build_request(self, method: str, url: Any, *, headers: Any = None, content: Any = None, **_: Any) -> Any:
+        return httpx2.Request(method, self._parse(url), headers=headers, content=content)
+
+
+class _Sdk(openai.AsyncOpenAI):
+    @functools.cached_property
+    def default_headers(self) -> dict[str, Any]:
+        """Worked out once, and without the SDK's notes on this machine's platform."""
+        usual = {name: value for name, value in super().default_headers.items() if not name.startswith("X-Stainless")}
+        return {"Accept-Encoding": "gzip", **usual}
+
+
 class OpenAIClient:
     def __init__(self, name: str, settings: dict[str, Any], endpoint: Endpoint) -> None:
         self._responses = endpoint.api == "responses"
         # The Responses API keeps every request unless told not to.
         self._body = {"model": name, **({"store": False} if self._responses else {}), **settings}
         self._body |= self._body.pop("extra_body", {})
-        self._sdk = openai.AsyncOpenAI(
+        self._sdk = _Sdk(
             api_key=endpoint.api_key or "none",
             base_url=endpoint.url,
             default_headers=endpoint.headers,
             max_retries=0,  # retries, timeouts and concurrency belong to the run
             timeout=None,
-            http_client=openai.DefaultAioHttpClient(limits=httpx2.Limits(max_connections=0)),
+            http_client=_Http(limits=httpx2.Limits(max_connections=0)),
+        )
+        base = httpx2.URL(endpoint.url or self._sdk.base_url)
+        self._url = str(
+            base.copy_with(path=base.path.rstrip("/") + ("/responses" if self._responses else "/chat/completions"))
         )
 
     async def call(self, messages: Messages, schema: Schema | None) -> Reply:
@@ -38,8 +64,9 @@ class OpenAIClient:
                 body["response_format"] = {"type": "json_schema", "json_schema": form}
         try:
             # The untyped call keeps the SDK's errors, and skips building models that we would only take apart.
-            path = "/responses" if self._responses else "/chat/completions"
-            content = await self._sdk.post(path, body=body, cast_to=bytes)
+            content = await self._sdk.post(
+                self._url, content=json.dumps(body).encode(), cast_to=bytes, options=_OPTIONS
+            )
         except openai.APIStatusError as error:
             fatal = any(str(code).endswith(_OUT_OF_MONEY + _BAD_SET_UP) for code in (error.type, error.code))
             message = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body

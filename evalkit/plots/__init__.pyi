@@ -1,6 +1,7 @@
 from .detection import timeline as timeline
 from .judges import habits as habits
 from .judges import thresholds as thresholds
+from .monitoring import alert_speed as alert_speed
 from .monitoring import at_risk as at_risk
 from .monitoring import daily as daily
 from .runs import deltas as deltas

@@ -10,7 +10,7 @@ from typing import Any
 
 from .. import keys
 from ..errors import EvalkitError, some
-from ..running.runner import _collecting_less
+from ..garbage import collecting_less
 from . import javascript as js
 from .cases import Case, cases_of
 from .gathering import Filters, default_test, gather
@@ -60,7 +60,7 @@ def loaded(path: str | Path | None, given: Mapping[str, Any]) -> Iterator[Config
     """The config, with its environment and its Python files in place until the block ends."""
     path = _found(Path(path or "."))
     with contextlib.ExitStack() as cleanup:
-        cleanup.enter_context(_collecting_less())
+        cleanup.enter_context(collecting_less())
         project = Project(path.parent, cleanup)
         project.set_environment(keys.environment())
         written = require(project.data(path.name) or {}, dict, str(path))

@@ -22,7 +22,12 @@ RECORD_CHARACTERS = 20_000
 MOST_REPEATS = 20
 # Words where a script has spaces, and single characters where it has none.
 _TOKEN = re.compile(r"[^\W\u0e00-\u0e7f\u3040-\u9fff]+|\s+|.", re.DOTALL)
-_SET_UP_NAMES = {"source": "model or function", "served_model": "served version", "judge_model": "judge"}
+_SET_UP_NAMES = {
+    "system": "system prompt",
+    "source": "model or function",
+    "served_model": "served version",
+    "judge_model": "judge",
+}
 _FACTS = ("model", "served_model", "latency_s", "input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens")
 Row = dict[Any, Any]
 
@@ -105,7 +110,7 @@ def _answer_cell(row: Row | None, rate: float, samples: int, text: Html) -> Html
     ]
     chips += [tag("mark", "missing: ", cut(phrase, 80)) for phrase in row["missing"].split(" | ")[:10] if phrase]
     for name, score, why in _scores(row)[:12]:
-        if name not in ("must", "must_not") and (why or score != 1):
+        if name not in ("must", "must_not") and (why or score != 1 or name in _text(row.get("measures")).split(", ")):
             chips.append(tag("span", f"{name} {score:.3g}", kind="ek-chip flat", title=why[:2000]))
     told = row["missing"] and row["failed"] == "must" and not row["error"]
     reason = (

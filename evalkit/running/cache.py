@@ -33,10 +33,11 @@ class Cache:
                 return None
         return None
 
-    def put(self, key: str, scope: str, model: str, reply: Reply) -> None:
-        fields = json.dumps({name: getattr(reply, name) for name in _FIELDS}, default=str)
+    async def put(self, key: str, scope: str, model: str, reply: Reply) -> None:
+        fields = json.dumps({name: getattr(reply, name) for name in _FIELDS})
         values = (key, scope, model, reply.served_model, time.time(), fields)
-        self._store.execute("INSERT OR REPLACE INTO calls VALUES (?, ?, ?, ?, ?, ?)", *values)
+        self._store.add("INSERT OR REPLACE INTO calls VALUES (?, ?, ?, ?, ?, ?)", *values)
+        await self._store.committed()
 
     def saw_live(self, scope: str, served_model: str) -> None:
         """Retire earlier runs' entries from other versions. This run's own stay, as a rollout may serve two."""

@@ -3,7 +3,7 @@
 import json
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from .. import keys
@@ -28,7 +28,7 @@ class Recorder:
     def __init__(
         self, store: Store, items: list[Item], repeats: int, constants: Cells, metadata: Mapping[str, Any], resumes: int
     ) -> None:
-        self._store = store
+        self.store = store
         notes = keys.scrub(
             _encode({key: "[hidden]" if keys.is_secret(str(key)) else metadata[key] for key in metadata})
         )
@@ -37,19 +37,15 @@ class Recorder:
         made = store.execute(sql, *head, notes, _encode(constants), _encode(items))
         self._id = made[0][0] if made else None
 
-    def add(self, first: int, rows: Sequence[Cells]) -> None:
-        if self._id is None:
-            return
-        sql = "INSERT OR REPLACE INTO rows VALUES (?, ?, ?, ?, ?)"
-        values = [(self._id, at, row["ok"], _cost(row), _encode(row)) for at, row in enumerate(rows, first)]
-        if len(values) == 1:
-            self._store.execute(sql, *values[0])
-        else:
-            self._store.execute_many(sql, values)
+    def add(self, position: int, row: Cells) -> None:
+        """Queue a row. It is safe once the store has committed."""
+        if self._id is not None:
+            sql = "INSERT OR REPLACE INTO rows VALUES (?, ?, ?, ?, ?)"
+            self.store.add(sql, self._id, position, row["ok"], _cost(row), _encode(row))
 
     def finish(self) -> None:
-        if not self._store.problem:
-            self._store.execute("UPDATE runs SET finished = 1 WHERE id = ?", self._id)
+        if not self.store.problem:
+            self.store.execute("UPDATE runs SET finished = 1 WHERE id = ?", self._id)
 
 
 def _cost(row: Cells) -> float | None:

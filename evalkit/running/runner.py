@@ -1,7 +1,6 @@
 """`run_eval` and `run_matrix`: validate, get every answer, grade it, and return the rows."""
 
 import contextlib
-import gc
 import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ..background import wait_for
 from ..checking import Checks
 from ..errors import EvalkitError, RunStopped
+from ..garbage import collecting_less
 from ..grading.outcomes import error_cells
 from ..grading.replies import as_answer
 from ..sets.items import EvalSet
@@ -62,7 +62,7 @@ def run_matrix(
 
 
 def _run(sources: Mapping[Any, Source], eval_set: EvalSet, checks: Checks, options: Options) -> "pd.DataFrame":
-    with _collecting_less(), contextlib.ExitStack() as closing:
+    with collecting_less(), contextlib.ExitStack() as closing:
         suite = Suite(eval_set, checks, options)
         jobs = [Job(name, source, suite, options) for name, source in sources.items()]
         models = [*suite.judges, *(model for job in jobs for model in (job.model, *job.asks) if model)]
@@ -126,7 +126,9 @@ def _grade_recorded(job: Job) -> Iterator[int]:
                 rows.append(plan.grade(answer, item) | reply_cells(answer))
         job.rows[part] = rows
         if job.recorder:
-            job.recorder.add(first, rows)
+            for position, row in enumerate(rows, first):
+                job.recorder.add(position, row)
+            job.recorder.store.commit()
         yield len(rows)
 
 
@@ -161,14 +163,3 @@ def _progress(total: int, wanted: bool) -> Iterator[Callable[[int], None]]:
     finally:
         for bar in bars:
             bar.close()
-
-
-@contextlib.contextmanager
-def _collecting_less() -> Iterator[None]:
-    """A run builds many long-lived objects, and at Python's default the collector spends a fifth of it on them."""
-    usual = gc.get_threshold()
-    gc.set_threshold(max(usual[0], 50_000) if usual[0] else 0, *usual[1:])
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)

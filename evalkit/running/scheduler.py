@@ -20,8 +20,6 @@ from .jobs import Job
 from .limits import NotRun
 from .session import Ledger, Request, Session, current_row
 
-_ROWS_BETWEEN_YIELDS = 32
-
 
 class Scheduler:
     """A fixed number of workers share the rows of every job. Each grades its answer as soon as it has it."""
@@ -48,11 +46,12 @@ class Scheduler:
                 if self.session.stop:
                     return
                 job.rows[position] = cells = await self._row(job, position)
-                if job.recorder:
-                    job.recorder.add(position, [cells])
                 self.done += 1
-                if self.done % _ROWS_BETWEEN_YIELDS == 0:  # cache hits never wait, and an interrupt must get through
-                    await asyncio.sleep(0)
+                if job.recorder:
+                    job.recorder.add(position, cells)
+                    await job.recorder.store.committed()
+                else:
+                    await asyncio.sleep(0)  # cache hits never wait, and an interrupt must get through
 
         size = len(self.jobs) * len(self.jobs[0].rows)
         workers = [asyncio.ensure_future(work()) for _ in range(min(self.options.concurrency, size))]

@@ -145,7 +145,7 @@ class Session:
         if request.accept:
             request.accept(reply.text)
         if self.options.cache:
-            self.cache.put(key, line.scope, request.model.label, reply)
+            await self.cache.put(key, line.scope, request.model.label, reply)
         return reply
 
     async def _with_retries(self, request: Request, line: Line, row: Ledger) -> Reply:

@@ -1,8 +1,10 @@
 """The SQLite file that holds the call cache and the run history."""
 
+import asyncio
 import contextlib
 import os
 import sqlite3
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -37,6 +39,8 @@ class Store:
     def __init__(self, *, wanted: bool = True) -> None:
         self.path = home() / "store.sqlite"
         self.problem = ""
+        self._queued: list[tuple[str, Sequence[object]]] = []
+        self._lock = threading.Lock()  # an interrupt closes the store while the loop's thread may still be writing
         self._connection: sqlite3.Connection | None = None
         with self._noting_problems():
             self._connection = self._open() if wanted else None
@@ -63,26 +67,42 @@ class Store:
                 return self._connection.execute(sql, values).fetchall()
         return []
 
-    def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+    def add(self, sql: str, *values: object) -> None:
+        """Queue a write for the next `commit`."""
+        with self._lock:
+            self._queued.append((sql, values))
+
+    def commit(self) -> None:
         with self._noting_problems():
-            if self._connection:
+            queued, self._queued = self._queued, []
+            if self._connection and queued:
                 with self._connection:
                     self._connection.execute("BEGIN IMMEDIATE")
-                    self._connection.executemany(sql, rows)
+                    for sql, values in queued:
+                        self._connection.execute(sql, values)
+
+    async def committed(self) -> None:
+        """Return once the queued writes are safe. Those from one turn of the loop share a transaction."""
+        await asyncio.sleep(0)
+        if self._queued:
+            self.commit()
 
     def require(self) -> None:
         if self.problem:
             raise EvalkitError(self.problem)
 
     def close(self) -> None:
-        connection, self._connection = self._connection, None
-        if connection:
-            connection.close()
+        self.commit()
+        with self._lock:
+            connection, self._connection = self._connection, None
+            if connection:
+                connection.close()
 
     @contextlib.contextmanager
     def _noting_problems(self) -> Iterator[None]:
         try:
-            yield
+            with self._lock:
+                yield
         except (sqlite3.Error, OSError) as error:
             self.problem = self.problem or (
                 f"The store {self.path} cannot be used: {error}. "

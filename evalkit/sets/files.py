@@ -1,14 +1,13 @@
 """Load and save eval sets, and load recorded answers."""
 
-import gc
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from ..disk import replacing
 from ..errors import EvalkitError, some
+from ..garbage import collecting_less
 from ..grading.outcomes import Item
 from ..grading.replies import is_blank, to_json
 from .cells import JSON_COLUMN, from_cells, to_rows
@@ -21,19 +20,7 @@ _QUESTION = ("question", "input", "question" + JSON_COLUMN)
 _KNOWN = (*CORE_KEYS, *_QUESTION, "expected_output", "metadata", "tags", "answer")
 
 
-@contextmanager
-def _without_collecting() -> Iterator[None]:
-    """Rows hold no cycles, and searching them for some takes a third of a large file's loading time."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
-
-
-@_without_collecting()
+@collecting_less()
 def load_set(
     path: str | Path, *, encoding: str | None = None, columns: Mapping[str, str] | None = None, sheet: str | None = None
 ) -> list[Item]:
@@ -42,7 +29,7 @@ def load_set(
     return as_items([fields for _, fields in rows], lambda index: rows[index][0])
 
 
-@_without_collecting()
+@collecting_less()
 def load_answers(
     path: str | Path,
     *,

@@ -158,7 +158,7 @@ class CompareView(App):
             rows.append(f'<tr data-place="{place}" tabindex="0">{items.item_row(item, item["change"], answers)}</tr>')
             if place == self._chosen["open"]:
                 rows.append(f'<tr class="opened"><td colspan="{2 + len(sides)}">{self._record(item["id"])}</td></tr>')
-        names = ["item", "question", f"{self._names[0]} (baseline)", *self._names[1:]]
+        names = ["item", "question", self._names[0] + " (baseline)" * (self._names[0] != "baseline"), *self._names[1:]]
         head = tag("thead", tag("tr", *(tag("th", name) for name in names)))
         table = tag("table", head, tag("tbody", Html("".join(rows))), kind="ek-items")
         first = page * PAGE_SIZE
