@@ -4,6 +4,7 @@ A page's `python` blocks share one namespace. Each line of an `sh` block must ex
 A block with `title=NAME` is written to that file. Install commands are in `console` blocks; test_install runs them.
 """
 
+import inspect
 import os
 import re
 import shutil
@@ -12,8 +13,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import ROOT
+from conftest import ROOT, need
 from fake_provider import KEY
+
+import evalkit as ek
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w+)(?: title=(\S+))?\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -51,3 +54,19 @@ def test_examples_run_and_links_lead_somewhere(page, server, monkeypatch, tmp_pa
                 done = subprocess.run(["bash", "-o", "pipefail", "-c", line], capture_output=True, text=True)
                 wanted = re.search(r"# exit (\d+)", line)
                 assert done.returncode == (int(wanted[1]) if wanted else 0), f"{line}\n{done.stdout}{done.stderr}"
+
+
+def test_the_workflow_passes_actionlint():
+    need(shutil.which("actionlint"), "actionlint")
+    [workflow] = [
+        code for language, _, code in BLOCK.findall((ROOT / "docs/ci.md").read_text("utf-8")) if language == "yaml"
+    ]
+    done = subprocess.run(["actionlint", "-"], input=workflow, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+
+
+def test_the_api_page_names_everything_public():
+    page = (ROOT / "docs/api.md").read_text("utf-8")
+    spaces = [ek, *(getattr(ek, name) for name in ek.__all__ if inspect.ismodule(getattr(ek, name)))]
+    names = {name for space in spaces for name in getattr(space, "__all__", ()) if getattr(space, name)}
+    assert len(names) > 100 and [name for name in names if not re.search(rf"`{name}\b", page)] == []

@@ -187,3 +187,15 @@ def test_the_html_report_filters_offline():
         page.get_by_label("Search").fill("nowhere")
         expect(rows).to_have_count(0)
         assert page.title().startswith("Blocked") and events == [url]
+
+
+def test_a_reviewed_workbook_comes_back_as_labels():
+    from evalkit.sets.tables import write_workbook
+
+    run = run_of("pf")
+    book = CalamineWorkbook.from_path(ek.report(run, path="r.xlsx"), load_merged_cells=False)
+    sheets = {name: book.get_sheet_by_name(name).to_python() for name in book.sheet_names}
+    for row in sheets["Items"][1:]:
+        row[sheets["Items"][0].index("label")] = "Pass"
+    write_workbook("r.xlsx", sheets)
+    assert ek.calibrate(run, ek.load_labels("r.xlsx"), check=None).agreement == 0.5

@@ -20,6 +20,8 @@ from .jobs import Job
 from .limits import NotRun
 from .session import Ledger, Request, Session, current_row
 
+_STARTED_AT_ONCE = 16
+
 
 class Scheduler:
     """A fixed number of workers share the rows of every job. Each grades its answer as soon as it has it."""
@@ -54,8 +56,13 @@ class Scheduler:
                     await asyncio.sleep(0)  # cache hits never wait, and an interrupt must get through
 
         size = len(self.jobs) * len(self.jobs[0].rows)
-        workers = [asyncio.ensure_future(work()) for _ in range(min(self.options.concurrency, size))]
+        workers: list[asyncio.Future[None]] = []
         try:
+            while len(workers) < min(self.options.concurrency, size) and not (workers and workers[0].done()):
+                workers.append(asyncio.ensure_future(work()))
+                # Started all at once, workers move in step, and each call waits for the CPU time of all the others.
+                if len(workers) > _STARTED_AT_ONCE:
+                    await asyncio.sleep(0.0005)
             await asyncio.gather(*workers)
         finally:
             for worker in workers:

@@ -4,6 +4,7 @@ Each peer is used as its own docs show. The last line printed is the pass count 
 """
 
 import asyncio
+import importlib
 import re
 import sys
 import time
@@ -27,11 +28,12 @@ def answer_to(number, text="english"):
 def with_evalkit():
     import evalkit as ek
 
-    if source in ("openai", "gemini"):  # so that the second figure leaves imports out, as for the peers
-        __import__({"openai": "openai", "gemini": "google.genai"}[source])
-        import genai_prices  # noqa: F401
-    import pandas  # noqa: F401
-
+    # What the run would load on first use, so that the second figure leaves imports out. The first counts them anyway.
+    lazy = ["pandas", "rapidfuzz.fuzz"]
+    if source in ("openai", "gemini"):
+        lazy += [f"evalkit.models.{source}_client", "aiohttp", "httpcore2", "genai_prices.data", "dotenv", "tqdm.auto"]
+    for module in lazy:
+        importlib.import_module(module)
     run_eval, checks = ek.run_eval, [ek.rules.regex(PATTERN)]
     yield
     items = [{"id": str(k), "question": str(k), "must": ["14 days"], "must_not": ["guarantee"]} for k in range(size)]
