@@ -119,7 +119,7 @@ def run(
             raise EvalkitError(message)
     limits = _limits(min_pass, min_item_pass, max_mean_cost, max_p95_latency)
     _require_reports(report)
-    for path in filter(None, (output, baseline if accept else None)):
+    for path in filter(None, (output and str(output), baseline if accept else None)):
         require_writable(require_run_path(path))
     everything = ek.load_set(eval_set, encoding=encoding)
     items = _select(everything, only or [])[:first]

@@ -134,8 +134,8 @@ def chance_to_see(difference: float, n: float, *, noise: float = 0.05, confidenc
     least, most = np.asarray(binom.ppf([1e-7, 1 - 1e-7], int(n), flipping))
     flips = np.arange(least, most + 1, 1 + (most - least) // 200)
     critical = binom.ppf(tail, flips, 0.5)  # the most flips the other way that mid-p still rejects
-    critical -= binom.cdf(critical, flips, 0.5) - binom.pmf(critical, flips, 0.5) / 2 >= tail
-    seen = binom.cdf(critical, flips, (flipping - change) / (2 * flipping))
+    too_many = binom.cdf(critical, flips, 0.5) - binom.pmf(critical, flips, 0.5) / 2 >= tail
+    seen = binom.cdf(critical - too_many, flips, (flipping - change) / (2 * flipping))
     return float(np.average(seen, weights=binom.pmf(flips, int(n), flipping)))
 
 

@@ -65,7 +65,7 @@ class Calibration(markup.Shown):
         if "score" not in self.table or self.table["label"].nunique() < 2:
             return math.nan
         tally = pd.crosstab(self.table["score"], self.table["label"], normalize="columns")[::-1].cumsum()
-        return float(tally.index[(tally[True] - tally[False]).round(9).argmax()])  # of equals, the strictest
+        return float(tally.index[int((tally[True] - tally[False]).round(9).argmax())])  # of equals, the strictest
 
     @property
     def sentence(self) -> str:
