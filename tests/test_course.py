@@ -155,6 +155,7 @@ def test_lesson_5_compare_view(lab):
     expect(rows.first).to_contain_text("missing: 14 days")
     rows.first.click()
     expect(view.locator(".ek-record")).to_contain_text("Be warm and friendly.")
+    expect(lab.output_of("!evalkit gate")).to_contain_text("exit 1")
     expect(lab.output_of("ek.promptfoo.run")).to_contain_text("regressed")
     assert not lab.console_errors
 

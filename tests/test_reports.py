@@ -82,8 +82,8 @@ def test_junit_is_red_exactly_when_the_gate_blocks():
 def test_the_workbook_keeps_text_as_text():
     old, new = hostile_runs()
     header, first, _ = (
-        CalamineWorkbook.from_path(ek.report(new, old, path="r.xlsx"), load_merged_cells=False)
-        .get_sheet_by_name("Items")
+        CalamineWorkbook.from_path(ek.report(new, old, path="r.xlsx"))
+        .get_sheet_by_name("Items", load_merged_cells=False)
         .to_python()
     )
     row = dict(zip(header, first, strict=True))
@@ -193,8 +193,8 @@ def test_a_reviewed_workbook_comes_back_as_labels():
     from evalkit.sets.tables import write_workbook
 
     run = run_of("pf")
-    book = CalamineWorkbook.from_path(ek.report(run, path="r.xlsx"), load_merged_cells=False)
-    sheets = {name: book.get_sheet_by_name(name).to_python() for name in book.sheet_names}
+    book = CalamineWorkbook.from_path(ek.report(run, path="r.xlsx"))
+    sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False).to_python() for name in book.sheet_names}
     for row in sheets["Items"][1:]:
         row[sheets["Items"][0].index("label")] = "Pass"
     write_workbook("r.xlsx", sheets)

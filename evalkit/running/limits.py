@@ -7,25 +7,6 @@ from collections import deque
 from ..errors import EvalkitError
 
 
-class _Queue:
-    """Callers waiting their turn, first come first served."""
-
-    def __init__(self) -> None:
-        self._waiting: deque[asyncio.Future[None]] = deque()
-
-    async def wait(self) -> None:
-        self._waiting.append(turn := asyncio.get_running_loop().create_future())
-        await turn
-
-    def wake(self, most: float = float("inf")) -> int:
-        woken = 0
-        while self._waiting and woken + 1 <= most:
-            if not (turn := self._waiting.popleft()).done():
-                turn.set_result(None)
-                woken += 1
-        return woken
-
-
 class Throttle:
     """Concurrency for one model that drops by one at each 429 and climbs by one for eight other replies.
 
@@ -33,16 +14,23 @@ class Throttle:
     """
 
     def __init__(self, concurrency: int, per_minute: float | None) -> None:
-        self._most, self._limit, self._active = concurrency, float(concurrency), 0
+        self._most, self._limit, self._taken = concurrency, float(concurrency), 0
         self._gap_s = 60 / per_minute if per_minute else 0.0
         self._next_start = 0.0
-        self._queue = _Queue()
+        self._waiting: deque[tuple[asyncio.Future[None], int]] = deque()
 
-    async def enter(self) -> None:
-        if self._active + 1 <= self._limit:
-            self._active += 1
-        else:
-            await self._queue.wait()
+    async def enter(self, places: int) -> None:
+        """Wait in turn for room. A call that met a 429 takes two places, so it is not the one to test the limit."""
+        self._waiting.append((turn := asyncio.get_running_loop().create_future(), places))
+        self._admit()
+        await turn
+
+    def _admit(self) -> None:
+        while self._waiting and (not self._taken or self._taken + self._waiting[0][1] <= self._limit):
+            turn, places = self._waiting.popleft()
+            if not turn.done():
+                self._taken += places
+                turn.set_result(None)
 
     def delay_s(self) -> float:
         """Book the next start that the requests-per-minute limit allows."""
@@ -51,11 +39,10 @@ class Throttle:
         self._next_start = start + self._gap_s
         return start - now
 
-    def leave(self, *, busy: bool) -> None:
-        self._active -= 1
+    def leave(self, places: int, *, busy: bool) -> None:
+        self._taken -= places
         self._limit = max(1, self._limit - 1) if busy else min(self._most, self._limit + 1 / 8)
-        # Places are handed over in turn. Otherwise a retry would only ever get the place that tests the limit.
-        self._active += self._queue.wake(self._limit - self._active)
+        self._admit()
 
 
 class NotRun(EvalkitError):
@@ -69,20 +56,20 @@ class Budget:
         self.dollars, self.spent = dollars, 0.0
         self._held, self._active = 0.0, 0
         self._dearest: dict[str, float] = {}
-        self._queue = _Queue()
+        self._settled = asyncio.Event()
 
     async def hold(self, payee: str, least: float) -> float:
         while True:
             expected = max(least, self._dearest.get(payee, 0.0))
             if not self._active:
                 if self.spent + expected > self.dollars * (1 + 1e-9):
-                    self._queue.wake()
                     raise NotRun(f"not run: max_cost=${self.dollars:g} was reached")
                 break
             # Twice the dearest so far, since a reply's length is only known once it is paid for.
             if payee in self._dearest and self.spent + 2 * (self._held + expected) <= self.dollars:
                 break
-            await self._queue.wait()
+            self._settled.clear()
+            await self._settled.wait()
         self._active += 1
         self._held += expected
         return expected
@@ -93,4 +80,4 @@ class Budget:
         if cost is not None:
             self.spent += cost
             self._dearest[payee] = max(cost, self._dearest.get(payee, 0.0))
-        self._queue.wake()
+        self._settled.set()

@@ -149,10 +149,10 @@ class Session:
         return reply
 
     async def _with_retries(self, request: Request, line: Line, row: Ledger) -> Reply:
-        attempts = 0
+        attempts, places = 0, 1
         while True:
             try:
-                reply = await self._attempt(request, line, row)
+                reply = await self._attempt(request, line, row, places)
                 line.unreachable = 0
                 return reply
             except CallError as error:
@@ -160,7 +160,7 @@ class Session:
             if failure.trouble == "schema":
                 line.takes_schema = False
                 continue
-            attempts += 1
+            attempts, places = attempts + 1, 2 if failure.trouble == "busy" else 1
             hopeless = failure.trouble in ("item", "fatal") or (failure.wait_s or 0) > LONGEST_WAIT_S
             if hopeless or attempts > self.options.retries:
                 break
@@ -176,10 +176,10 @@ class Session:
         wait = f" The server asks for a wait of {failure.wait_s:.0f} s." if hopeless and failure.wait_s else ""
         raise CallError(keys.describe(failure) + wait + tried, reply=failure.reply)
 
-    async def _attempt(self, request: Request, line: Line, row: Ledger) -> Reply:
+    async def _attempt(self, request: Request, line: Line, row: Ledger, places: int) -> Reply:
         model, throttle = request.model, self.throttle(line.scope)
         reply, held, busy = None, None, False
-        await throttle.enter()
+        await throttle.enter(places)
         try:
             if self.budget:
                 held = await self.budget.hold(line.prefix, estimated_cost(request, line, 0) or 0)
@@ -195,7 +195,7 @@ class Session:
             reply, busy = error.reply, error.trouble == "busy"
             raise
         finally:
-            throttle.leave(busy=busy)
+            throttle.leave(places, busy=busy)
             if reply:
                 reply.latency_s = time.perf_counter() - started
                 self._account(reply, model, line, row)
