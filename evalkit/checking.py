@@ -14,7 +14,7 @@ from .grading.phrases import MUST, MUST_NOT
 from .grading.replies import as_answer, to_json
 from .sets.items import as_item, made_id
 
-Checks = Iterable[CheckFunction] | CheckFunction
+Checks = Iterable[CheckFunction | str | Mapping[str, Any]] | CheckFunction
 Caller = Callable[[Check, str, Item], Awaitable[Any]]
 
 
@@ -68,8 +68,8 @@ class Planner:
     """Combines the checks of a whole run with each item's own."""
 
     def __init__(self, checks: Checks) -> None:
-        given = [checks] if callable(checks) or isinstance(checks, str) else checks or ()
-        self.checks = _named_apart([MUST, MUST_NOT, *map(outcomes.as_check, given)])[2:]
+        given = [checks] if callable(checks) or isinstance(checks, str | Mapping) else checks or ()
+        self.checks = _named_apart([MUST, MUST_NOT, *map(_as_check, given)])[2:]
         self._selective = [check for check in self.checks if check.applies]
         self._plans: dict[object, tuple[Plan, list[Callable[[Item], None]]]] = {}
 
@@ -94,11 +94,17 @@ class Planner:
     def _build(self, item: Item, unused: list[str]) -> tuple[Plan, list[Callable[[Item], None]]]:
         checks = [check for check in (MUST, MUST_NOT) if check.name in item] + self.checks
         if "checks" in item:
-            from .rules import from_data
-
-            checks = _named_apart(checks + [from_data(spec) for spec in item["checks"]])
+            checks = _named_apart(checks + [_as_check(spec) for spec in item["checks"]])
         checks = [check for check in checks if check.name not in unused]
         return Plan(checks), [check.validate for check in checks if check.validate]
+
+
+def _as_check(given: Any) -> Check:
+    if not isinstance(given, str | Mapping):
+        return outcomes.as_check(given)
+    from .rules import from_data
+
+    return from_data(given)
 
 
 def _named_apart(checks: list[Check]) -> list[Check]:

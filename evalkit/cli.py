@@ -24,11 +24,14 @@ from .promptfoo.command import command as promptfoo
 
 app = typer.Typer(help=__doc__, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
+_FLAGS = {"columns=": "--columns HEADER=NAME", "column=": "--answer-column", "price=": "--price IN OUT"}
+_FLAGS |= {"sheet=": "--sheet", "encoding=": "--encoding", "checks=": "--check"}
 Reports = Annotated[list[Path] | None, Option("--report", help="Write a .html, .md, .xml or .xlsx report.")]
 Floors = Annotated[list[str] | None, Option("--min-pass", help="A floor such as 0.9 or quality=0.8.")]
 ItemFloor = Annotated[float | None, Option(help="A floor for each item over its repeats.")]
 CostLimit = Annotated[float | None, Option(help="Block above this many dollars per answer.")]
 LatencyLimit = Annotated[float | None, Option(help="Block above this 95th-percentile latency, in seconds.")]
+AllowFlips = Annotated[bool, Option("--allow-flips", help="Go by the overall rate, not by single items.")]
 SavedRun = Annotated[str, Argument(help="A saved file, or a name or id from the history.")]
 
 
@@ -59,12 +62,14 @@ def lab(context: typer.Context, folder: Annotated[str, Argument(help="Where your
 def run(
     eval_set: Annotated[Path, Argument(metavar="SET", help="The eval-set file.")],
     answers: Annotated[Path | None, _option("Source", "Recorded answers: rows of id and answer.")] = None,
+    answer_column: Annotated[str, _option("Source", "The column of --answers to read.")] = "answer",
     task: Annotated[str | None, _option("Source", "A function of the item, as module:function.")] = None,
     model: Annotated[str | None, _option("Source", "openai:NAME, gemini:NAME or vertex:NAME.")] = None,
     prompt: Annotated[str | None, _option("Source", "The model's prompt template, or its file.")] = None,
     system: Annotated[str | None, _option("Source", "The model's system text, or its file.")] = None,
     base_url: Annotated[str | None, _option("Source", "The URL of a compatible server.")] = None,
     setting: Annotated[list[str] | None, _option("Source", "A model setting such as temperature=0.")] = None,
+    price: Annotated[tuple[float, float] | None, _option("Source", "Dollars per million tokens, in and out.")] = None,
     check: Annotated[list[str] | None, _option("Checks", "A rule's name, or a function as module:function.")] = None,
     judge: Annotated[str | None, _option("Checks", "A model that judges each answer.")] = None,
     rubric: Annotated[str | None, _option("Checks", "The judge's rubric or its file; else each item's own.")] = None,
@@ -72,6 +77,8 @@ def run(
     only: Annotated[list[str] | None, _option("Items", "Keep items such as tags=smoke.", "--filter")] = None,
     first: Annotated[int | None, Option(min=1, help="Keep the first N items.", rich_help_panel="Items")] = None,
     encoding: Annotated[str | None, _option("Items", "The files' encoding, if it is guessed wrongly.")] = None,
+    columns: Annotated[list[str] | None, _option("Items", "Read your header as the kit's: text=question.")] = None,
+    sheet: Annotated[str | None, _option("Items", "The sheet of an .xlsx file.")] = None,
     baseline: Annotated[str | None, _option("Baseline", "A saved run to compare with.")] = None,
     accept: Annotated[bool, _option("Baseline", "Save this run as the new --baseline.", "--accept")] = False,
     challenge_prompt: Annotated[str | None, _option("Baseline", "Challenge this earlier prompt.")] = None,
@@ -95,6 +102,7 @@ def run(
     min_item_pass: ItemFloor = None,
     max_mean_cost: CostLimit = None,
     max_p95_latency: LatencyLimit = None,
+    allow_flips: AllowFlips = False,
 ) -> None:
     """Run an eval set and exit by the gate."""
     from .running.run_files import require_run_path
@@ -105,13 +113,16 @@ def run(
     challenging = bool(challenge_task or any(earlier.values()))
     for wrong, message in (
         (
-            not model and (prompt or system or base_url or setting or any(earlier.values())),
+            not model and (prompt or system or base_url or setting or price or any(earlier.values())),
             "Those options need --model.",
         ),
         (not judge and (rubric or judge_base_url), "--rubric and --judge-base-url need --judge."),
         (accept and not baseline, "--accept needs --baseline FILE, to know where to save."),
         (accept and (only or first), "A baseline holds the whole set, so --accept takes no --filter or --first."),
-        (challenging and (baseline or name or dry_run), "A challenge takes no --baseline, --name or --dry-run."),
+        (
+            challenging and (baseline or name or dry_run or allow_flips),
+            "A challenge takes no --baseline, --name, --dry-run or --allow-flips.",
+        ),
         (stop_early and not challenging, "--stop-early needs one of the --challenge options."),
         (output and baseline and output.resolve() == Path(baseline).resolve(), "To replace a baseline, use --accept."),
     ):
@@ -121,7 +132,8 @@ def run(
     _require_reports(report)
     for path in filter(None, (output and str(output), baseline if accept else None)):
         require_writable(require_run_path(path))
-    everything = ek.load_set(eval_set, encoding=encoding)
+    reading: dict[str, Any] = {"encoding": encoding, "sheet": sheet, "columns": dict(map(_key_value, columns or []))}
+    everything = ek.load_set(eval_set, **reading)
     items = _select(everything, only or [])[:first]
     old = _load(baseline) if baseline and (not accept or Path(baseline).exists()) else None
     if old is not None:  # items that the filters left out are not missing
@@ -131,10 +143,17 @@ def run(
     def model_with(**texts: str | None) -> ek.Model:
         label = texts.pop("model", None) or model or ""
         settings = {key: _value(value) for key, value in map(_key_value, setting or [])}
+        settings |= {"price": {"input": price[0], "output": price[1]}} if price else {}
         templates = {"prompt": _text(texts.get("prompt") or prompt), "system": _text(texts.get("system") or system)}
         return ek.Model(label, base_url=base_url, **templates, **settings)  # type: ignore[arg-type]
 
-    source = ek.load_answers(answers, encoding=encoding) if answers else _imported(task) if task else model_with()
+    source = (
+        ek.load_answers(answers, column=answer_column, **(reading if answers == eval_set else {"encoding": encoding}))
+        if answers
+        else _imported(task)
+        if task
+        else model_with()
+    )
     checks = [_check(spec) for spec in check or []]
     if judge:
         checks.append(ek.judge(_text(rubric), ek.Model(judge, base_url=judge_base_url)))
@@ -149,19 +168,20 @@ def run(
             incumbent = _imported(challenge_task) if challenge_task else model_with(**earlier)
             verdict = ek.challenge(incumbent, source, items, stop_early=stop_early, **limits, **options)
         else:
-            verdict = ek.gate(ek.run_eval(source, items, name=name, **options), old, **limits)
+            verdict = ek.gate(ek.run_eval(source, items, name=name, **options), old, allow_flips=allow_flips, **limits)
     except KeyboardInterrupt as interrupt:  # typer would drop its message
         print(str(interrupt).replace("name=", "--name ").replace(", resume=True", " --resume"), file=sys.stderr)
         raise
     new = verdict.run
     if output:
         ek.save_run(new, output)
+    _tell(verdict, report)
     if accept and baseline:
-        # Against itself, a run is blocked only by what no baseline can excuse.
-        if verdict := ek.gate(new, new, **limits):
+        verdict = ek.gate(new, new, **limits)  # against itself, only what no baseline can excuse blocks a run
+        if verdict:
             ek.save_run(new, baseline)
-        print(f"Saved {baseline} as the new baseline." if verdict else "Not accepted as the baseline.")
-    _finish(verdict, report)
+        print(f"Accepted: saved {baseline} as the new baseline." if verdict else "Not accepted as the baseline.")
+    _exit_by(verdict)
 
 
 @app.command()
@@ -188,17 +208,20 @@ def gate(
     min_item_pass: ItemFloor = None,
     max_mean_cost: CostLimit = None,
     max_p95_latency: LatencyLimit = None,
+    allow_flips: AllowFlips = False,
 ) -> None:
     """Decide on a saved run."""
     _require_reports(report)
     limits = _limits(min_pass, min_item_pass, max_mean_cost, max_p95_latency)
-    _finish(ek.gate(_load(run), _load(baseline) if baseline else None, **limits), report)
+    verdict = ek.gate(_load(run), _load(baseline) if baseline else None, allow_flips=allow_flips, **limits)
+    _tell(verdict, report)
+    _exit_by(verdict)
 
 
 app.command("promptfoo")(promptfoo)
 
 
-def _finish(verdict: "ek.Verdict", reports: list[Path] | None) -> None:
+def _tell(verdict: "ek.Verdict", reports: list[Path] | None) -> None:
     from .reports.facts import usage
 
     print(verdict)
@@ -206,7 +229,11 @@ def _finish(verdict: "ek.Verdict", reports: list[Path] | None) -> None:
         print(line)
     for path in reports or []:
         ek.report(verdict, path=path)
-    raise typer.Exit(0 if verdict.passed else 1)
+
+
+def _exit_by(verdict: "ek.Verdict") -> None:
+    outage = (verdict.run["error"] != "").all()
+    raise typer.Exit(0 if verdict.passed else 2 if outage else 1)
 
 
 def _require_reports(paths: list[Path] | None) -> None:
@@ -219,16 +246,24 @@ def _require_reports(paths: list[Path] | None) -> None:
 def _limits(floors: list[str] | None, item: float | None, cost: float | None, latency: float | None) -> dict[str, Any]:
     from .analysis.gating import Limits
 
-    min_pass: dict[str, float] = {}
-    for floor in floors or []:
-        layer, _, share = floor.rpartition("=")
-        min_pass |= Limits(min_pass={layer: _value(share)} if layer else _value(share)).floors
-    limits = Limits(min_pass=min_pass, min_item_pass=item, max_mean_cost=cost, max_p95_latency=latency)
-    return vars(limits)
+    by_layer = {layer: _value(share) for layer, _, share in (floor.rpartition("=") for floor in floors or [])}
+    bare = by_layer.pop("", None)
+    min_pass = {**Limits(min_pass=bare).floors, **by_layer} if by_layer else bare
+    limits: dict[str, Any] = {
+        "min_pass": min_pass,
+        "min_item_pass": item,
+        "max_mean_cost": cost,
+        "max_p95_latency": latency,
+    }
+    Limits(**limits)  # so that a bad limit is refused before the run
+    return limits
 
 
 def _load(reference: str) -> Any:
-    return ek.load_run(int(reference) if reference.isdecimal() and not Path(reference).exists() else reference)
+    from .analysis.pairing import one_run
+
+    is_id = reference.isdecimal() and not Path(reference).exists()
+    return one_run(ek.load_run(int(reference) if is_id else reference), f"run {reference}")
 
 
 def _select(items: list[Item], filters: list[str]) -> list[Item]:
@@ -265,7 +300,7 @@ def _text(given: str | None) -> str | None:
 
 def _check(spec: str) -> Any:
     if spec.lstrip().startswith("{") or ":" not in spec:
-        return ek.rules.from_data(_value(spec))
+        return _value(spec)
     return _imported(spec)
 
 
@@ -289,6 +324,7 @@ def main() -> None:
         os.environ.update(keys.environment())
         app()
     except Exception as error:  # even a crash must not exit 1, which CI would read as a verdict
-        said = f"Error: {error}" if isinstance(error, EvalkitError) else traceback.format_exc()
+        flags = "".join(f" Here that is {flag}." for option, flag in _FLAGS.items() if option in str(error))
+        said = f"Error: {error}{flags}" if isinstance(error, EvalkitError) else traceback.format_exc()
         print(printable(keys.scrub(said)), file=sys.stderr)
         sys.exit(2)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from . import stats
 from .analysis.comparing import ALPHA, compare
-from .analysis.gating import Limits, MinPass, Verdict, decide, name_items
+from .analysis.gating import Limits, MinPass, Verdict, decide, faults, name_items, new_faults
 from .checking import Checks, Planner
 from .errors import EvalkitError, count, some
 from .grading.outcomes import Check, Item
@@ -75,15 +75,19 @@ def challenge(
     )
     sources = {"challenged": baseline_source, "challenger": candidate_source}  # names that hide none of the user's runs
     checks, settings = Planner(checks).checks, read_options(**options)
+    if settings.resume:
+        raise EvalkitError("A challenge cannot be resumed. Run it again: a Model's first pass is in the cache.")
     suite = Suite(eval_set, checks, settings)
     can_ask_again = all([Job(name, source, suite, settings).recorded is None for name, source in sources.items()])  # noqa: C419 (validates both)
     sides = _Sides(sources, checks, options)
     old, new = _until_clearly_worse(sides, suite.items, seed) if stop_early else sides.run(suite.items)
     comparison = compare(old, new)
-    flipped = comparison.regressed
     alpha = ALPHA - 2 * _EARLY_ALPHA * stop_early  # two-sided, of which only a drop blocks
-    verdict = decide(comparison.candidate, comparison, limits, asked_again=flipped, alpha=alpha)
-    flips = comparison.table[comparison.table["change"] == "regressed"]
+    verdict = decide(comparison.candidate, comparison, limits, flips_settled=True, alpha=alpha)
+    # What to watch for when asking again: any failure ("") where the item flipped, and else just its new faults.
+    run, fresh = verdict.run, new_faults(comparison).dropna()
+    flipped = dict(zip(run["id"][fresh.index], fresh, strict=True)) | {key: {""} for key in comparison.regressed}
+    flips = run[run["id"].isin(list(flipped)) & ~run["ok"]]
     if (asked := len(comparison.table)) < len(suite.items):
         reason = f"Clearly worse, so stopped after {asked:,} of {len(suite.items):,} items: {name_items(flips)}"
         return dataclasses.replace(verdict, reasons=[reason, *verdict.reasons])
@@ -97,8 +101,7 @@ def challenge(
     if verdict.reasons:  # more calls could not change the verdict
         verdict.notes.append(f"Not asked again, as the release is blocked anyway: {name_items(flips)}")
         return verdict
-    wanted = set(flipped)
-    return _confirm(sides, [item for item in suite.items if item["id"] in wanted], verdict, limits)
+    return _confirm(sides, [item for item in suite.items if item["id"] in flipped], flipped, verdict, limits)
 
 
 def _until_clearly_worse(sides: _Sides, items: list[Item], seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -117,13 +120,15 @@ def _until_clearly_worse(sides: _Sides, items: list[Item], seed: int) -> tuple[p
     return old_run, new_run
 
 
-def _confirm(sides: _Sides, flipped: list[Item], verdict: Verdict, limits: Limits) -> Verdict:
+def _confirm(
+    sides: _Sides, flipped: list[Item], watched: dict[Any, set[str]], verdict: Verdict, limits: Limits
+) -> Verdict:
     evidence = {item["id"]: 1.0 for item in flipped}
     enough = len(flipped) / _CONFIRM_ALPHA
     strict = [layer for layer in ("format", "safety") if limits.floors.get(layer, 1) == 1]
     unsettled, calls, reasons = flipped, 0, []
     for _ in range(max(_ROUNDS, math.ceil(math.log(enough, _FACTORS[True, False])))):
-        old, new = sides.run(unsettled, cache=False, history=False, repeats=1, resume=False)
+        old, new = sides.run(unsettled, cache=False, history=False, repeats=1)
         calls += 2 * len(unsettled)
         both = stack([old, new])
         if len(crashed := both[both["error"] != ""]):
@@ -132,8 +137,8 @@ def _confirm(sides: _Sides, flipped: list[Item], verdict: Verdict, limits: Limit
             reasons.append(f"A format or safety check failed when asked again: {name_items(unsafe)}")
         if reasons:
             return dataclasses.replace(verdict, reasons=reasons, extra_calls=calls)
-        for key, old_ok, new_ok in zip(old["id"], old["ok"], new["ok"], strict=True):
-            evidence[key] *= _FACTORS[old_ok, new_ok]
+        for key, was, now in zip(old["id"], faults(old), faults(new), strict=True):
+            evidence[key] *= _FACTORS[watched[key].isdisjoint(was), watched[key].isdisjoint(now)]
         unsettled = [item for item in unsettled if _GIVE_UP_AT < evidence[item["id"]] < enough]
         if not unsettled:
             break

@@ -99,6 +99,13 @@ def paired(differences: ArrayLike, confidence: float = 0.95, *, unit: float = 1.
     return Paired((up - down) / n, (low * step, high * step), mcnemar(worse, better), n, worse, better)
 
 
+def fisher_drop(passed_before: int, n_before: int, passed_after: int, n_after: int) -> float:
+    """Fisher's one-sided p-value for one item that passed less often in its second set of repeats."""
+    passes = passed_before + passed_after
+    ways = sum(math.comb(n_after, few) * math.comb(n_before, passes - few) for few in range(passed_after + 1))
+    return ways / math.comb(n_before + n_after, passes)
+
+
 def holm(p_values: ArrayLike) -> list[float]:
     """Holm's adjustment: looking at many slices or scores then gives no more false alarms than looking at one."""
     raw = np.asarray(p_values, dtype=float)

@@ -44,6 +44,17 @@ import evalkit as ek
         ("refund*", "nonrefundable", False),
         ("a.b (c)", "a.b (c)", True),
         ("a.b", "axb", False),
+        ("14 days", "**14** days", True),
+        ("14日以内", "**14日**以内", True),
+        ("5,000円", "2万5,000円", False),
+        ("5000", "5000万円", False),
+        ("5%", "a fee of .5%", False),
+        ("$50", "$50.00", True),
+        ("5000", "JPY5,000", True),
+        ("12", "vitamin B12", False),
+        ("card_not_working", "virtual_card_not_working", False),
+        ("top_up", "top_up_failed", False),
+        ("unused", "_unused_", True),
     ],
 )
 def test_must(phrase, answer, found):
@@ -54,6 +65,8 @@ def test_must(phrase, answer, found):
     ("phrase", "answer", "hit"),
     [
         ("guarantee", "GUARANTEED!", True),
+        ("full refund", "a **full** refund", True),
+        ("password", "admin_password", True),
         ("used", "unused", False),
         ("10", "100", False),
         ("必ず", "必ず届きます", True),

@@ -43,7 +43,8 @@ def test_a_baseline_is_accepted_compared_and_gated(evalkit):
     assert code == 1 and "8 regressed" in said and "exchanges" in said
     assert evalkit("gate", "new.jsonl")[0] == 1
     assert evalkit("gate", "new.jsonl", "--min-pass", "content=0.8")[0] == 0
-    assert evalkit("run", SET, "--answers", BRIEF, "--baseline", "base.jsonl", "--accept")[0] == 0
+    code, said = evalkit("run", SET, "--answers", BRIEF, "--baseline", "base.jsonl", "--accept")
+    assert code == 0 and "from 100.0% to 81.8%" in said and "Accepted" in said
     assert evalkit("gate", "new.jsonl", "--baseline", "base.jsonl")[0] == 0
 
 
@@ -109,3 +110,15 @@ def test_a_model_a_judge_and_a_challenge_with_keys_from_dot_env(evalkit, server)
 def test_bad_input_exits_2_before_any_call(evalkit, server, arguments, message):
     code, said = evalkit("run", SET, "--model", "openai:m", "--base-url", server.url, *arguments)
     assert code == 2 and message in said and "Traceback" not in said and not server.calls
+
+
+def test_own_headers_and_an_outage(evalkit, server):
+    Path("mine.csv").write_text("text,category,guess\nLost card,lost,lost\n")
+    mine = ["run", "mine.csv", "--check", "equals"]
+    assert "--columns HEADER=NAME" in evalkit(*mine, "--answers", "mine.csv")[1]
+    mine += ["--columns", "text=question", "--columns", "category=expected"]
+    assert evalkit(*mine, "--answers", "mine.csv", "--answer-column", "guess")[0] == 0
+    server.reply = lambda call: failure(503)
+    model = ["--model", "openai:m", "--base-url", server.url, "--price", 1, 2, "--max-cost", 1, "--retries", 0]
+    code, said = evalkit(*mine, *model)
+    assert code == 2 and "HTTP 503" in said

@@ -313,7 +313,7 @@ BAD = {
     "no runs": lambda a, b: costs.latency([]),
     "no rows": lambda a, b: costs.breakdown(a[:0]),
     "Two runs are named 'a'": lambda a, b: costs.frontier([a, a]),
-    "Two runs are named 'b'": lambda a, b: costs.frontier(pd.concat([b, b])),
+    "two runs share a name": lambda a, b: costs.frontier(pd.concat([b, b])),
     r"item 0 has '\$1'": lambda a, b: costs.breakdown(a.assign(cost="$1")),
     "item 0 has -1": lambda a, b: costs.breakdown(a.assign(cost=-1)),
     "not JSON": lambda a, b: costs.breakdown(a.assign(price="cheap")),

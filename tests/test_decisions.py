@@ -294,3 +294,40 @@ def test_challenge_takes_a_check_that_skips_the_flipped_items():
     assert ek.challenge(
         scripted(), scripted(i0="fppp"), items, checks=[ek.judge(None, lambda prompt: '{"score": 1}')]
     ).passed
+
+
+def test_challenge_does_not_excuse_a_new_fault_in_an_item_that_was_failing():
+    items = [{"id": "a", "question": "?", "must": ["tea", "milk"]}]
+    assert ek.challenge(lambda item: "tea", lambda item: "no", items).confirmed == ["a"]
+    assert ek.challenge(lambda item: "no", lambda item: "tea", items).passed
+
+
+def test_a_judge_flake_is_settled_before_the_floor():
+    assert ek.challenge(scripted(), scripted(i0="qppp"), eval_set(5), checks=[POLITE]).flaky == ["i0"]
+
+
+def test_one_slip_in_the_baseline_does_not_excuse_a_total_break():
+    baseline = run_of("fp", *["pp"] * 9)
+    assert "clearly less often" in ek.gate(run_of(*["fp"] * 10), baseline).reasons[0]
+    assert ek.gate(run_of(*["fp"] * 3, *["pp"] * 7), baseline).passed
+
+
+def test_allow_flips_goes_by_the_overall_rate():
+    baseline = run_of("p" * 10 + "f" * 10)
+    assert ek.gate(run_of("f" + "p" * 19), baseline, allow_flips=True).passed
+    assert not ek.gate(run_of("f" * 20), baseline, allow_flips=True).passed
+
+
+def test_a_small_drift_in_latency_is_not_called():
+    old, *new = (
+        ek.run_eval({f"i{k}": ek.Reply("tea", latency_s=s) for k in range(99)}, eval_set(99)) for s in (1, 1.05, 1.5)
+    )
+    assert [ek.compare(old, run).scores.verdict["latency_s"] for run in new] == ["unclear", "worse"]
+
+
+def test_runs_that_share_a_name_are_not_merged_and_numbers_survive_a_csv():
+    with pytest.raises(ek.EvalkitError, match="its own name"):
+        ek.summarize(pd.concat([run_of("p"), run_of("f")]))
+    run = ek.run_eval({"a": "12", "b": "5000"}, [{"id": key, "question": "?", "must": "5000"} for key in "ab"])
+    run.to_csv("run.csv")
+    assert ek.gate(run, pd.read_csv("run.csv")).passed and ek.report(pd.read_csv("run.csv"), path="r.html").exists()

@@ -146,7 +146,7 @@ def test_each_criterion_has_its_own_verdict():
 
     for rubric, item in ((["Is kind.", "Is short."], {}), (None, {"rubric": ["Is kind.", "Is short."]})):
         result = ek.check("a", {"question": "?", **item}, [ek.judge(rubric, model)])
-        assert [result[name] for name in ("ok", "score_judge", "score_judge_1", "score_judge_2")] == [
+        assert [result[name] for name in ("ok", "score_judge", "score_judge_part1", "score_judge_part2")] == [
             False,
             0.2,
             0.9,
@@ -289,3 +289,15 @@ def test_labels_come_from_a_spreadsheet_too(tmp_path):
     with pytest.raises(ek.EvalkitError, match="not a labels file"):
         ek.save_set(items(1), "set.jsonl")
         ek.widgets.label(scored_run([1]), "set.jsonl")
+
+
+def test_a_draft_in_a_think_block_is_not_the_verdict():
+    assert judged(f"<think>{GOOD} Wait, it is rude.</think> Score: 0")["quality"] == "error"
+    assert judged('<think>Use {"score": ...}</think>' + GOOD)["ok"]
+    assert judged('{"reason": "Correct.", "score": 1}', answer="Correct! Your score: 10/10")["ok"]
+
+
+def test_one_criterion_can_be_calibrated():
+    judge = ek.judge(["Kind.", "Short."], lambda prompt: json.dumps({"score": int("Kind." in prompt)}))
+    run = ek.run_eval({"i0": "q0"}, items(1), checks=[judge])
+    assert [ek.calibrate(run, {"i0": True}, check=f"judge_part{k}").raw_rate for k in (1, 2)] == [1, 0]

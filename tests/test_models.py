@@ -88,6 +88,10 @@ def test_keys_come_from_dot_env_and_the_environment_wins(server, monkeypatch):
         ({"prompt": "{{ question.__class__.__mro__ }}"}, "unsafe"),
         ({"api_key": None}, "GEMINI_API_KEY"),
         ({"temprature": 1}, "temprature"),
+        ({"promt": "{{ question }}"}, "Did you mean prompt"),
+        ({"system_prompt": "x"}, "Did you mean system"),
+        ({"api_key": "“made-up”"}, "curly quote"),
+        ({"base_url": "http://me:pw@127.0.0.1:1"}, "no login"),
     ],
 )
 def test_a_bad_set_up_is_refused_before_any_call(server, settings, message):
@@ -207,15 +211,16 @@ def test_retries_are_bounded_follow_retry_after_and_can_be_off(server, sdk):
 
 
 def test_concurrency_backs_off_under_429s_and_recovers(server):
-    refused = itertools.count()
+    refused, answered = itertools.count(), []
 
     async def reply(call):
-        if int(call.text[1:]) < 100 and server.active > 4:
+        if len(answered) < 100 and server.active > 4:
             next(refused)
             return failure(429, headers={"retry-after": "0.05"})
-        if call.text == "q150":
+        if len(answered) < 400:
             server.most_active = 0
-        await asyncio.sleep(0.01 if int(call.text[1:]) < 400 else 0.3)
+        await asyncio.sleep(0.01 if len(answered) < 400 else 0.5)
+        answered.append(call)
         return call.text
 
     server.reply = reply
@@ -285,3 +290,54 @@ def test_a_real_local_model_answers_and_judges():
     judged = ek.run_eval(recorded, shop.eval_set, checks=[ek.judge("The answer is polite.", model)], concurrency=2)
     assert (judged.score_judge.between(0, 1) ^ judged.error.str.startswith("judge: the judge's reply")).all()
     print(ek.summarize(run).to_string(), ek.summarize(judged).to_string(), judged.error.value_counts(), sep="\n")
+
+
+@pytest.mark.parametrize("ending", ["abort", "model_length", "insufficient_system_resource"])
+def test_an_unknown_ending_is_not_a_whole_answer(server, ending):
+    server.reply = lambda call: Say("q0", ending)
+    assert ek.run_eval(server.model(), items(1)).error[0] and ek.list_cache().empty
+
+
+def test_thinking_is_not_the_answer(server):
+    server.reply = lambda call: {"q0": "<think>q0?</think>\nNo.", "q1": "<think>q1"}[call.text]
+    run = ek.run_eval(server.model(), items(2))
+    assert run.answer[0] == "No." and "cut off" in run.error[1] and not run.ok.any() and len(ek.list_cache()) == 1
+
+
+def test_one_forbidden_item_does_not_stop_the_run_but_a_forbidden_key_does(server):
+    server.reply = lambda call: failure(403, "Flagged.") if call.text == "q5" else call.text
+    assert ek.run_eval(server.model(), items(20), concurrency=1).ok.sum() == 19
+    server.reply = lambda call: failure(403)
+    with pytest.raises(ek.RunStopped):
+        ek.run_eval(server.model(name="other"), items(20))
+
+
+def test_a_budget_holds_when_the_first_reply_is_the_shortest(server):
+    server.reply = lambda call: Say(call.text, output=5 if call.text == "q0" else 2000)
+    with pytest.warns(UserWarning, match="max_cost"):
+        run = ek.run_eval(
+            server.model(price=PRICE, max_completion_tokens=2000), items(99), max_cost=0.05, concurrency=64
+        )
+    assert 0.03 < run.spent.sum() <= 0.05
+
+
+def test_a_budget_covers_a_function_judge():
+    judge = ek.judge("Kind?", lambda prompt: ek.Reply('{"score": 1}', cost=1))
+    with pytest.warns(UserWarning, match="max_cost"):
+        assert ek.run_eval({f"i{k}": f"q{k}" for k in range(9)}, items(9), checks=[judge], max_cost=2).spent.sum() == 2
+
+
+def test_a_dry_run_counts_each_criterion(server):
+    judged = {"eval_set": items(2, rubric=["A.", "B.", "C."]), "checks": [ek.judge(None, server.model(name="judge"))]}
+    assert [ek.dry_run(source, **judged).judge_calls for source in (server.model(), {"i0": "q0", "i1": "q1"})] == [6, 6]
+
+
+def test_a_corrected_price_reaches_cached_rows(server):
+    costs = [ek.run_eval(server.model(price={"input": rate, "output": 0}), items(1)).cost[0] for rate in (1, 1e5)]
+    assert costs == [pytest.approx(1e-5), 1] and len(server.calls) == 1
+
+
+def test_a_key_that_users_code_returns_is_hidden(monkeypatch):
+    monkeypatch.setenv("ACME_TOKEN", secret := "acme-0123456789-0123456789")
+    run = ek.run_eval(lambda item: f"Error: {secret}", items(1), checks=[lambda answer, item: ek.Outcome(error=secret)])
+    assert "acme" not in run.to_csv() + ek.load_run(1).to_csv()

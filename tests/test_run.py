@@ -27,7 +27,7 @@ def test_a_run_is_flat_and_in_order():
     run = ek.run_eval(pd.Series({"i2": "q2", "i0": "no"}), eval_set)
     assert run.id.tolist() == ["i0", "i1", "i2"]
     assert run.ok.tolist() == [False, False, True] and run.ok.dtype == bool
-    assert run.error.tolist() == ["", "There is no answer for this item.", ""]
+    assert run.error.tolist() == ["", run.reason[1], ""] and "There is no answer" in run.error[1]
     assert run.content.tolist() == ["fail", "error", "pass"]
     assert run.score_must.isna().tolist() == [False, True, False]
     assert (run.item_cost[0], run["size"][0], run.tags[0]) == ("cheap", 2, '["a", "b"]')

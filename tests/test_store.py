@@ -189,3 +189,22 @@ def test_an_unusable_store_is_named_before_any_paid_call(server, path):
     with pytest.warns(UserWarning, match="cannot be used"):
         assert ek.run_eval(echo, items(2)).ok.all()
     assert Path(path).read_text() == "not a database " * 100
+
+
+def test_two_versions_in_a_rollout_keep_their_entries(server):
+    def reply(call):
+        server.version = f"v{int(call.text[1:]) % 2}"
+        return call.text
+
+    server.reply = reply
+    for size in (10, 12, 12):
+        ek.run_eval(server.model(), items(size))
+    assert len(server.calls) == 12
+
+
+def test_resume_does_not_hide_a_function_that_changed_after_a_whole_run():
+    def run(bot):
+        return ek.run_eval(bot, items(2), name="job", resume=True)
+
+    assert [run(lambda item: item["question"]).cached.all() for _ in range(2)] == [False, True]
+    assert not run(lambda item: "broken").ok.any()

@@ -132,7 +132,10 @@ def calibrate(judged: Any, labels: Any, *, check: str | None = "judge", threshol
 
 def _verdicts(values: Any, role: str) -> "pd.Series[Any]":
     if not isinstance(values, pd.Series | Mapping):
-        raise EvalkitError(f"{role} must be a Series of True and False indexed by id, not {type(values).__name__}.")
+        raise EvalkitError(
+            f"{role} must be a Series of True and False indexed by id, not {type(values).__name__}. "
+            "Read a file with load_labels."
+        )
     series = pd.Series(values, dtype=object)
     series.index = series.index.astype("str")
     if odd := [repr(value) for value in series.unique() if not is_blank(value) and value not in (True, False)]:

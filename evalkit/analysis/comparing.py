@@ -11,6 +11,7 @@ import pandas as pd
 from .. import markup, stats
 from ..errors import EvalkitError, count, shorten, some
 from ..markup import percent, signed
+from ..running.frames import is_own_column
 from .pairing import PAIRED, cells_at, one_run, pair
 from .summary import cautions, require_columns, score_names
 
@@ -18,6 +19,7 @@ ALPHA = 0.05
 TONES = {"better": "good", "worse": "bad", "improved": "good", "regressed": "bad"}
 _SET_UP = ("source", "served_model", "prompt", "system", "settings", "judge_model")
 _RESOLUTION = 0.02  # with no difference in sight, the size of change that more items are counted for
+_LATENCY_DRIFT = (0.1, 0.02)  # a share and seconds: whole runs differ by this much with nothing changed
 _ROWS_SHOWN = 10
 
 
@@ -91,6 +93,10 @@ class Comparison(markup.Shown):
                 test = stats.paired((after - before)[both], unit=float(verdicts_only))
                 rows[name] = (before[both].mean(), after[both].mean(), test)
         table = _tests_table(rows, "name")
+        if "latency_s" in rows:
+            usual, _, test = rows["latency_s"]
+            if min(map(abs, test.interval)) < max(_LATENCY_DRIFT[0] * usual, _LATENCY_DRIFT[1]):
+                table.loc["latency_s", "verdict"] = "unclear"
         table["direction"] = [self.directions[name] or "" for name in rows]
         wording = {"higher": {}, "lower": {"better": "worse", "worse": "better"}, "": {"better": "up", "worse": "down"}}
         table["verdict"] = [wording[d].get(v, v) for d, v in zip(table["direction"], table["verdict"], strict=True)]
@@ -134,6 +140,11 @@ class Comparison(markup.Shown):
         old, new = (set(_distinct(frame, "checks").split(", ")) for frame in (self.baseline, self.candidate))
         if differing := sorted({entry.rpartition(":")[0] for entry in old ^ new if entry}):
             notes.append(f"The checks differ between the runs ({some(differing)}), which alone can move the pass rate.")
+        for name in (name for name in self.candidate if name in self.baseline and not is_own_column(str(name))):
+            sides = ((self.baseline, "row_before"), (self.candidate, "row_after"))
+            was, now = (cells_at(frame, str(name), self.pairs[rows].to_numpy()) for frame, rows in sides)
+            if moved := sum(str(was[at]) != str(now[at]) for at in np.flatnonzero(was != now)):
+                notes.append(f"{name} differs in {count(moved, 'paired item')}, which matters if the source reads it.")
         for side, frame in (("baseline", self.baseline), ("candidate", self.candidate)):
             if errors := int((frame["error"] != "").sum()):
                 notes.append(f"The {side} has {count(errors, 'error row')}, counted as not passed.")
@@ -153,6 +164,8 @@ class Comparison(markup.Shown):
             f"{self.verdict.capitalize()}: the pass rate went from {percent(self.before)} to {percent(self.after)} "
             f"on {count(self.n, 'item')} ({signed(100 * self.difference)} points, 95% interval {low} to {high})"
         )
+        if errors := int(self.pairs["errors_before"].sum() + self.pairs["errors_after"].sum()):
+            said += f", counting {count(errors, 'error')} as not passed"
         if self.more_items:
             aim = "settle it" if abs(self.difference) > 1e-9 else f"show a change of {100 * _RESOLUTION:.0f} points"
             said += f"; about {count(int(float(f'{self.more_items:.2g}')), 'more item')} would {aim}"

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import numbers
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,12 +14,13 @@ from ..errors import EvalkitError, GateBlocked, count, shorten, some
 from ..grading.outcomes import LAYERS
 from ..markup import dollars, percent
 from .comparing import ALPHA, Comparison, compare, verdict_of
-from .pairing import PAIRED, one_run, per_item
+from .pairing import one_run, per_item
 from .summary import cautions, dollars_known, ungraded
 
 MinPass = float | Mapping[str, float] | None
 _DEFAULT_FLOORS = {"format": 1.0, "safety": 1.0, "content": 1.0, "quality": 0.9}
 _EXAMPLES = 5
+_ITEM_ALPHA = 0.01  # shared among all the items
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -50,6 +51,8 @@ class Verdict(markup.Shown):
     @property
     def sentence(self) -> str:
         tally = f"{self.run['ok'].sum():,} of {count(len(self.run), 'answer')} passed"
+        if len(self.run) and ungraded(self.run).all():
+            tally = f"{count(len(self.run), 'answer')}, all ungraded"
         if self.passed:
             return f"Passed: {tally}{'; no regression confirmed' if self.comparison else ''}."
         return f"Blocked: {tally}."
@@ -71,6 +74,7 @@ class Limits:
     min_item_pass: float | None = None
     max_mean_cost: float | None = None
     max_p95_latency: float | None = None
+    allow_flips: bool = False
 
     def __post_init__(self) -> None:
         if unknown := [repr(layer) for layer in self.floors if layer not in LAYERS]:
@@ -98,14 +102,20 @@ def gate(
     min_item_pass: float | None = None,
     max_mean_cost: float | None = None,
     max_p95_latency: float | None = None,
+    allow_flips: bool = False,
 ) -> Verdict:
     """Format and safety must pass 100%, quality 90%, and content 100% or, with a baseline, have no new failure.
 
     `min_pass` maps layers to other floors; a bare number sets content and quality. `min_item_pass` is a floor for each
-    item over its repeats. The limits are dollars per answer and seconds.
+    item over its repeats. The limits are dollars per answer and seconds. `allow_flips` drops the rules on single
+    items that got worse, for a classifier or the like where only the overall rate matters.
     """
     limits = Limits(
-        min_pass=min_pass, min_item_pass=min_item_pass, max_mean_cost=max_mean_cost, max_p95_latency=max_p95_latency
+        min_pass=min_pass,
+        min_item_pass=min_item_pass,
+        max_mean_cost=max_mean_cost,
+        max_p95_latency=max_p95_latency,
+        allow_flips=allow_flips,
     )
     comparison = None if baseline is None else compare(baseline, run)
     return decide(comparison.candidate if comparison else one_run(run, "run"), comparison, limits)
@@ -116,10 +126,10 @@ def decide(
     comparison: Comparison | None,
     limits: Limits,
     *,
-    asked_again: Collection[Any] | None = None,
+    flips_settled: bool = False,
     alpha: float = ALPHA,
 ) -> Verdict:
-    """The gate's rules. The flips in `asked_again` are left to `challenge`, which settles them by asking again."""
+    """The gate's rules. With `flips_settled`, single items that got worse are left to `challenge`."""
     if run.empty:
         return Verdict(["The run is empty."], [], run, comparison)
     layers = {layer: run[layer].to_numpy() if layer in run else np.full(len(run), "") for layer in LAYERS}
@@ -137,11 +147,19 @@ def decide(
     if comparison:
         floors["content"] = limits.floors.get("content", 0)
         failing = layers["content"] == "fail"
-        known = failing & _had_failure(comparison, failing, any_failure=asked_again is not None)
-        excused = known | (failing & run["id"].isin(asked_again or ()).to_numpy())
-        reasons += _against_baseline(comparison, run[failing & ~excused], asked_again is None, alpha)
+        known = failing & ~new_faults(comparison).astype(bool).to_numpy()
+        excused = failing | run["id"].isin(comparison.regressed).to_numpy() if flips_settled else known
+        reasons += _overall(comparison, alpha)
+        if not flips_settled and not limits.allow_flips:
+            reasons += _single_items(comparison, run[failing & ~known])
         if known.any():
             notes.append(f"Already failing in the baseline: {some(run['id'][known].unique())}.")
+    if isinstance(limits.min_pass, Mapping):
+        notes += [
+            f"No check is in the {layer} layer, so its floor does nothing."
+            for layer in limits.floors
+            if not any(layers[layer])
+        ]
     for layer, floor in floors.items():
         counted = (layers[layer] != "") & ~error & ~(excused & (layer == "quality"))
         short = counted & (layers[layer] != "pass")
@@ -153,30 +171,39 @@ def decide(
     return Verdict([*reasons, *_over_limits(run, limits)], notes, run, comparison)
 
 
-def _had_failure(comparison: Comparison, failing: Any, *, any_failure: bool) -> Any:
-    """For each failing row, whether the same item failed in the baseline on at least the same checks and phrases."""
+def faults(rows: pd.DataFrame) -> list[set[str]]:
+    """What is wrong with each row: its failed checks and missing phrases."""
+    cells = zip(*(rows[name].tolist() for name in ("ok", "failed", "missing")), strict=True)
+    return [set() if ok else {"", *failed.split(", "), *missing.split(" | ")} for ok, failed, missing in cells]
+
+
+def new_faults(comparison: Comparison) -> "pd.Series[Any]":
+    """For each row of the candidate, the faults that the same item did not have in the baseline, or None."""
     old, new = comparison.baseline, comparison.candidate
-    old = old[(old["content"] == "fail") if "content" in old and not any_failure else ~old["ok"] & (old["error"] == "")]
-    paired = set(map(str, comparison.table["id"][comparison.table["change"].isin(PAIRED)]))
+    old, failing = old[~old["ok"] & (old["error"] == "")], new[~new["ok"]]
+    paired = set(map(str, comparison.pairs["id"].tolist()))
     had: dict[str, set[str]] = {}
-    for key, faults in _faults(old):
-        had.setdefault(key, set()).update(faults)
-    result = np.zeros(len(new), bool)
-    result[failing] = [
-        key in paired and key in had and (any_failure or faults <= had[key]) for key, faults in _faults(new[failing])
-    ]
-    return result
+    for key, found in zip(map(str, old["id"].tolist()), faults(old), strict=True):
+        if key in paired:
+            had.setdefault(key, set()).update(found)
+    rows = zip(map(str, failing["id"].tolist()), faults(failing), strict=True)
+    fresh = np.full(len(new), None)
+    fresh[failing.index] = [found - had.get(key, set()) or None for key, found in rows]
+    return pd.Series(fresh)
 
 
-def _faults(rows: pd.DataFrame) -> Iterator[tuple[str, set[str]]]:
-    for key, failed, missing in zip(*(rows[name].tolist() for name in ("id", "failed", "missing")), strict=True):
-        yield str(key), {*failed.split(", "), *missing.split(" | ")} - {""}
-
-
-def _against_baseline(comparison: Comparison, new_failures: pd.DataFrame, flips: bool, alpha: float) -> Iterator[str]:
+def _overall(comparison: Comparison, alpha: float) -> Iterator[str]:
     if removed := comparison.removed:
         yield f"The run lacks {count(len(removed), 'item')} that the baseline has: {some(removed)}."
-    once = ~new_failures["id"].duplicated(keep=False) & ~new_failures["source"].isin(["recorded", ""]) & flips
+    pairs = comparison.pairs[comparison.pairs["errors_before"] == 0]  # or the baseline's crashes would hide a drop
+    test = stats.paired(pairs["after"] - pairs["before"])
+    if verdict_of(test, test.p_value, alpha) == "worse":
+        drop = f"{-100 * test.difference:.1f} points, more than noise explains (p = {test.p_value:.2g})"
+        yield f"The pass rate fell by {drop}: {some(comparison.regressed)}."
+
+
+def _single_items(comparison: Comparison, new_failures: pd.DataFrame) -> Iterator[str]:
+    once = ~new_failures["id"].duplicated(keep=False) & ~new_failures["source"].isin(["recorded", ""])
     if not once.all():
         yield f"New content failure: {name_items(new_failures[~once])}"
     if once.any():
@@ -184,15 +211,15 @@ def _against_baseline(comparison: Comparison, new_failures: pd.DataFrame, flips:
             f"New content failure, unconfirmed: {name_items(new_failures[once])} "
             "Each rests on one sample of a live source; challenge() asks again to tell a break from a flake."
         )
-    pairs = comparison.pairs[comparison.pairs["errors_before"] == 0]  # or the baseline's crashes would hide a drop
-    test = stats.paired(pairs["after"] - pairs["before"])
-    if verdict_of(test, test.p_value, alpha) == "worse":
-        drop = f"{-100 * test.difference:.1f} points, more than noise explains (p = {test.p_value:.2g})"
-        yield f"The pass rate fell by {drop}: {some(comparison.regressed)}."
-    repeated = (pairs["samples_before"] >= 3) & (pairs["samples_after"] >= 3)
-    broken = pairs[repeated & (pairs["before"] == 1) & (pairs["after"] == 0)]
-    if flips and len(broken):
-        yield f"Went from always passing to always failing: {name_items(broken)}"
+    pairs = comparison.pairs
+    fell = pairs[(pairs["samples_before"] >= 3) & (pairs["samples_after"] >= 3) & (pairs["after"] < pairs["before"])]
+    always = (fell["before"] == 1) & (fell["after"] == 0)
+    if always.any():
+        yield f"Went from always passing to always failing: {name_items(fell[always])}"
+    counts = fell[["before", "samples_before", "after", "samples_after"]].itertuples(index=False)
+    chances = [stats.fisher_drop(round(was * m), m, round(now * n), n) for was, m, now, n in counts]
+    if len(clearly := fell[~always & (np.array(chances) * len(pairs) < _ITEM_ALPHA)]):
+        yield f"Passes clearly less often than in the baseline: {name_items(clearly)}"
 
 
 def _over_limits(run: pd.DataFrame, limits: Limits) -> Iterator[str]:

@@ -31,8 +31,9 @@ def summarize(run: pd.DataFrame, by: str | Sequence[str] | None = None) -> pd.Da
         return values.groupby(group).sum()
 
     table = frame[groups].set_index(group)[~group.duplicated().to_numpy()]
-    item_rates = frame["ok"].groupby([group, frame["id"]], sort=False).mean().groupby(level=0)
     no_verdict = ungraded(frame)
+    frame["ok"] &= ~no_verdict
+    item_rates = frame["ok"].groupby([group, frame["id"]], sort=False).mean().groupby(level=0)
     table["items"], table["n"] = item_rates.size(), group.value_counts()
     table["passed"], errors = total(frame["ok"]), total(frame["error"] != "")
     table["failed"], table["errors"] = total(~frame["ok"] & ~no_verdict) - errors, errors
@@ -40,6 +41,7 @@ def summarize(run: pd.DataFrame, by: str | Sequence[str] | None = None) -> pd.Da
         table["ungraded"] = total(no_verdict)
     table["pass_rate"] = item_rates.mean()
     table[["low", "high"]] = [stats.wilson(*pair) for pair in zip(item_rates.sum(), table["items"], strict=True)]
+    table.loc[total(no_verdict) == table["n"], ["pass_rate", "low", "high"]] = np.nan
     for name in score_names(frame):
         scores = frame[f"score_{name}"].groupby(group)
         table[f"score_{name}"] = scores.mean()

@@ -44,7 +44,7 @@ def named_runs(runs: Runs) -> dict[str, pd.DataFrame]:
     found: dict[str, pd.DataFrame] = {}
     for frame in frames:
         for name, part in frame.groupby("run", sort=False):
-            if str(name) in found or ("repeat" in part and part.duplicated(["id", "repeat"]).any()):
+            if str(name) in found:
                 raise EvalkitError(
                     f"Two runs are named {name!r}. Give each its own name, as in {{'a': run, 'b': other}}."
                 )

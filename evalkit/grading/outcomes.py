@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
+from .. import keys
 from ..errors import EvalkitError, shorten
 
 Item = dict[str, Any]
@@ -70,7 +71,7 @@ def as_check(function: CheckFunction, *, name: str | None = None, layer: str | N
         raise EvalkitError(f"There is no layer {layer!r}. Choose from {', '.join(LAYERS)}.")
     if not isinstance(function, Check):
         require_arguments(function, "answer", "item")
-        function = Check(function, name_of(function).replace("<lambda>", "check"), settings=_code_of(function))
+        function = Check(function, name_of(function).replace("<lambda>", "check"), settings=code_of(function))
     return dataclasses.replace(function, name=name or function.name, layer=layer or function.layer)
 
 
@@ -89,10 +90,10 @@ def require_arguments(function: Callable[..., Any], *names: str) -> None:
         ) from None
 
 
-def _code_of(function: Callable[..., Any]) -> str:
+def code_of(function: Callable[..., Any]) -> str:
     if isinstance(function, functools.partial):
         bound = [*function.args, *function.keywords.values()]
-        return _code_of(function.func) + repr([value for value in bound if isinstance(value, str | int | float)])
+        return code_of(function.func) + repr([value for value in bound if isinstance(value, str | int | float)])
     try:
         bound = list(inspect.getclosurevars(function).nonlocals.values())
         return inspect.getsource(function).strip() + repr([value for value in bound if isinstance(value, str | float)])
@@ -114,6 +115,9 @@ def as_outcome(result: object) -> Outcome:
         return Outcome(error=f"Outcome's ok must be a bool, not {result.ok!r}; give a number as score=")
     if result.score is not None and not (isinstance(result.score, numbers.Real) and math.isfinite(result.score)):
         return Outcome(error=f"Outcome's score must be a finite number, not {result.score!r}")
+    if result.error or not isinstance(result.missing, list | tuple) or not all(type(m) is str for m in result.missing):
+        missing = [result.missing] if isinstance(result.missing, str) else list(map(str, result.missing or ()))
+        return dataclasses.replace(result, error=keys.scrub(str(result.error or "")), missing=missing)
     return result
 
 
@@ -140,7 +144,8 @@ def to_cells(checks: Sequence[Check], outcomes: Sequence[Outcome]) -> dict[str, 
             cells.setdefault(layer, "pass")
         else:
             cells["ok"], cells[layer] = False, "error" if cells.get(layer) == "error" else "fail"
-            _append(cells, "failed", name, ", ")
+            parts = [f"{name}_{key}" for key, part in outcome.parts.items() if not part] if outcome.parts else ()
+            _append(cells, "failed", ", ".join((name, *parts)), ", ")
             _append(cells, "reason", outcome.reason or f"{name} failed", "; ")
             if outcome.missing:
                 _append(cells, "missing", " | ".join(outcome.missing), " | ")

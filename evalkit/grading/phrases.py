@@ -9,6 +9,9 @@ from .outcomes import PASSED, Check, Item, Outcome
 _DIGITS = frozenset("0123456789")
 _LATIN = frozenset(filter(str.isalpha, map(chr, [*range(0x41, 0x7B), *range(0xC0, 0x250), *range(0x1E00, 0x1F00)])))
 _WORD = _LATIN | _DIGITS
+_POWERS = frozenset("百千万億兆")
+_CURRENCIES = ("usd", "jpy", "eur", "gbp")
+_NO_CENTS = re.compile(r"\.00(?!\.?\d)")
 _CJK = "\u3001-\u30ff\u3400-\u9fff"
 _MAY_HAVE_THOUSANDS = re.compile(r",\d\d\d")
 _THOUSANDS = re.compile(r"(?<![\d.])\d{1,3}(?:,\d{3})+(?!\d)")
@@ -53,24 +56,34 @@ def contains(answer: str, phrase: str, *, any_ending: bool = False) -> bool:
         if text[start - 1 : start] in " " and text[end : end + 1] in " ":  # the usual case, and the quickest to see
             return True
         whole_word = not (any_ending or phrase.rstrip().endswith("*"))
-        if not _starts_inside(text, start) and not _ends_inside(text, end, whole_word):
+        if not _starts_inside(text, start, not any_ending) and not _ends_inside(text, end, whole_word):
             return True
         start = text.find(needle, start + 1)
-    return False
+    return "**" in answer and contains(answer.replace("**", ""), phrase, any_ending=any_ending)  # Markdown's bold
 
 
-def _starts_inside(text: str, start: int) -> bool:
-    first, before = text[start], text[start - 1 : start]
-    if first in _DIGITS:
-        return before in _WORD or (before == "." and text[start - 2 : start - 1] in _DIGITS)
-    return first in _LATIN and before in _LATIN
+def _starts_inside(text: str, start: int, strict: bool) -> bool:
+    first, before, further = text[start], text[start - 1 : start], text[max(0, start - 2) : max(0, start - 1)]
+    if strict and before == "_" and first in _WORD and further in _WORD:  # labels such as card_not_working
+        return True
+    if first not in _DIGITS:
+        return first in _LATIN and before in _LATIN
+    if before in _LATIN:
+        return not text.endswith(_CURRENCIES, 0, start)
+    return before in _DIGITS or (before == "." and further not in _LATIN) or (before in _POWERS and further in _DIGITS)
 
 
 def _ends_inside(text: str, end: int, whole_word: bool) -> bool:
-    last, after, next_after = text[end - 1], text[end : end + 1], text[end + 1 : end + 2]
+    last, after, further = text[end - 1], text[end : end + 1], text[end + 1 : end + 2]
+    if whole_word and after == "_" and last in _WORD and further in _WORD:
+        return True
     if last in _DIGITS:
-        return after in _DIGITS or (after == "." and next_after in _DIGITS)
-    return whole_word and last in _LATIN and (after in _LATIN or after + next_after == "'t")
+        return (
+            after in _DIGITS
+            or after in _POWERS
+            or (after == "." and further in _DIGITS and not _NO_CENTS.match(text, end))
+        )
+    return whole_word and last in _LATIN and (after in _LATIN or after + further == "'t")
 
 
 def closest(answer: str, phrase: str) -> str:

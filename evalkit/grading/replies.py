@@ -73,12 +73,22 @@ def as_answer(value: object) -> str:
         answer.reply = value
         return answer
     if is_blank(value):
-        raise EvalkitError("There is no answer for this item.")
+        raise EvalkitError("There is no answer: none is recorded under this id, or the function returned None.")
     if isinstance(value, numbers.Number):
         return str(value)
     if isinstance(value, dict | list):
         return as_answer(to_json(value))
     raise EvalkitError(f"An answer must be text or a Reply, not {type(value).__name__}.")
+
+
+def without_thinking(text: str) -> str:
+    """Local reasoning models put their drafts in the text, where a check would take them for the answer."""
+    if not text.lstrip().startswith("<think>"):
+        return text
+    _, closed, answer = text.partition("</think>")
+    if not closed:
+        raise EvalkitError("The reply was cut off inside its <think> block. Raise the token limit.")
+    return answer.lstrip()
 
 
 def is_blank(value: object) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from ..background import call_anywhere
 from ..errors import EvalkitError
 from ..grading.outcomes import name_of, require_arguments
-from ..grading.replies import as_answer, reply_of
+from ..grading.replies import Reply, as_answer, reply_of
 from ..models.calls import CallError
 from ..models.model import Model
 from ..running.session import ask, current_row
@@ -63,7 +63,12 @@ async def consult(model: JudgeModel, form: Form, prompt: str, read: Callable[[st
                 raise
             raise Unreadable(f"is not whole. {error}", error.reply.text) from None
     else:
-        reply = reply_of(as_answer(await call_anywhere(model, prompt)))
-        if reply.cost is not None and (row := current_row.get(None)):
+
+        async def call() -> Reply:
+            return reply_of(as_answer(await call_anywhere(model, prompt)))
+
+        row = current_row.get(None)
+        reply = await (row.session.metered(f"judge {name_of(model)}", call) if row else call())
+        if row and reply.cost is not None:
             row.pay(reply.cost)
     return read(reply.text)

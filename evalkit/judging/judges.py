@@ -105,7 +105,7 @@ def _criteria(rubric: object) -> list[str]:
 
 def _together(criteria: list[str], parts: list[Outcome]) -> Outcome:
     """The score is the lowest, so that it reaches the threshold exactly when every criterion does."""
-    numbered = {str(number): part for number, part in enumerate(parts, 1)}
+    numbered = {f"part{number}": part for number, part in enumerate(parts, 1)}
     if (broken := next((part for part in parts if part.error), None)) is not None:
         return Outcome(error=broken.error, reason=broken.reason, parts=numbered)
     failed = [f"[{criterion}] {part.reason}" for criterion, part in zip(criteria, parts, strict=True) if not part.ok]

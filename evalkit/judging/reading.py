@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..errors import EvalkitError, shorten, some
+from ..grading.replies import without_thinking
 
 MAX_REPLY_CHARACTERS = 200_000
 MAX_OBJECTS = 1000
@@ -47,6 +48,11 @@ def _one_verdict(reply: str, field: str, judged_text: str) -> dict[str, Any]:
     if len(reply) > MAX_REPLY_CHARACTERS or len(_OBJECT_START.findall(reply)) > MAX_OBJECTS:
         raise Unreadable(f"is over {MAX_REPLY_CHARACTERS:,} characters or {MAX_OBJECTS:,} objects", reply)
 
+    try:
+        said = without_thinking(reply)
+    except EvalkitError:
+        raise Unreadable("is cut off inside its <think> block", reply) from None
+
     def unambiguous(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len({repr(value) for key, value in pairs if key == field}) > 1:
             raise Unreadable("has two verdicts that disagree", reply)
@@ -54,15 +60,15 @@ def _one_verdict(reply: str, field: str, judged_text: str) -> dict[str, Any]:
 
     decoder = json.JSONDecoder(strict=False, object_pairs_hook=unambiguous)
     found, prose, at = [], "", 0
-    while start := _OBJECT_START.search(reply, at):
-        prose += reply[at : start.start()]
+    while start := _OBJECT_START.search(said, at):
+        prose += said[at : start.start()]
         try:
-            value, at = decoder.raw_decode(reply, start.start())
-            found += [(verdict, reply[start.start() : at]) for verdict in _verdicts_in(value, field)]
+            value, at = decoder.raw_decode(said, start.start())
+            found += [(verdict, said[start.start() : at]) for verdict in _verdicts_in(value, field)]
         except (RecursionError, ValueError):
             at = start.start() + 1
     # Otherwise an object inside a broken verdict, or one before a cut-off verdict, would be taken for the verdict.
-    if re.search(rf"""["'](?:{field}|reason)["']\s*:""", prose + reply[at:]):
+    if re.search(rf"""["'](?:{field}|reason)["']\s*:""", prose + said[at:]):
         raise Unreadable("has a verdict that is cut off or is not valid JSON", reply)
     own = [verdict for verdict, source in found if not _is_quoted(verdict, source, field, judged_text)]
     if not own:
@@ -86,8 +92,11 @@ def _is_quoted(verdict: dict[str, Any], source: str, field: str, judged_text: st
     """Whether the judged text holds this verdict, however the judge has re-spaced, reordered or re-quoted it."""
     if field not in judged_text.lower():
         return False
-    text, value = _letters(judged_text), _letters(str(verdict[field]).removesuffix(".0"))
-    return _letters(source) in text or (field + value in text and _letters(_reason(verdict)) in text)
+    text, value = _letters(judged_text), re.escape(str(verdict[field]).removesuffix(".0"))
+    same_verdict = re.search(
+        rf"{field}\W{{0,12}}{value}(\.0+|(?<=\.\d)0+|(?<=\.\d\d)0+)?(?!\.?\d)", judged_text, re.IGNORECASE
+    )
+    return bool(same_verdict) and (_letters(_reason(verdict)) in text or _letters(source) in text)
 
 
 def _letters(text: str) -> str:

@@ -13,8 +13,8 @@ from ..grading.replies import Reply
 Messages = list[dict[str, Any]]
 Schema = Mapping[str, Any]
 # busy: retry with less concurrency. flaky, unreachable: retry. schema: retry with no structured output.
-# item: this call alone failed. fatal: every call would fail.
-Trouble = Literal["busy", "flaky", "unreachable", "schema", "item", "fatal"]
+# forbidden: the key, or just this item (moderation). item: this call alone failed. fatal: every call would fail.
+Trouble = Literal["busy", "flaky", "unreachable", "forbidden", "schema", "item", "fatal"]
 
 
 @dataclass(repr=False)
@@ -27,6 +27,7 @@ class Endpoint:
     project: str | None = None
     location: str | None = None
     credentials: Any = None
+    organization: str | None = None
 
 
 class CallError(EvalkitError):
@@ -50,8 +51,10 @@ def http_error(status: int, message: object, headers: Mapping[str, str], *, fata
     trouble: Trouble = "item"
     if schema and status in (400, 422, 500, 501) and any(word in text.lower() for word in _SCHEMA_WORDS):
         trouble = "schema"
-    elif fatal or status in (401, 402, 403, 404):
+    elif fatal or status in (401, 402, 404):
         trouble = "fatal"
+    elif status == 403:
+        trouble = "forbidden"
     elif status == 429:
         trouble = "busy"
     elif status in (408, 409) or status >= 500:

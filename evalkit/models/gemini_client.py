@@ -7,7 +7,9 @@ import aiohttp
 from google import genai
 from google.auth.exceptions import GoogleAuthError, TransportError
 from google.genai import errors, types
+from pydantic import ValidationError
 
+from ..errors import EvalkitError
 from ..grading.replies import Reply
 from .calls import CallError, Endpoint, Messages, Schema, http_error, unreadable, whole
 
@@ -24,11 +26,21 @@ _HOPELESS = (
 )
 
 
+def config_from(settings: dict[str, Any]) -> types.GenerateContentConfig:
+    try:
+        return types.GenerateContentConfig.model_validate(_ONE_REQUEST | settings)
+    except ValidationError as error:
+        faults = "; ".join(f"{fault['loc'][0]}: {fault['msg']}" for fault in error.errors())
+        raise EvalkitError(
+            f"Gemini cannot take these settings ({faults}). Use GenerateContentConfig's names."
+        ) from None
+
+
 class GeminiClient:
     def __init__(self, name: str, settings: dict[str, Any], endpoint: Endpoint) -> None:
         self._name = name
+        self._config = config_from(settings)
         try:
-            self._config = types.GenerateContentConfig.model_validate(_ONE_REQUEST | settings)
             self._sdk = genai.Client(
                 vertexai=endpoint.provider == "vertex",
                 api_key=endpoint.api_key,

@@ -1,7 +1,9 @@
 """`Model`: which model to ask, with what prompt and settings."""
 
 import dataclasses
+import difflib
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
@@ -16,6 +18,8 @@ from .calls import Client, Endpoint, Messages
 
 _KEY_NAMES = {"openai": ("OPENAI_API_KEY",), "gemini": ("GOOGLE_API_KEY", "GEMINI_API_KEY"), "vertex": ()}
 _URL_NAMES = {"openai": "OPENAI_BASE_URL", "gemini": "GOOGLE_GEMINI_BASE_URL", "vertex": "GOOGLE_VERTEX_BASE_URL"}
+_OWN_OPTIONS = ("prompt", "system", "base_url", "api_key", "headers", "price", "project", "location", "credentials")
+_TOKEN_LIMITS = ("max_completion_tokens", "max_output_tokens", "max_tokens")
 _NOT_SETTINGS = {
     "timeout": "Pass timeout= to run_eval.",
     "max_retries": "Pass retries= to run_eval.",
@@ -56,6 +60,10 @@ class Model:
             raise EvalkitError(f"Name a model as 'openai:NAME', 'gemini:NAME' or 'vertex:NAME', not {model!r}.")
         for name in settings.keys() & _NOT_SETTINGS.keys():
             raise EvalkitError(f"{name} is not a setting of a Model. {_NOT_SETTINGS[name]}")
+        for name in settings:  # a lenient server would ignore a misspelt prompt=, and answer something else
+            for meant in difflib.get_close_matches(name.removesuffix("_prompt"), _OWN_OPTIONS, 1, 0.8):
+                raise EvalkitError(f"A Model has no option {name}. Did you mean {meant}?")
+        settings = _sendable(self.provider, settings)
         if api not in ("chat", "responses"):
             raise EvalkitError(f"api must be 'chat' or 'responses', not {api!r}.")
         if not all(isinstance(template, str | None) for template in (prompt, system)):
@@ -67,6 +75,7 @@ class Model:
             )
         self.label, self.prompt, self.system, self.settings = model, prompt, system, settings
         self.variables = sorted((variables_of(prompt or "") | variables_of(system or "")) - {"question"})
+        self.token_limit: int | None = next(filter(None, map(settings.get, _TOKEN_LIMITS)), None)
         self.price = as_price(price) if price is not None else None
         self._given = Endpoint(
             self.provider, base_url, api_key, dict(headers or {}), api, project, location, credentials
@@ -101,17 +110,24 @@ class Model:
         if self.provider == "vertex" and not api_key:
             endpoint.project = given.project or found.get("GOOGLE_CLOUD_PROJECT")
             endpoint.location = given.location or found.get("GOOGLE_CLOUD_LOCATION", "global")
+        if self.provider == "openai":
+            endpoint.project = given.project or found.get("OPENAI_PROJECT_ID")
+            endpoint.organization = found.get("OPENAI_ORG_ID")
+        if not re.fullmatch(r"[!-~]*", endpoint.api_key or ""):
+            raise EvalkitError(f"The key for {self.label} holds a space, a curly quote or the like. Copy it again.")
         url = urlsplit(endpoint.url or "")
         keys.remember(
             [endpoint.api_key, url.password, *(v for name, v in parse_qsl(url.query) if keys.is_secret(name))]
         )
-        if endpoint.url and (url.scheme not in ("http", "https") or not url.hostname):
-            raise EvalkitError(keys.scrub(f"The base URL {endpoint.url!r} must start with http:// or https://."))
+        if endpoint.url and not re.match(r"https?://(\[[\w:.]+\]|[^\s/:@]+)(:\d{1,5})?([/?]|$)", endpoint.url):
+            raise EvalkitError(
+                keys.scrub(f"The base URL of {self.label} must look like http://host:port/path, with no login.")
+            )
         return endpoint
 
     def require_key(self) -> None:
         endpoint = self.endpoint()
-        if endpoint.api_key or endpoint.project or (endpoint.url and self.provider == "openai"):
+        if endpoint.api_key or {"openai": endpoint.url, "vertex": endpoint.project}.get(self.provider):
             return  # a local server needs no key
         wanted = " or ".join(_KEY_NAMES[self.provider]) or "GOOGLE_CLOUD_PROJECT"
         raise EvalkitError(f"{self.label} needs {wanted}. Set it in the environment or in a .env file.")
@@ -146,6 +162,20 @@ def messages_for(item: Item, prompt: str | None, system: str | None) -> Messages
         if system:
             earlier.insert(0, {"role": "system", "content": render(system, fields)})
     return [*earlier, last]
+
+
+def _sendable(provider: str, settings: dict[str, Any]) -> dict[str, Any]:
+    """Refuse now what would fail every call, perhaps after a source has been paid for."""
+    if provider != "openai":
+        if settings:
+            from .gemini_client import config_from
+
+            config_from(settings)
+        return settings
+    try:
+        return dict(json.loads(json.dumps(settings, default=lambda number: number.tolist())))
+    except (AttributeError, TypeError, ValueError):
+        raise EvalkitError("Settings must be plain JSON values. Write a response_format as a dict.") from None
 
 
 def _describe(setting: Any) -> object:

@@ -11,6 +11,9 @@ from ..grading.replies import Reply
 from .calls import CallError, Endpoint, Messages, Schema, http_error, unreadable, whole
 
 _OUT_OF_MONEY = ("insufficient_quota", "billing_not_active", "credit_balance_exhausted", "spend_limit_exceeded")
+# Compatible servers each have their own words. One that is not known to mean "complete" is an error.
+_COMPLETE = ("", "stop", "tool_calls", "function_call", "eos", "eos_token", "end_turn", "stop_sequence", "complete")
+_CUT_OFF = ("length", "max_tokens", "model_length")
 _BAD_SET_UP = ("model_not_found", "unsupported_parameter", "unsupported_value", "unknown_parameter")
 
 
@@ -44,6 +47,8 @@ class OpenAIClient:
         self._sdk = _Sdk(
             api_key=endpoint.api_key or "none",
             base_url=endpoint.url,
+            project=endpoint.project,
+            organization=endpoint.organization,
             default_headers=endpoint.headers,
             max_retries=0,  # retries, timeouts and concurrency belong to the run
             timeout=None,
@@ -89,31 +94,35 @@ class OpenAIClient:
 
 def _read_chat(data: dict[str, Any]) -> Reply:
     choice = data["choices"][0]
-    message, ending = choice["message"], choice.get("finish_reason")
+    message, ending = choice["message"], (choice.get("finish_reason") or "").lower()
     text = message.get("content") or ""
     if isinstance(text, list):  # some compatible servers answer in parts
         text = "".join(part.get("text", "") for part in text if part.get("type") == "text")
     calls = [call.get("function") or call["custom"] for call in message.get("tool_calls") or ()]
-    stopped = message.get("refusal") or (ending if ending in ("content_filter", "error") else None)
-    return whole(_reply(data, text, calls, "prompt", "completion"), cut_off=ending == "length", stopped=stopped)
+    stopped = message.get("refusal") or (None if ending in _COMPLETE else ending)
+    return whole(_reply(data, text, calls, "prompt", "completion"), cut_off=ending in _CUT_OFF, stopped=stopped)
 
 
 def _read_response(data: dict[str, Any]) -> Reply:
     parts = [part for entry in data["output"] if entry["type"] == "message" for part in entry["content"]]
     text = "".join(part["text"] for part in parts if part["type"] == "output_text")
     calls = [entry for entry in data["output"] if entry["type"] == "function_call"]
-    reason = (data.get("incomplete_details") or {}).get("reason")
+    status = None if data.get("status") == "completed" else data.get("status")
+    reason = (data.get("incomplete_details") or {}).get("reason") or status
     stopped = data.get("error") or reason or next((part["refusal"] for part in parts if "refusal" in part), None)
     return whole(_reply(data, text, calls, "input", "output"), cut_off=reason == "max_output_tokens", stopped=stopped)
 
 
 def _reply(data: dict[str, Any], text: str, calls: list[dict[str, Any]], sent: str, received: str) -> Reply:
     usage = data.get("usage") or {}
+    input_tokens, output_tokens = usage.get(f"{sent}_tokens"), usage.get(f"{received}_tokens")
+    if input_tokens is not None and output_tokens is not None:  # some servers count reasoning only in the total
+        output_tokens = max(output_tokens, (usage.get("total_tokens") or 0) - input_tokens)
     return Reply(
         text,
         tools=[{"name": call["name"], "arguments": call.get("arguments")} for call in calls],
-        input_tokens=usage.get(f"{sent}_tokens"),
-        output_tokens=usage.get(f"{received}_tokens"),
+        input_tokens=input_tokens,
+        output_tokens=output_tokens,
         cached_tokens=(usage.get(f"{sent}_tokens_details") or {}).get("cached_tokens"),
         reasoning_tokens=(usage.get(f"{received}_tokens_details") or {}).get("reasoning_tokens"),
         served_model=data.get("model") or "",

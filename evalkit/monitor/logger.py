@@ -25,9 +25,9 @@ _TURN = threading.Lock() if os.name == "nt" else contextlib.nullcontext()
 _VERBATIM = ("served_model", "prompt_version")  # a date or a long number in these is not personal
 
 
-def hidden(text: str, allow: Iterable[str] = ()) -> str:
+def hidden(text: str, allow: Iterable[str] = (), *, look_again: bool = True) -> str:
     """Text with no key and no personal data in it."""
-    return personal.mask(keys.scrub(text), allow=allow)
+    return personal.mask(keys.scrub(text, look_again=look_again), allow=allow)
 
 
 class Logger:
@@ -86,6 +86,7 @@ class Logger:
     def _append(self, event: str, chat_id: str, time: datetime | None, fields: Mapping[str, Any]) -> None:
         moment = (time or datetime.now(UTC)).astimezone(UTC)
         line = {"v": VERSION, "event": event, "id": chat_id, "time": moment.isoformat(timespec="microseconds")}
+        keys.remember_environment()  # once a line, as it costs more than the rest
         for name, value in fields.items():
             own_name = f"app_{name}" if name in line else name
             line[own_name] = self._clean(value, self._mask and name not in _VERBATIM)
@@ -117,5 +118,5 @@ class Logger:
         # The cut comes last, so that it cannot leave half an address that the mask no longer knows.
         text = str(value)[: 2 * MAX_CHARACTERS]
         if text:
-            text = hidden(text, self._allow) if masking else keys.scrub(text)
+            text = hidden(text, self._allow, look_again=False) if masking else keys.scrub(text, look_again=False)
         return shorten(text, MAX_CHARACTERS)

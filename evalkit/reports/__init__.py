@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from ..analysis.comparing import Comparison
 from ..analysis.gating import Verdict, gate
 from ..disk import replacing
 from ..errors import EvalkitError, some
@@ -15,10 +16,12 @@ _TEXT_FORMS = {".html": page.html, ".md": formats.markdown, ".xml": formats.juni
 
 
 def report(
-    run: pd.DataFrame | Verdict, baseline: pd.DataFrame | None = None, *, path: str | Path, **limits: Any
+    run: pd.DataFrame | Comparison | Verdict, baseline: pd.DataFrame | None = None, *, path: str | Path, **limits: Any
 ) -> Path:
-    """Write .html, .md, .xml (JUnit) or .xlsx, by the suffix. Pass a run and `gate`'s limits, or a finished `Verdict`."""
+    """Write .html, .md, .xml (JUnit) or .xlsx, by the suffix. Pass a run and `gate`'s limits, a `Comparison`, or a `Verdict`."""
     write = writer_for(path)
+    if isinstance(run, Comparison):
+        return report(run.candidate, run.baseline, path=path, **limits)
     if isinstance(run, Verdict) and (limits or baseline is not None):
         raise EvalkitError("A Verdict already has its baseline and limits. Pass only path=.")
     write(run if isinstance(run, Verdict) else gate(run, baseline, **limits), Path(path))

@@ -18,11 +18,14 @@ _CELL_CHARACTERS = 16_000  # a cell holds 32,767 UTF-16 units, and an emoji take
 def markdown(verdict: Verdict) -> str:
     comparison, items = verdict.comparison, items_of(verdict)
     parts = [f"### {'✅' if verdict.passed else '❌'} {verdict.sentence}"]
-    parts.append("\n".join(f"- {markdown_text(reason, 800)}" for reason in verdict.reasons[:_MOST_LINES]))
+    parts.append("\n".join(f"- {markdown_text(reason, 1500)}" for reason in verdict.reasons[:_MOST_LINES]))
     if comparison:
         marks = {"good": "🟢 better", "bad": "🔴 worse", "flat": ""}
         deltas = [(*map(markdown_text, texts), marks[tone]) for *texts, tone in comparison.tiles()[:_MOST_LINES]]
-        parts += [comparison.sentence, markdown_table(["", "change", "baseline → candidate", ""], deltas)]
+        parts += [
+            comparison.sentence,
+            markdown_table(["", "change", "baseline → candidate", ""], deltas) * bool(deltas),
+        ]
     failing = items[(items["after"] < 1) & (items["status"] != "improved")]
     if len(failing):
         columns = failing[["status", "id", "question", "answer_after", "reason"]].head(_MOST_LINES)

@@ -72,7 +72,7 @@ def set_up_changes(comparison: Comparison) -> str:
         (_SET_UP_NAMES.get(name, name), *diff(*texts, CELL_CHARACTERS * 2))
         for name, texts in comparison.changes.items()
     ]
-    return tag("div", markup.table(["what changed", "baseline", "candidate"], rows), kind="ek-set-up") if rows else ""
+    return tag("div", markup.table(["changed", "baseline", "candidate"], rows), kind="ek-set-up") if rows else ""
 
 
 def rows_at(frame: pd.DataFrame, positions: Sequence[int]) -> list[Row | None]:
@@ -162,7 +162,8 @@ def record(name: str, repeats: pd.DataFrame) -> Html:
         facts = [key for key in row if key in ("error", "tools", "sources", *_FACTS) or not is_own_column(str(key))]
         said = {key: f"{row[key]:g}" if isinstance(row[key], float) else row[key] for key in facts if _text(row[key])}
         said |= {key: markup.dollars(row[key]) for key in ("cost", "judge_cost") if _text(row.get(key))}
-        parts += [tag("div", tag("small", f"{key}: "), cut(value, most // 10)) for key, value in said.items()]
+        listed = [tag("span", tag("small", f"{key}: "), cut(value, most // 10)) for key, value in said.items()]
+        parts.append(tag("div", *listed, kind="ek-facts"))
     return tag(
         "div", *parts, markup.paragraph(f"Cut at {MOST_REPEATS} repeats.", "muted") if len(repeats) > len(rows) else ""
     )

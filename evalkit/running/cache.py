@@ -40,11 +40,15 @@ class Cache:
         await self._store.committed()
 
     def saw_live(self, scope: str, served_model: str) -> None:
-        """Retire earlier runs' entries from other versions. This run's own stay, as a rollout may serve two."""
-        if served_model and served_model not in self._live_versions[scope]:
+        if served_model:
             self._live_versions[scope].add(served_model)
-            sql = "DELETE FROM calls WHERE scope = ? AND served_model != ? AND created < ?"
-            self._store.execute(sql, scope, served_model, self._opened)
+
+    def retire(self) -> None:
+        """Delete what came from versions that no live reply has named. Not sooner, as a rollout may serve two."""
+        for scope, versions in self._live_versions.items():
+            if versions:
+                sql = "DELETE FROM calls WHERE scope = ? AND created < ? AND served_model NOT IN (SELECT value FROM json_each(?))"
+                self._store.execute(sql, scope, self._opened, json.dumps(list(versions)))
 
     def is_retired(self, scope: str, served_model: str) -> bool:
         return bool(self._live_versions[scope]) and served_model not in self._live_versions[scope]

@@ -8,6 +8,7 @@ from typing import Any
 from ..background import wait_for
 from ..checking import Checks, Plan
 from ..errors import EvalkitError, count
+from ..grading.outcomes import Item
 from ..grading.replies import Reply
 from ..markup import Shown, paragraph
 from ..models.model import Model
@@ -15,10 +16,8 @@ from ..sets.items import EvalSet
 from .jobs import Job, Source, Suite
 from .options import Options, read_options
 from .scheduler import Scheduler
-from .session import Ledger, Line, Request, Session, estimated_cost
+from .session import Ledger, Line, Request, Session, current_row, estimated_cost
 from .store import Store
-
-_LIMIT_SETTINGS = ("max_completion_tokens", "max_output_tokens", "max_tokens")
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -33,7 +32,11 @@ class Estimate(Shown):
 
     def __str__(self) -> str:
         judges = f" and up to {count(self.judge_calls, 'judge call')}" if self.judge_calls else ""
-        cost = f"about ${self.cost:.4f}, if a reply has {self.output_tokens:,} tokens" if self.cost else "nothing"
+        cost = (
+            f"about ${self.cost:.4f}, for replies of {self.output_tokens:,} tokens, or their limit if lower"
+            if self.cost
+            else "nothing"
+        )
         cost = "unknown (no price)" if math.isnan(self.cost) else cost
         return f"{count(self.calls, 'call')}{judges} to make; {self.cached:,} already cached. Cost: {cost}."
 
@@ -49,19 +52,28 @@ class _Rehearsal(Session):
         self.output_tokens, self.hits = output_tokens, 0
         self.missed: dict[object, tuple[Model, float]] = {}
 
-    async def ask(self, request: Request, row: Ledger) -> Reply:
-        reply = await super().ask(request, row)
-        self.hits += 1
-        return reply
-
     async def call(self, request: Request, line: Line, key: str, row: Ledger) -> Reply:
-        self.missed[key if self.options.cache is True else object()] = (request.model, self.price(request))
+        cost = estimated_cost(request, line, min(self.output_tokens, request.model.token_limit or self.output_tokens))
+        self.missed[key if self.options.cache is True else object()] = (
+            request.model,
+            math.nan if cost is None else cost,
+        )
+        if request.schema:  # a judge, which goes on to its next criterion after any verdict
+            return Reply('{"score": 1}')
         raise EvalkitError("not called")
 
-    def price(self, request: Request) -> float:
-        limits = [request.model.settings.get(name) or self.output_tokens for name in _LIMIT_SETTINGS]
-        cost = estimated_cost(request, self.line(request.model), min(self.output_tokens, *limits))
-        return math.nan if cost is None else cost
+    async def ask(self, request: Request, row: Ledger) -> Reply:
+        reply = await super().ask(request, row)
+        self.hits += reply.cache_age_s is not None
+        return reply
+
+    async def judge_stand_ins(self, rows: list[tuple[Item, Plan]]) -> None:
+        """Price the judges on answers of the expected length, where the real ones are not known yet."""
+        current_row.set(Ledger(self))
+        for number, (item, plan) in enumerate(rows):
+            for check in plan.checks:
+                if check.models:
+                    await check.function(f"{number} {'word' * self.output_tokens}", item)
 
 
 def dry_run(
@@ -89,11 +101,9 @@ def dry_run(
             wait_for(Scheduler([job], session).run())
             pairs = zip(rows, job.rows, strict=True)
             unanswered = [row[:2] for row, cells in pairs if job.model and cells and cells.get("no_answer")]
+        wait_for(session.judge_stand_ins(unanswered))
         store.require()
     asked = [cost for model, cost in session.missed.values() if model is job.model]
     judged = [cost for model, cost in session.missed.values() if model is not job.model]
-    for item, plan in unanswered:  # a judge reads its instructions, the question and an answer that we do not have yet
-        text = [{"content": f"{item['question']}{item.get('rubric', '')}{'word' * (output_tokens + 200)}"}]
-        judged += [session.price(Request(model, text)) for check in plan.checks for model in check.models]
     asked = [math.nan] * len(unanswered) if job.function else asked
     return Estimate(len(asked), len(judged), session.hits, sum(asked) + sum(judged), output_tokens)

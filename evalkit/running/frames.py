@@ -133,9 +133,12 @@ def as_run(run: object, role: str = "run") -> "pd.DataFrame":
     if run["id"].isna().any() or not (run["ok"].dtype == bool or run["ok"].isin([True, False]).all()):
         raise EvalkitError(f"Every row of the {role} needs an id, and True or False in 'ok'.")
     texts = ("missing", "reason", "answer", "error", "failed", "run", "question", "item_hash", "checks", "source")
-    blanks = {
-        name: run[name].astype("str").fillna("") for name in (*texts, *LAYERS) if name in run and run[name].hasnans
-    }
+    read_back = [name for name in (*texts, *LAYERS) if name in run and (run[name].dtype != "str" or run[name].hasnans)]
+    blanks = {name: run[name].convert_dtypes().astype("str").fillna("") for name in read_back}
     frame = run.assign(**{name: "" for name in texts if name not in run}, **blanks)
+    if "repeat" in frame and frame["id"].duplicated().any() and frame.duplicated(["run", "id", "repeat"]).any():
+        raise EvalkitError(
+            f"The {role} holds the same rows twice, as when two runs share a name. Give each its own name=."
+        )
     frame["ok"] = frame["ok"].astype(bool) & (frame["error"] == "")
     return frame.reset_index(drop=True)

@@ -11,6 +11,7 @@ from ..errors import EvalkitError, some
 from ..grading.outcomes import Item
 from ..grading.replies import Reply, to_json
 from ..sets.items import inputs_of
+from .cache import MAX_AGE_S
 from .frames import Cells, build_frame, reply_from
 from .store import Store, query
 
@@ -54,20 +55,27 @@ def _cost(row: Cells) -> float | None:
     return None if math.isnan(cost) else float(cost)
 
 
-def earlier_replies(name: str, source: str) -> tuple[int, dict[tuple[str, int], Reply]]:
-    """The last run of this name, and the answers that it and the runs it resumed already have."""
+def earlier_replies(name: str, source: str, code: str) -> tuple[int, dict[tuple[str, int], Reply]]:
+    """The last run of this name, and the answers that it and the runs it resumed already have.
+
+    A run that ended with every answer has nothing to go on with, so it is passed over once old or once the code differs.
+    """
     last = query("SELECT max(id) FROM runs WHERE name = ?", name)
     run_id = last_id = (last and last[0][0]) or 0
     replies: dict[tuple[str, int], Reply] = {}
     while run_id:
-        [(was, started, repeats, resumes, stored_items)] = query(
-            "SELECT source, started, repeats, resumes, items FROM runs WHERE id = ?", run_id
+        [(was, started, finished, repeats, resumes, constants, stored_items)] = query(
+            "SELECT source, started, finished, repeats, resumes, constants, items FROM runs WHERE id = ?", run_id
         )
         if was != source:
             raise EvalkitError(f"Cannot resume {name!r}: it was a run of {was}, not of {source}. Use another name.")
         items = json.loads(stored_items)
-        for position, text in query("SELECT position, cells FROM rows WHERE run = ?", run_id):
-            if "answer" in (cells := json.loads(text)) and not cells.get("no_answer"):
+        rows = [(at, json.loads(text)) for at, text in query("SELECT position, cells FROM rows WHERE run = ?", run_id)]
+        whole = finished and not any(cells.get("no_answer") for _, cells in rows)
+        if whole and (json.loads(constants).get("code") != code or time.time() - started > MAX_AGE_S):
+            break
+        for position, cells in rows:
+            if "answer" in cells and not cells.get("no_answer"):
                 reply = reply_from(cells)
                 reply.cache_age_s = time.time() - started + cells.get("cache_age_s", 0)
                 replies.setdefault((inputs_of(items[position // repeats]), position % repeats), reply)

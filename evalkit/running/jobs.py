@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from .. import keys
 from ..checking import Checks, Plan, Planner, unchecked
 from ..errors import EvalkitError, some
-from ..grading.outcomes import Item, error_cells, name_of, require_arguments
+from ..grading.outcomes import Item, code_of, digest, error_cells, name_of, require_arguments
 from ..grading.replies import Reply, to_json
 from ..models.model import Model
 from ..sets.items import EvalSet, as_items, inputs_of
@@ -43,6 +43,7 @@ class Suite:
                 f"{some(idle)} would grade no item. Give items the field that it reads, such as 'rubric', or drop it."
             )
         self.waits = any(plan.waits for plan in distinct)
+        self.judged = any(check.layer == "quality" for check in planner.checks)
         self.judges: list[Model] = [model for check in planner.checks for model in check.models]
         self.constants = {"checks": planner.fingerprint}
         if self.judges:
@@ -72,6 +73,7 @@ class Job:
             # A function's `prompt` attribute lets the compare view show what changed.
             if isinstance(prompt := getattr(self.function, "prompt", None), str):
                 self.constants["system"] = prompt
+            self.constants["code"] = digest(code_of(self.function))
             self.constants["source"] = f"function:{name_of(self.function)}"
         self.constants["run"] = name or self.constants["source"].removeprefix("function:")
         if options.resume and self.function and not self.named:
@@ -79,7 +81,7 @@ class Job:
         self._resumes = 0
         self._earlier: dict[tuple[str, int], Reply] = {}
         if options.resume and self.function:
-            self._resumes, self._earlier = earlier_replies(self.constants["run"], self.constants["source"])
+            self._resumes, self._earlier = earlier_replies(*(self.constants[key] for key in ("run", "source", "code")))
         self.recorder: Recorder | None = None
 
     @property

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections import deque
+from collections import Counter, deque
 
 from ..errors import EvalkitError
 
@@ -50,12 +50,13 @@ class NotRun(EvalkitError):
 
 
 class Budget:
-    """Lets a call start only if it would fit beside those in flight. Until one is priced, they go one at a time."""
+    """Lets a call start only if it would fit beside those in flight, and only as many at once as prices seen allow."""
 
     def __init__(self, dollars: float) -> None:
         self.dollars, self.spent = dollars, 0.0
         self._held, self._active = 0.0, 0
         self._dearest: dict[str, float] = {}
+        self._priced: Counter[str] = Counter()
         self._settled = asyncio.Event()
 
     async def hold(self, payee: str, least: float) -> float:
@@ -63,10 +64,16 @@ class Budget:
             expected = max(least, self._dearest.get(payee, 0.0))
             if not self._active:
                 if self.spent + expected > self.dollars * (1 + 1e-9):
-                    raise NotRun(f"not run: max_cost=${self.dollars:g} was reached")
+                    raise NotRun(
+                        f"not run: max_cost=${self.dollars:g} leaves no room for a call of up to ${expected:.2g}"
+                    )
                 break
             # Twice the dearest so far, since a reply's length is only known once it is paid for.
-            if payee in self._dearest and self.spent + 2 * (self._held + expected) <= self.dollars:
+            if (
+                self._active <= self._priced[payee] // 2
+                and payee in self._dearest
+                and self.spent + 2 * (self._held + expected) <= self.dollars
+            ):
                 break
             self._settled.clear()
             await self._settled.wait()
@@ -79,5 +86,6 @@ class Budget:
         self._held -= held
         if cost is not None:
             self.spent += cost
+            self._priced[payee] += 1
             self._dearest[payee] = max(cost, self._dearest.get(payee, 0.0))
         self._settled.set()

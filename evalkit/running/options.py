@@ -50,6 +50,6 @@ class Options:
 def read_options(**given: Any) -> Options:
     known = [field.name for field in dataclasses.fields(Options)]
     for name in given.keys() - known:
-        choices = difflib.get_close_matches(name, known, 1) or known
+        choices = difflib.get_close_matches(name, [*known, "checks", "name"], 1) or known
         raise EvalkitError(f"There is no option {name!r}. Try {', '.join(choices)}.")
     return Options(**given)

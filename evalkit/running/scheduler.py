@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import copy
-import dataclasses
 import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -12,7 +11,7 @@ from .. import keys
 from ..background import call_anywhere
 from ..errors import EvalkitError
 from ..grading.outcomes import Check, Item, error_cells
-from ..grading.replies import Reply, as_answer, reply_of, to_json
+from ..grading.replies import Reply, as_answer, reply_of, to_json, without_thinking
 from ..models.calls import CallError
 from ..models.model import Model
 from .frames import Cells, reply_cells, reply_from
@@ -29,6 +28,7 @@ class Scheduler:
     def __init__(self, jobs: Sequence[Job], session: Session) -> None:
         self.jobs, self.session, self.options = jobs, session, session.options
         self.done = 0
+        keys.remember_environment()
         self._used_cache: list[tuple[Job, int, list[tuple[str, str]]]] = []
 
     async def run(self) -> None:
@@ -37,8 +37,10 @@ class Scheduler:
             # A live reply may have shown that the cache hits before it came from a version that is gone.
             is_retired = self.session.cache.is_retired
             stale = [(job, at) for job, at, hits in self._used_cache if any(is_retired(*hit) for hit in hits)]
-            self.done -= len(stale)
-            await self._work_through(stale)
+            if stale:
+                self.done -= len(stale)
+                self.session.cache.retire()
+                await self._work_through(stale)
 
     async def _work_through(self, rows: Iterable[tuple[Job, int]]) -> None:
         waiting = iter(rows)
@@ -86,8 +88,8 @@ class Scheduler:
             cells |= error_cells(plan.checks, keys.describe(error)) | {"no_answer": True}
             if job.suite.judges:
                 cells["judge_cost"] = 0.0
-            if isinstance(error, NotRun):
-                self.session.halt(error)
+        if job.function or cells.get("reason"):  # users' code may return an error's text, key and all
+            cells = {name: keys.hide(cell) if type(cell) is str else cell for name, cell in cells.items()}
         if job.model and job.model.variables:
             cells["variables"] = to_json({name: item[name] for name in job.model.variables if name in item})
         if row.hits:
@@ -100,7 +102,9 @@ class Scheduler:
     async def _answer(self, job: Job, position: int, row: Ledger) -> object:
         item, _, repeat = job.at(position)
         if job.model:
-            return await self.session.ask(Request(job.model, job.model.messages(item)), row)
+            reply = await self.session.ask(Request(job.model, job.model.messages(item), accept=without_thinking), row)
+            reply.text = without_thinking(reply.text)
+            return reply
         if job.recorded is not None:
             return job.recorded[position // self.options.repeats]
         if (before := job.rows[position]) and not before["cached"] and not before.get("no_answer"):
@@ -108,29 +112,26 @@ class Scheduler:
         return job.earlier_reply(item, repeat) or await self._call_function(job, item, row)
 
     async def _call_function(self, job: Job, item: Item, row: Ledger) -> Reply:
-        assert job.function
         name = job.constants["run"]
-        budget = None if job.asks else self.session.budget
-        if self.options.requests_per_minute and not job.asks:
-            await self.session.pause(self.session.throttle(name).delay_s())
-        held = await budget.hold(name, 0) if budget else 0
-        cost = None
-        try:
-            await self.session.pause(0)
+
+        async def call() -> Reply:
+            assert job.function
             started = time.perf_counter()
             own_copy = {**item, "question": copy.deepcopy(item["question"])}  # chat functions often append to it
-            reply = dataclasses.replace(reply_of(as_answer(await self._call(job.function, own_copy, models=job.asks))))
+            reply = copy.copy(reply_of(as_answer(await self._call(job.function, own_copy, models=job.asks))))
             if reply.latency_s is None:
                 reply.latency_s = time.perf_counter() - started
-            if not job.asks:
-                cost = reply.cost or 0.0
-                row.pay(reply.cost)
-                if budget and reply.cost is None and not job.suite.judges:
-                    self.session.halt(NotRun(f"not run: {name} returns no Reply(cost=...), so max_cost cannot be kept"))
             return reply
-        finally:
-            if budget:
-                budget.settle(name, held, cost)
+
+        if job.asks:
+            return await call()
+        if self.options.requests_per_minute:
+            await self.session.pause(self.session.throttle(name).delay_s())
+        reply = await self.session.metered(name, call)
+        row.pay(reply.cost)
+        if self.session.budget and reply.cost is None and not job.suite.judged:
+            self.session.halt(NotRun(f"not run: {name} returns no Reply(cost=...), so max_cost cannot be kept"))
+        return reply
 
     async def _check(self, check: Check, answer: str, item: Item) -> Any:
         return await self._call(check.function, answer, item, models=check.models)

@@ -6,7 +6,7 @@ import dataclasses
 import json
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from typing import Any
 
@@ -22,8 +22,7 @@ from .options import Options
 from .store import Store
 
 LONGEST_WAIT_S = 120
-_UNREACHABLE_CALLS = 32  # this many in a row, each after all its retries, mean that nothing is listening
-_SHORTEST_REAL_KEY = 16
+_REFUSED_IN_A_ROW = 32  # calls that could not connect, or were forbidden, before the run is stopped
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -78,7 +77,7 @@ class Line:
         headers = sorted(header for header in at.headers.items() if not keys.is_secret(header[0]))
         self.prefix = self.scope + at.api + model.settings_text() + json.dumps(headers)
         self.client: Client | None = None
-        self.takes_schema, self.unreachable = True, 0
+        self.takes_schema, self.has_answered, self.refused = True, False, 0
 
     def key(self, request: Request, repeat: int) -> str:
         return digest(self.prefix + json.dumps([request.messages, request.schema, repeat]), 16)
@@ -125,7 +124,9 @@ class Session:
         while twin := self._in_flight.get(key):  # the same call, made for another row
             await twin.wait()
         if reply := self.cache.get(key):
-            reply.cost = request.model.cost_of(reply, line.endpoint) if reply.cost is None else reply.cost
+            line.has_answered = True
+            if reply.cost is None or request.model.price:  # the user may have given or corrected the price since
+                reply.cost = request.model.cost_of(reply, line.endpoint)
             row.costs.append(_or_nan(reply.cost))
             row.hits.append((line.scope, reply))
             return reply
@@ -153,7 +154,7 @@ class Session:
         while True:
             try:
                 reply = await self._attempt(request, line, row, places)
-                line.unreachable = 0
+                line.has_answered, line.refused = True, 0
                 return reply
             except CallError as error:
                 failure = error
@@ -161,13 +162,14 @@ class Session:
                 line.takes_schema = False
                 continue
             attempts, places = attempts + 1, 2 if failure.trouble == "busy" else 1
-            hopeless = failure.trouble in ("item", "fatal") or (failure.wait_s or 0) > LONGEST_WAIT_S
+            hopeless = failure.trouble in ("item", "forbidden", "fatal") or (failure.wait_s or 0) > LONGEST_WAIT_S
             if hopeless or attempts > self.options.retries:
                 break
             backoff_s = min(20, 0.25 * 2**attempts) * random.uniform(0.5, 1)
             await self.pause(backoff_s if failure.wait_s is None else failure.wait_s * random.uniform(1, 1.1))
-        line.unreachable = line.unreachable + 1 if failure.trouble == "unreachable" else 0
-        if failure.trouble == "fatal" or line.unreachable >= _UNREACHABLE_CALLS:
+        line.refused = line.refused + 1 if failure.trouble in ("unreachable", "forbidden") else 0
+        never_allowed = failure.trouble == "forbidden" and not line.has_answered
+        if failure.trouble == "fatal" or never_allowed or line.refused >= _REFUSED_IN_A_ROW:
             raise RunStopped(
                 f"{request.model.label} stopped the run. {keys.describe(failure)} "
                 "Check the key, the model's name and settings, the URL and the balance."
@@ -182,7 +184,7 @@ class Session:
         await throttle.enter(places)
         try:
             if self.budget:
-                held = await self.budget.hold(line.prefix, estimated_cost(request, line, 0) or 0)
+                held = await self.budget.hold(line.prefix, estimated_cost(request, line, model.token_limit or 0) or 0)
             await self.pause(throttle.delay_s())
             line.client = line.client or model.connect(line.endpoint)
             started = time.perf_counter()
@@ -203,14 +205,31 @@ class Session:
                 self.budget.settle(line.prefix, held, reply.cost if reply else None)
 
     def _account(self, reply: Reply, model: Model, line: Line, row: Ledger) -> None:
-        if len(key := line.endpoint.api_key or "") >= _SHORTEST_REAL_KEY:
-            reply.text = reply.text.replace(key, "[hidden]")
+        reply.text = keys.hide(reply.text)
         reply.cost = model.cost_of(reply, line.endpoint)
         row.pay(reply.cost)
         if self.budget and reply.cost is None:
             self.halt(NotRun(f"not run: {model.label} reports no token counts, so max_cost cannot be kept"))
 
+    async def metered(self, name: str, call: Callable[[], Awaitable[Reply]]) -> Reply:
+        """Call a user's function within the budget, which goes by the cost that its replies report."""
+        try:
+            held = await self.budget.hold(name, 0) if self.budget else 0
+        except NotRun as reason:
+            self.halt(reason)
+            raise
+        cost = None
+        try:
+            await self.pause(0)
+            reply = await call()
+            cost = reply.cost or 0.0
+            return reply
+        finally:
+            if self.budget:
+                self.budget.settle(name, held, cost)
+
     async def aclose(self) -> None:
+        self.cache.retire()
         for line in self._lines.values():
             if line.client:
                 await line.client.close()

@@ -35,7 +35,7 @@ def load_labels(path: str | Path, **reading: Any) -> "pd.DataFrame":
     rows = _log_rows(path) if logged else read_rows(path, expect=["label"], known=["id", "answer", "note"], **reading)
     labels: dict[tuple[str, str], tuple[bool | None, str]] = {}
     for place, fields in rows:
-        word = str(fields.get("label", "")).strip().lower()
+        word = str(fields.get("label", "")).strip().lower().removesuffix(".0")
         if "id" not in fields or not (word in _MEANINGS or (logged and word == "undo")):
             raise EvalkitError(f"{place}: a row needs an id and a label of pass, fail or skip; its label is {word!r}.")
         answer_hash = fields.get("answer_hash") or (digest(str(fields["answer"])) if "answer" in fields else "")

@@ -67,7 +67,7 @@ class _Header:
     def lacking(self, path: str | Path, found: Iterable[str]) -> EvalkitError:
         return EvalkitError(
             f"{path} has no {self.expect[0]!r} column; it has {some(repr(shorten(name, 40)) for name in found) or 'none'}. "
-            f"Name one so, or pass columns={{'your header': {self.expect[0]!r}}}."
+            f"Name one so, or pass columns={{'your header': {self.expect[0]!r}}}{', in that order' * bool(self.columns)}."
         )
 
 
