@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from ..disk import replacing
-from ..errors import EvalkitError
+from ..errors import EvalkitError, some
 from ..grading.replies import to_json
 from .frames import as_run
 from .history import load_kept
@@ -67,6 +67,8 @@ def load_run(name_or_path: str | int | Path) -> pd.DataFrame:
             raise EvalkitError(
                 f"{path} should have {header['rows']:,} rows but has {len(rows):,}. It was cut or edited."
             )
+        if odd := [row.get("id") for row in rows if not isinstance(row.get("ok"), bool)]:
+            raise EvalkitError(f"{path}: 'ok' must be true or false, and is not for {some(odd)}.")
         columns = {}
         for name, dtype in header["columns"].items():
             blank = header["every_row"].get(name, _blank(dtype))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import EvalkitError
 from ..grading.outcomes import digest
+from ..grading.phrases import fold
 from .decoding import read_bytes
 from .tables import Row, read_rows
 
@@ -35,7 +36,7 @@ def load_labels(path: str | Path, **reading: Any) -> "pd.DataFrame":
     rows = _log_rows(path) if logged else read_rows(path, expect=["label"], known=["id", "answer", "note"], **reading)
     labels: dict[tuple[str, str], tuple[bool | None, str]] = {}
     for place, fields in rows:
-        word = str(fields.get("label", "")).strip().lower().removesuffix(".0")
+        word = fold(str(fields.get("label", ""))).removesuffix(".0").rstrip(".")
         if "id" not in fields or not (word in _MEANINGS or (logged and word == "undo")):
             raise EvalkitError(f"{place}: a row needs an id and a label of pass, fail or skip; its label is {word!r}.")
         answer_hash = fields.get("answer_hash") or (digest(str(fields["answer"])) if "answer" in fields else "")
@@ -62,8 +63,8 @@ def _log_rows(path: str | Path) -> list[Row]:
             if line.rstrip().endswith(b"}") or (not line.startswith(b"{") and line.strip()):
                 raise EvalkitError(f"{path}, line {number}: this is not a label. Mend or remove the line.") from None
             continue  # the unfinished line that a crash leaves
-        if fields.get("evalkit_labels", 0) > FORMAT_VERSION:
-            raise EvalkitError(f"{path} is from a newer evalkit. Upgrade to open it.")
+        if not isinstance(fields, dict) or fields.get("evalkit_labels", FORMAT_VERSION) != FORMAT_VERSION:
+            raise EvalkitError(f"{path}, line {number}: this is damaged, or from a newer evalkit. Mend it, or upgrade.")
         if "evalkit_labels" not in fields:
             rows.append((f"{path}, line {number}", fields))
     return rows
