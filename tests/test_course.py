@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 from conftest import ROOT
 from playwright.sync_api import expect
@@ -34,6 +35,7 @@ def test_the_practice_bot_reacts_to_its_inputs(language):
     [
         (1, "improved", ["return-1"]),
         (1, "two_defences", 152),
+        (1, "two_defences", pd.Series([0, 0, 80])),
         (1, "new_items", [{"question": "Can I return it?", "must": "14 days"}, {"question": "Wrap it?", "must": "$3"}]),
         (1, "new_items", [{"question": "Do you wrap?", "must": "$4"}, {"question": "Wrap it?", "must": "$3"}]),
         (4, "criterion", "The reply is good."),

@@ -27,6 +27,11 @@ def test_self_checks(name):
     assert lesson.check(name, scope[name]).status == "right"
 
 
+def test_a_return_may_be_asked_for_in_other_words():
+    item = {"question": "Hello. " * 200 + "Can I send it back?", "must": ["14 days", "unused"]}
+    assert course.lesson(2).check("buried", item).status == "right"
+
+
 @pytest.mark.browser
 def test_the_widgets_in_a_browser(lab):
     page = lab.open("02_build_an_eval_set.ipynb")
@@ -58,8 +63,8 @@ def test_the_widgets_in_a_browser(lab):
     assert next(item for item in saved if "cup arrived" in item["question"])["must"] == ["replace*", "photo"]
 
     sizing = lab.output_of("widgets.set_size")
-    expect(sizing).to_contain_text("35.6%")
-    needed = [f"{ek.stats.items_needed(0.15, noise=noise)}to see it" for noise in (0.05, 0.1)]
+    expect(sizing).to_contain_text("20-point drop")
+    needed = [f"{ek.stats.items_needed(0.3, noise=noise)}to see it" for noise in (0.05, 0.1)]
     for slider, shown in enumerate(["What 50 items can show", *needed]):
         sizing.locator(".noUi-handle").nth(slider).press("ArrowRight")
         expect(sizing).to_contain_text(shown)

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -6,7 +8,11 @@ from evalkit import course, rules
 
 WRONG = {
     "ticket_rule": [rules.json(), rules.json({"required": ["topic", "urgent"]}), rules.json, "json"],
-    "no_discount": [lambda answer, item: "%" not in answer, lambda answer, item: "% off" not in answer],
+    "no_discount": [
+        lambda answer, item: "%" not in answer,
+        lambda answer, item: "% off" not in answer,
+        lambda answer, item: re.search("% off", answer),
+    ],
     "shipped_item": [{"must": ["shipped", "3 March"]}, {"must": "shipped", "must_not": "not shipped"}, {"must": "x"}],
 }
 

@@ -20,6 +20,7 @@ _AXIS = {
     "linecolor": GRID,
     "zerolinecolor": GREY,
     "automargin": True,
+    "ticklabelstandoff": 4,
     "title": {"standoff": 8, "font": {"size": 13}},
 }
 _TEMPLATE = go.layout.Template(

@@ -10,7 +10,6 @@ from ..costs.inputs import Runs, require_between
 from ..markup import dollars, percent
 from .base import Live
 
-_WIDTH = 860  # a figure in a widget does not follow the window, and two panels need more than the default
 _TRAFFIC = [step * 10**power for power in range(1, 7) for step in (1, 2, 5)]
 
 
@@ -21,7 +20,7 @@ def frontier(result: costs.Frontier | Runs, *, per_day: int = 1000) -> Live:
     table = found.table
 
     def draw(floor: float, per_day: int) -> tuple[str, go.Figure]:
-        figure = plots.frontier(found, floor=floor, per_day=per_day).update_layout(width=_WIDTH)
+        figure = plots.frontier(found, floor=floor, per_day=per_day)
         choice, bills = found.cheapest_above(floor), found.bill(per_day)["dollars"]
         claim = f"shown to pass at least {percent(floor)}"
         if choice is None:

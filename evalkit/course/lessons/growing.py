@@ -36,7 +36,7 @@ def _enough(items: Any) -> str:
 
 def _buried(item: Any) -> str:
     [item] = as_items([item])
-    if len(asked(item)) < 1000 or "return" not in asked(item)[-100:].lower():
+    if len(asked(item)) < 1000 or not any(word in asked(item)[-100:].lower() for word in ("return", "back")):
         return "Make the question at least 1,000 characters long, and end it by asking about a return."
     if "must" not in item:
         return "Give it a must, with the two facts of the returns policy."

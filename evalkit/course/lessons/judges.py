@@ -16,7 +16,7 @@ def _criterion(sentence: Any) -> str:
     run = run_eval(complaints.answers, complaints.eval_set, checks=[judge(sentence, PracticeJudge())], history=False)
     let_through = calibrate(run, complaints.truth).false_pass_rate
     if let_through > 0.65:
-        return f"That lets {let_through:.0%} of the bad replies through. Name one fault outright, as the two above do."
+        return f"That lets {let_through:.0%} of the bad replies through. The simulated judge needs the word 'next'."
     return ""
 
 

@@ -16,13 +16,13 @@ def _best_of_both(prompt: Any) -> str:
     if new["answer"].str.isascii().any():
         return "The emoji are gone. Start from `friendly_prompt`."
     if not gate(new, old):
-        return "The gate still blocks it: the figures are vague. Ask the bot to keep them exact."
+        return "The gate still blocks it: the numbers are vague. Ask the bot to keep them exact."
     return ""
 
 
 def _worst_topic(topic: Any) -> str:
     if str(topic).lower() != "orders":
-        return 'Compare `baseline` with `upgraded`, call .by("topic"), and read the first row.'
+        return 'Compare `baseline` with `upgraded`, call .by("topic"), and give the name in the first row.'
     return ""
 
 
@@ -31,18 +31,18 @@ LESSON = Lesson(
         Question(
             "One item that passed yesterday fails today, and nothing was changed. What is the best next step?",
             {
-                "Block the release": "If any flip blocks, nearly every release is blocked, and people stop looking.",
+                "Block the release": "If any flip blocks, many good releases are blocked, and people stop looking.",
                 "Ask both versions again": "A real break keeps happening on the new side only. A flake does not.",
                 "Retry the new version until it passes": "A bot that is now wrong half the time would get through.",
             },
             right=1,
         ),
         Question(
-            'compare says "unclear". What does that mean?',
+            "A candidate passes 42 of 44 items, which clears a floor of 90%. Is it safe to release?",
             {
-                "The two versions are the same": "No evidence of a difference is not evidence of none. Read the interval.",
-                "These items cannot tell the difference from noise": "It also says how many more items would settle it.",
-                "It is safe to release": "One broken item is never significant, and may still matter. That is the gate's job.",
+                "Yes, it is above the floor": "So was the bot that said it ships all over the world.",
+                "That depends on the two that failed": "A total cannot tell two flakes from two breaks. Asking again can.",
+                "No, every item must pass": "The unchanged bot seldom managed that, so most good releases would be blocked.",
             },
             right=1,
         ),
@@ -57,7 +57,7 @@ LESSON = Lesson(
         ),
     ],
     {
-        "best_of_both": Exercise(_best_of_both, 'best_of_both = friendly_prompt + " Keep every figure exact."'),
+        "best_of_both": Exercise(_best_of_both, 'best_of_both = friendly_prompt + " Keep every number exact."'),
         "worst_topic": Exercise(_worst_topic, 'worst_topic = ek.compare(baseline, upgraded).by("topic")["topic"][0]'),
     },
 )

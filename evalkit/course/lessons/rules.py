@@ -5,7 +5,7 @@ from typing import Any
 
 from ...checking import Checks, check
 from ...grading.outcomes import Item
-from ..learning import Exercise, Lesson, Question, attempted
+from ..learning import Exercise, Lesson, NotAttempted, Question
 
 _ANY_ITEM = {"question": "Where is my order?"}
 
@@ -36,7 +36,11 @@ def _no_discount(function: Any) -> str:
     good = ["Shipping is free for orders of $50 or more.", "Our matcha is 100% organic."]
     bad = {"Have 15% off your next order.": "it offers a discount", "Take 5% OFF today!": "it offers a discount"}
     if callable(function):
-        attempted(function(good[0], _ANY_ITEM))
+        verdicts = [function(answer, _ANY_ITEM) for answer in (*good, *bad)]
+        if any(verdict is ... for verdict in verdicts):
+            raise NotAttempted
+        if any(verdict is None for verdict in verdicts):
+            return "It returns None for some answers. Return True for a good answer and False for a bad one."
     return _sorts(good, bad, _ANY_ITEM, [function])
 
 
@@ -62,11 +66,11 @@ LESSON = Lesson(
             right=1,
         ),
         Question(
-            "A rule limits the cost of an answer, and one reply reports no cost. What should happen?",
+            "The bot says that it is passing the customer to a person. What shows that it did?",
             {
-                "It passes, since no overspending was seen": "Then a broken meter would pass every answer for ever.",
-                "The row is left out of the run": "The pass rate would then describe only the rows that went well.",
-                "It is an error, and does not pass": "A check that could not look has not found the answer good.",
+                "A required phrase": "The angry customer's answer had those words, and nobody was called.",
+                "A judge that reads the answer": "It reads the same words. The fault is not in the text.",
+                "The tools that it called": "They record what the bot did, whatever it said.",
             },
             right=2,
         ),

@@ -69,7 +69,7 @@ LESSON = Lesson(
             right=2,
         ),
         Question(
-            "Why does a drafted item come with no `must`?",
+            "Why does a drafted item come with no required phrases?",
             {
                 "The log holds the wrong answer, not the right one": "Only someone who knows the policy can say what is true.",
                 "The logged answer serves as the check": "Then the eval set would demand the very failure that you found.",

@@ -1,5 +1,6 @@
 """Lesson 1: why evaluate."""
 
+from numbers import Real
 from typing import Any
 
 from ... import drift
@@ -19,7 +20,10 @@ def _improved(ids: Any) -> str:
 
 
 def _two_defences(people: Any) -> str:
-    if people != drift.simulate(Shop().changes, eval_set=True, pinned=True)["people"].sum():
+    if (
+        not isinstance(people, Real)
+        or people != drift.simulate(Shop().changes, eval_set=True, pinned=True)["people"].sum()
+    ):
         return "Pass eval_set=True and pinned=True to ek.drift.simulate, then add up the people column."
     return ""
 
