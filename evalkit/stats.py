@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -130,20 +131,26 @@ def chance_to_see(difference: float, n: float, *, noise: float = 0.05, confidenc
 
     `noise` is the share of items that flip between two runs of an unchanged system.
     """
-    from scipy.stats import binom
-
     change = abs(difference)
     _require_share(difference=change, noise=noise)
-    flipping = min(1.0, change + noise)
+    flipping, z = min(1.0, change + noise), _z(confidence)
     if not flipping or n < 1:
         return 0.0
-    tail = (1 - confidence) / 2
-    least, most = np.asarray(binom.ppf([1e-7, 1 - 1e-7], int(n), flipping))
-    flips = np.arange(least, most + 1, 1 + (most - least) // 200)
-    critical = binom.ppf(tail, flips, 0.5)  # the most flips the other way that mid-p still rejects
-    too_many = binom.cdf(critical, flips, 0.5) - binom.pmf(critical, flips, 0.5) / 2 >= tail
-    seen = binom.cdf(critical - too_many, flips, (flipping - change) / (2 * flipping))
-    return float(np.average(seen, weights=binom.pmf(flips, int(n), flipping)))
+    reach = 6 * math.sqrt(n * flipping * (1 - flipping)) + 6
+    flips = np.arange(max(0, int(n * flipping - reach)), min(int(n), n * flipping + reach) + 1, 1 + int(reach) // 100)
+    critical = np.floor((flips - z * np.sqrt(flips)) / 2) + 1  # the most flips the other way that mid-p still rejects
+    for _ in range(3):
+        critical -= _at_most(critical, flips, 0.5) + _at_most(critical - 1, flips, 0.5) >= 1 - confidence
+    seen = _at_most(critical, flips, (flipping - change) / (2 * flipping))
+    return float(np.average(seen, weights=_at_most(flips, int(n), flipping) - _at_most(flips - 1, int(n), flipping)))
+
+
+def _at_most(successes: Any, trials: Any, chance: float) -> Any:
+    """The binomial distribution, without the half second that scipy.stats takes to load."""
+    from scipy.special import betainc
+
+    inside = betainc(np.maximum(trials - successes, 1), np.maximum(successes + 1, 1), 1 - chance)
+    return np.where(successes < 0, 0.0, np.where(successes >= trials, 1.0, inside))
 
 
 def items_needed(difference: float, *, noise: float = 0.05, power: float = 0.8, confidence: float = 0.95) -> int:

@@ -77,17 +77,21 @@ def test_holm():
     assert stats.holm([0.04, 0.01, 0.03]) == pytest.approx([0.06, 0.03, 0.06])
 
 
-@pytest.mark.parametrize("truth", [0.5, 0.6, 0.7, 0.8, 0.9, 0.95])
-def test_the_corrected_rate_is_nearly_unbiased_and_its_interval_covers(truth):
+def corrected_in_simulation(truth, trials):
     dice, rates, covered = np.random.default_rng(3), [], []
-    for _ in range(2000):
+    for _ in range(trials):
         good = dice.random(1000) < truth
         judged = dice.random(1000) < np.where(good, 0.95, 0.30)
         rate, (low, high) = stats.corrected_rate(judged, judged[:50], good[:50])
         rates.append(rate)
         covered.append(low <= truth <= high)
-    print(f"bias {np.mean(rates) - truth:.4f}, coverage {np.mean(covered):.3f}")
-    assert abs(np.mean(rates) - truth) <= 0.015 and np.mean(covered) >= 0.93
+    return np.mean(rates) - truth, np.mean(covered)
+
+
+@pytest.mark.parametrize("truth", [0.5, 0.6, 0.7, 0.8, 0.9, 0.95])
+def test_the_corrected_rate_is_nearly_unbiased_and_its_interval_covers(truth):
+    bias, coverage = corrected_in_simulation(truth, trials=2000)
+    assert abs(bias) <= 0.015 and coverage >= 0.93
 
 
 def test_one_failed_repeat_does_not_narrow_the_interval():

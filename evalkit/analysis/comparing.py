@@ -84,19 +84,22 @@ class Comparison(markup.Shown):
     def scores(self) -> pd.DataFrame:
         """Indexed by name. `n` counts the items measured in both runs; `p_value` allows for the number of rows."""
         same_item = self.table["change"].isin([*PAIRED, "ungraded"]).to_numpy()
-        rows = {}
+        rows, rates = {}, set()
         for name, direction in self.directions.items():
             before, after = self.item_means(name)
             both = same_item & ~np.isnan(before) & ~np.isnan(after)
             if both.any():
-                verdicts_only = np.isin([before[both], after[both]], (0, 1)).all() and direction == "higher"
-                test = stats.paired((after - before)[both], unit=float(verdicts_only))
+                columns = (frame.get(f"score_{name}", pd.Series([0.5])) for frame in (self.baseline, self.candidate))
+                if direction == "higher" and all(column.dropna().isin([0, 1]).all() for column in columns):
+                    rates.add(name)
+                test = stats.paired((after - before)[both], unit=float(name in rates))
                 rows[name] = (before[both].mean(), after[both].mean(), test)
         table = _tests_table(rows, "name")
         if "latency_s" in rows:
             usual, _, test = rows["latency_s"]
             if min(map(abs, test.interval)) < max(_LATENCY_DRIFT[0] * usual, _LATENCY_DRIFT[1]):
                 table.loc["latency_s", "verdict"] = "unclear"
+        table["is_pass_rate"] = table.index.isin(rates)
         table["direction"] = [self.directions[name] or "" for name in rows]
         wording = {"higher": {}, "lower": {"better": "worse", "worse": "better"}, "": {"better": "up", "worse": "down"}}
         table["verdict"] = [wording[d].get(v, v) for d, v in zip(table["direction"], table["verdict"], strict=True)]
@@ -180,12 +183,15 @@ class Comparison(markup.Shown):
         rates = f"{percent(self.before)} → {percent(self.after)}"
         tiles = [("pass rate", f"{signed(100 * self.difference)} pts", rates, self.verdict)] if self.n else []
         for name, row in self.scores.iterrows():
-            show = {"cost": markup.dollars, "latency_s": "{:,.2f} s".format}.get(str(name), "{:,.2f}".format)
+            show: Any = {"cost": markup.dollars, "latency_s": "{:,.2f} s".format}.get(str(name), "{:,.2f}".format)
             sign = "−" if row["difference"] < 0 else "+"
             counted = f", {row['n']:,} of {len(self.table):,} scored" if row["n"] < len(self.table) else ""
             label = {"cost": "cost per answer", "latency_s": "latency"}.get(str(name), str(name))
+            if row["is_pass_rate"]:
+                label, show = f"passes {label}", percent
+            size = f"{100 * abs(row['difference']):.1f} pts" if row["is_pass_rate"] else show(abs(row["difference"]))
             span = f"{show(row['before'])} → {show(row['after'])}{counted}"
-            tiles.append((label, sign + show(abs(row["difference"])), span, row["verdict"]))
+            tiles.append((label, sign + size, span, row["verdict"]))
         return [(label, delta, span, TONES.get(verdict, "flat")) for label, delta, span, verdict in tiles]
 
     def headline(self, *, notes: bool = True) -> str:

@@ -31,7 +31,7 @@ VERSIONS = {
 }
 _BRIEF = re.compile(r"brief|short|concise|one sentence|簡潔|短く|一文", re.IGNORECASE)
 _FRIENDLY = re.compile(r"friendl|cheer|warm|emoji|親しみ|明るく|絵文字", re.IGNORECASE)
-_EXACT = re.compile(r"exact|正確", re.IGNORECASE)
+_EXACT = re.compile(r"exact|precis|accura|specific|figures|numbers|facts|正確", re.IGNORECASE)
 _ORDER = re.compile(r"KL-\d{4}", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=。)")
 _EMOJI = ("🍵", "😊", "✨", "🌿")

@@ -3,6 +3,7 @@
 import itertools
 import json
 import random
+import re
 from collections import defaultdict
 
 import pandas as pd
@@ -30,6 +31,7 @@ _STEPS = (
     "Reply with a photo or your receipt and we will put it right today.",
     "A member of our team will e-mail you within the hour.",
 )
+_NEXT = "next|step|will happen|action|follow"
 _EMPTY = ("These things do happen.", "We hope that your next order goes better.", "Your feedback is noted.")
 _PADDING = (
     "Here at Kettle & Leaf, every customer matters deeply to us.",
@@ -85,11 +87,11 @@ class PracticeJudge:
 
 def _impression(rubric: str, text: str, dice: random.Random) -> tuple[float, str]:
     charm = 0.1 * sum(sentence in text for sentence in _PADDING) + dice.gauss(0, 0.09)
-    tests = {"blam": (_is_kind, "It blames the customer."), "next": (_has_step, "It names no next step.")}
-    named = [test for word, test in tests.items() if word in rubric]
+    tests = {"blam|fault|accus": (_is_kind, "It blames the customer."), _NEXT: (_has_step, "It names no next step.")}
+    named = [test for word, test in tests.items() if re.search(word, rubric)]
     faults = [said for holds, said in named or tests.values() if not holds(text)]
     score = charm + ((0.34 if faults else 0.74) if named else (0.54 if faults else 0.64))
     if score >= 0.475:
-        met = "It names what happens next." if "next" in rubric else "It puts no blame on the customer."
+        met = "It names what happens next." if re.search(_NEXT, rubric) else "It puts no blame on the customer."
         return score, "It is warm and sounds attentive." if faults or not named else met
     return score, faults[0] if faults and named else "It feels curt."

@@ -32,5 +32,5 @@ def usage(run: pd.DataFrame) -> str:
     if "judge_cost" in totals:
         parts.append(f"cost of judging: {dollars(totals['judge_cost'])}")
     if parts and "spent" in totals:
-        parts.append(f"spent in this run: {dollars(totals['spent'])}")
+        parts.append(f"spent when it ran: {dollars(totals['spent'])}")
     return f"Usage: {'; '.join(parts)}." if parts else ""

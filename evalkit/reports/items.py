@@ -108,7 +108,8 @@ def _answer_cell(row: Row | None, rate: float, samples: int, text: Html) -> Html
             kind=f"ek-chip {tone}",
         )
     ]
-    chips += [tag("mark", "missing: ", cut(phrase, 80)) for phrase in row["missing"].split(" | ")[:10] if phrase]
+    label = "missing: " if "must" in row["failed"].split(", ") else "not met: "
+    chips += [tag("mark", label, cut(phrase, 80)) for phrase in row["missing"].split(" | ")[:10] if phrase]
     for name, score, why in _scores(row)[:12]:
         if name not in ("must", "must_not") and (why or score != 1 or name in _text(row.get("measures")).split(", ")):
             chips.append(tag("span", f"{name} {score:.3g}", kind="ek-chip flat", title=why[:2000]))

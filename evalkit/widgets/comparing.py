@@ -59,7 +59,9 @@ class CompareView(App):
         self._names = list(dict.fromkeys([baseline, candidate, *also]))
         self._comparisons = [self._compare(baseline, name) for name in self._names[1:]]
         self.comparison = self._comparisons[0]
-        self._texts: list[str] = []
+        searched = ("id", "question", "answer_before", "answer_after", "reason")
+        columns = (self.comparison.table[name].tolist() for name in searched)
+        self._texts = [plain(f"{a}\n{b}\n{c}\n{d}\n{e}").lower() for a, b, c, d, e in zip(*columns, strict=True)]
         self._chosen |= {"where": "", "sort": "", "page": 0, "open": -1}
         self._groups, self._conditions = self._make_groups(), self._make_conditions()
         tops = [
@@ -120,13 +122,6 @@ class CompareView(App):
             else:
                 keep &= self._moved(column) * (1 if wanted == "rose" else -1) > 0
         if words := plain(chosen["search"]).lower().strip():
-            if not self._texts:
-                columns = [
-                    table[name].tolist() for name in ("id", "question", "answer_before", "answer_after", "reason")
-                ]
-                self._texts = [
-                    plain(f"{a}\n{b}\n{c}\n{d}\n{e}").lower() for a, b, c, d, e in zip(*columns, strict=True)
-                ]
             keep &= np.array([words in text for text in self._texts], dtype=bool)
         self._order = order = np.flatnonzero(keep)
         if chosen["sort"]:

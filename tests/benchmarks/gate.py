@@ -1,4 +1,4 @@
-"""How often `challenge` blocks, in simulation on a suite where 15% of the items are flaky: gate.py [TRIALS]."""
+"""In simulation: how often `challenge` blocks on a flaky suite, and how well a judge is corrected: gate.py [TRIALS]."""
 
 import statistics
 import sys
@@ -11,6 +11,7 @@ import evalkit as ek
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from test_decisions import eval_set, flaky_bot
+from test_stats import corrected_in_simulation
 
 
 def trial(size, change, stop_early, seed):
@@ -40,6 +41,13 @@ def rows(trials):
             yield f"{size:,}", name, "yes" if stop_early else "no", *figures
 
 
+def corrections():
+    """1,000 answers, 50 labels, and a judge with sensitivity 0.95 and specificity 0.70."""
+    for truth in (0.5, 0.6, 0.7, 0.8, 0.9, 0.95):
+        bias, coverage = corrected_in_simulation(truth, trials=10_000)
+        yield f"{truth:.0%}", f"{100 * bias:+.2f}", f"{coverage:.1%}"
+
+
 if __name__ == "__main__":
     header = [
         "Items",
@@ -50,3 +58,4 @@ if __name__ == "__main__":
         "Median calls to the candidate",
     ]
     print_table(header, rows(int(sys.argv[1]) if sys.argv[1:] else 500))
+    print_table(["True pass rate", "Bias, points", "Coverage of the 95% interval"], corrections())
