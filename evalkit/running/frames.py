@@ -56,8 +56,13 @@ def reply_from(cells: Mapping[Any, Any]) -> Reply:
     return Reply(cells["answer"], served_model=cells.get("served_model", ""), **lists, **counts)
 
 
-def build_frame(items: Sequence[Item], repeats: int, rows: Sequence[Cells], constants: Cells) -> "pd.DataFrame":
-    """`rows` has `repeats` entries for each item, and `constants` holds for the whole run."""
+def build_frame(
+    items: Sequence[Item], repeats: int, rows: Sequence[Cells], constants: Cells, answers: list[str] | None = None
+) -> "pd.DataFrame":
+    """`rows` has `repeats` entries for each item, and `constants` holds for the whole run.
+
+    Where the `answers` are given apart, most rows are one and the same dict, which is then read only once.
+    """
     import numpy as np
     import pandas as pd
 
@@ -68,13 +73,17 @@ def build_frame(items: Sequence[Item], repeats: int, rows: Sequence[Cells], cons
     def per_row(name: str) -> Any:
         if name in constants:
             return constants[name]
+        if name == "answer" and answers:
+            return pd.array(answers, dtype="str")
         if name in ("ok", "cached"):
-            return np.array([row.get(name, False) for row in rows], dtype=bool)
+            return np.array([row.get(name, False) for row in distinct], dtype=bool)[codes]
         if name in _NUMBERS or name.startswith("score_"):
-            return np.array([row.get(name) for row in rows], dtype=float) if name in present else np.nan
-        return pd.array([row.get(name, "") for row in rows], dtype="str") if name in present else ""
+            return np.array([row.get(name) for row in distinct], dtype=float)[codes] if name in present else np.nan
+        return pd.array([row.get(name, "") for row in distinct], dtype="str").take(codes) if name in present else ""
 
-    present = _keys_of(rows)
+    addresses = list(map(id, rows))
+    codes, distinct = pd.factorize(np.array(addresses))[0], list(dict(zip(addresses, rows, strict=True)).values())
+    present = _keys_of(distinct)
     fields = _keys_of(items)
     columns = {"id": per_item([item["id"] for item in items])} | {name: per_row(name) for name in _VERDICT}
     columns["question"] = per_item([question_text(item) for item in items])

@@ -58,6 +58,7 @@ class Job:
             raise EvalkitError(f"A run's name must be text, not {name!r}.")
         self.suite, self.options, self.named = suite, options, name is not None
         self.rows: list[Cells | None] = [None] * (len(suite.items) * options.repeats)
+        self.answers: list[str] = []  # kept apart from the rows when nothing is called
         self.model = source if isinstance(source, Model) else None
         self.function = source if callable(source) else None
         # An async function that calls `ask` lists its Models, so that the session alone limits and times them.
@@ -105,7 +106,7 @@ class Job:
 
     def frame(self, unfinished: str = UNFINISHED) -> "pd.DataFrame":
         rows = [row or error_cells(self.at(position)[1].checks, unfinished) for position, row in enumerate(self.rows)]
-        return build_frame(self.suite.items, self.options.repeats, rows, self.constants)
+        return build_frame(self.suite.items, self.options.repeats, rows, self.constants, self.answers)
 
 
 def _recorded(source: Any, items: list[Item]) -> list[object]:

@@ -21,6 +21,9 @@ class Throttle:
 
     async def enter(self, places: int) -> None:
         """Wait in turn for room. A call that met a 429 takes two places, so it is not the one to test the limit."""
+        if not self._waiting and self._taken + places <= self._limit:
+            self._taken += places
+            return
         self._waiting.append((turn := asyncio.get_running_loop().create_future(), places))
         self._admit()
         await turn

@@ -121,9 +121,11 @@ def _grade_recorded(job: Job) -> Iterator[int]:
             try:
                 answer = as_answer(recorded)
             except EvalkitError as error:
-                rows.append(error_cells(plan.checks, str(error)))
+                answer, cells = "", error_cells(plan.checks, str(error))
             else:
-                rows.append(plan.grade(answer, item) | reply_cells(answer))
+                cells = plan.grade(answer, item)
+            job.answers.append(text := str(answer))
+            rows.append(cells if text is answer and not job.recorder else cells | reply_cells(answer))
         job.rows[part] = rows
         if job.recorder:
             for position, row in enumerate(rows, first):
