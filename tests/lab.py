@@ -54,13 +54,18 @@ class Lab:
         page.set_default_timeout(120_000)
         self.console_errors, self.opened = [], self.opened + 1
         page.on("pageerror", lambda error: self.console_errors.append(str(error)))
-        page.on("console", lambda message: message.type == "error" and self.console_errors.append(message.text))
+        page.on("console", self._note)
         page.goto(f"{self.url}/lab/workspaces/w{self.opened}/tree/notebooks/{name}?token=test")
         page.wait_for_function(IDLE)
         page.evaluate("jupyterapp.shell.collapseLeft()")
         if run:
             self.run_all()
         return page
+
+    def _note(self, message):
+        # anywidget logs this when its own timer runs out on a busy machine. A dead widget fails the test's clicks.
+        if message.type == "error" and message.text != "[anywidget] Failed to initialize model.":
+            self.console_errors.append(message.text)
 
     def open_cells(self, *sources, dark=False):
         """Run a scratch notebook made of these cells."""

@@ -132,6 +132,7 @@ def test_resume_asks_only_for_what_is_missing_failed_or_edited():
 def start(server, source="model", size=200, before=""):
     code = f"""
 import json, urllib.request, warnings, evalkit as ek, pandas, openai, genai_prices
+import signal; signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
 {before}
 model = ek.Model("openai:m", base_url="{server.url}/v1", api_key="{KEY}")
 def function(item):

@@ -47,6 +47,7 @@ class Live(ipywidgets.VBox):  # type: ignore[misc]
         self.controls, self._draw = controls, draw
         content, figure = draw(**self.values)
         self.text = page(content)
+        refit = None if figure is None else _Refit()  # made first, or it waits for plotly's script to load
         self.figure = None if figure is None else go.FigureWidget(figure)
         if self.figure is not None:
             self.figure._config = {**self.figure._config, "responsive": True, "displayModeBar": False}
@@ -54,7 +55,7 @@ class Live(ipywidgets.VBox):  # type: ignore[misc]
             control.style.description_width = "initial"
             control.observe(self._redraw, "value")
         bar = ipywidgets.HBox(list(controls.values()), layout={"flex_flow": "row wrap", "grid_gap": "0 16px"})
-        super().__init__([bar, self.text, *([] if self.figure is None else [self.figure, _Refit()])])
+        super().__init__([bar, self.text, *([] if self.figure is None else [self.figure, refit])])
 
     @property
     def values(self) -> dict[str, Any]:
