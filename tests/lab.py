@@ -53,8 +53,8 @@ class Lab:
         self.page = page = self.browser.new_page(viewport={"width": 1240, "height": 1400})
         page.set_default_timeout(120_000)
         self.console_errors, self.opened = [], self.opened + 1
-        page.on("pageerror", lambda error: self.console_errors.append(str(error)))
-        page.on("console", self._note)
+        page.on("pageerror", lambda error: self._note(error.message))
+        page.on("console", lambda message: message.type == "error" and self._note(message.text))
         page.goto(f"{self.url}/lab/workspaces/w{self.opened}/tree/notebooks/{name}?token=test")
         page.wait_for_function(IDLE)
         page.evaluate("jupyterapp.shell.collapseLeft()")
@@ -64,8 +64,8 @@ class Lab:
 
     def _note(self, message):
         # anywidget logs this when its own timer runs out on a busy machine. A dead widget fails the test's clicks.
-        if message.type == "error" and message.text != "[anywidget] Failed to initialize model.":
-            self.console_errors.append(message.text)
+        if message != "[anywidget] Failed to initialize model.":
+            self.console_errors.append(message)
 
     def open_cells(self, *sources, dark=False):
         """Run a scratch notebook made of these cells."""

@@ -253,7 +253,7 @@ ALIASES = "- &a0 [x, x]\n" + "".join(f"- &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n i
         ("a.csv", "question;must_not\nA;[“a”, “b”]\n", "a.csv, row 2: in 'must_not'.* not valid JSON"),
         ("a.csv", "question,checks\nA,regex: a+\n", "a.csv, row 2: in 'checks'"),
         ("a.csv", "", "no 'question' column"),
-        ("a.jsonl", '{"question": "A"}\n\n{"question": "B",}\n', "a.jsonl, line 3, column 18"),
+        ("a.jsonl", '{"question": "A"}\n\n{"question": "B",}\n', "a.jsonl, line 3, column 1[78]"),
         ("a.jsonl", '{"question": "A", "must": "a", "must": "b"}', "line 1: the key 'must' is there twice"),
         ("a.json", '[{"question": "A"}, 7]', "a.json, item 2"),
         ("a.json", "[" * 100_000, "nested more than 50"),

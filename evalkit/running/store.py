@@ -50,7 +50,7 @@ class Store:
         ignore = self.path.with_name(".gitignore")
         if not ignore.exists():  # the store holds customers' text
             ignore.write_text(".gitignore\nstore.sqlite*\n")
-        connection = sqlite3.connect(self.path, _WAIT_FOR_LOCK_S, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(self.path, timeout=_WAIT_FOR_LOCK_S, isolation_level=None, check_same_thread=False)
         (version,) = connection.execute("PRAGMA user_version").fetchone()
         if version > FORMAT_VERSION:
             raise EvalkitError(f"{self.path} has format {version}, from a newer evalkit. Upgrade evalkit to open it.")
