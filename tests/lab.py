@@ -25,6 +25,8 @@ SETTINGS = {
 }
 SESSION = "jupyterapp.shell.currentWidget?.sessionContext"
 IDLE = f"window.jupyterapp && {SESSION}?.session?.kernel?.status === 'idle'"
+# anywidget gives a widget 2 s to load, which would make these tests measure how busy the machine is.
+PATIENCE = "{ const timeout = AbortSignal.timeout; AbortSignal.timeout = (ms) => timeout.call(AbortSignal, ms * 60); }"
 expect.set_options(timeout=30_000)
 
 
@@ -52,20 +54,16 @@ class Lab:
         theme.write_text(json.dumps({"theme": "JupyterLab Dark" if dark else "JupyterLab Light"}))
         self.page = page = self.browser.new_page(viewport={"width": 1240, "height": 1400})
         page.set_default_timeout(120_000)
+        page.add_init_script(PATIENCE)
         self.console_errors, self.opened = [], self.opened + 1
-        page.on("pageerror", lambda error: self._note(error.message))
-        page.on("console", lambda message: message.type == "error" and self._note(message.text))
+        page.on("pageerror", lambda error: self.console_errors.append(error.message))
+        page.on("console", lambda message: message.type == "error" and self.console_errors.append(message.text))
         page.goto(f"{self.url}/lab/workspaces/w{self.opened}/tree/notebooks/{name}?token=test")
         page.wait_for_function(IDLE)
         page.evaluate("jupyterapp.shell.collapseLeft()")
         if run:
             self.run_all()
         return page
-
-    def _note(self, message):
-        # anywidget logs this when its own timer runs out on a busy machine. A dead widget fails the test's clicks.
-        if message != "[anywidget] Failed to initialize model.":
-            self.console_errors.append(message)
 
     def open_cells(self, *sources, dark=False):
         """Run a scratch notebook made of these cells."""

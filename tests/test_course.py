@@ -153,12 +153,52 @@ def test_lesson_5_compare_view(lab):
     expect(view.locator("tr[data-place]:has-text('unchanged')")).to_have_count(0)
     view.get_by_label("Filter by score or metadata").select_option("topic = returns")
     view.get_by_label("Sort").select_option("id")
-    view.get_by_label("Search").fill("before too long")
-    expect(rows.first).to_contain_text("missing: 14 days")
+    view.get_by_label("Search").fill("kettle")
+    expect(view).to_contain_text("1–1 of 1")
+    expect(rows).to_contain_text("missing: 14 days")
     rows.first.click()
     expect(view.locator(".ek-record")).to_contain_text("Be warm and friendly.")
     expect(lab.output_of("!evalkit gate")).to_contain_text("exit 1")
     expect(lab.output_of("ek.promptfoo.run")).to_contain_text("regressed")
+    assert not lab.console_errors
+
+
+@pytest.mark.browser
+def test_the_compare_view_loses_nothing_done_before_the_kernel_answers(lab):
+    page = lab.open_cells(
+        "import evalkit as ek\n"
+        "items = [{'id': f'i{n}', 'question': f'{n % 2}?', 'must': 'tea'} for n in range(90)]\n"
+        "runs = {name: ek.run_eval({item['id']: 'tea' for item in items}, items) for name in 'abcd'}",
+        "ek.widgets.compare(runs)",
+    )
+    view = lab.output_of("ek.widgets.compare")
+    expect(view).to_contain_text("1–10 of 90")
+
+    def in_one_instant(script):
+        view.evaluate(f"""(view) => {{
+            const control = (name) => view.querySelector(`[name=${{name}}]`);
+            const fire = (element, type) => element.dispatchEvent(new PointerEvent(type, {{ bubbles: true }}));
+            const set = (name, value, type) => {{ control(name).value = value; fire(control(name), type); }};
+            {script} }}""")
+
+    in_one_instant("""set("search", "1?", "input");
+        for (const type of ["pointerdown", "pointerup"]) fire(view.querySelector("[data-place='1']"), type);""")
+    expect(view).to_contain_text("1–10 of 45")
+    expect(view.locator(".ek-record")).to_be_visible()
+    in_one_instant("""control("next").click(); control("next").click();""")
+    expect(view).to_contain_text("21–30 of 45")
+    in_one_instant("""set("baseline", "c", "change"); set("candidate", "d", "change");""")
+    expect(view.locator(".ek-items th")).to_have_text(["item", "question", "c (baseline)", "d"])
+
+    view.locator("tr[data-place] b").first.hover()
+    page.mouse.down()
+    in_one_instant("""set("search", "i1", "input");""")
+    expect(view).to_contain_text("of 11")
+    page.mouse.up()
+    expect(view.locator(".ek-record")).to_be_visible()
+    view.locator("tr[data-place]").first.press("Enter")
+    expect(view.locator(".ek-record")).to_have_count(0)
+    expect(view.locator("tr[data-place]").first).to_be_focused()
     assert not lab.console_errors
 
 

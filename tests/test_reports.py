@@ -47,7 +47,7 @@ def elements(html):
 def test_hostile_text_stays_text_in_the_widget_and_displays():
     old, new = hostile_runs()
     view = ek.widgets.compare(old, new)
-    view.on_filter(open=0)
+    view.on_toggle(0)
     for html in (
         view.head["top"] + view.body["table"],
         ek.compare(old, new)._repr_html_(),
@@ -96,7 +96,7 @@ def test_huge_answers_are_cut_and_say_so():
     items = [{"id": k, "question": "?", "must": "yes"} for k in range(200)]
     old, new = (ek.run_eval(dict.fromkeys(range(200), "<word> " * 71_500 + end), items) for end in ("yes", "no"))
     view = ek.widgets.compare(old, new)
-    view.on_filter(open=0)
+    view.on_toggle(0)
     assert len(json.dumps([view.get_state(), view._repr_mimebundle_()])) < 2_000_000
     assert "cut; 500,502 characters" in view.body["table"] and "<del>yes</del>" in view.body["table"]
     assert len(ek.report(new, old, path="r.md").read_text("utf-8")) < 65_536
@@ -136,12 +136,15 @@ def test_the_widget_filters_sorts_and_pages():
     assert (ids(show="errors"), ids(show="improved"), ids(search="ＣＯＦＦＥＥ")) == (["i2"], ["i0"], ["i1", "i0"])
     assert ids(show="regressed", where="half = 1") == ["i1"]
     assert ids(sort="id")[:3] == ["i0", "i1", "i10"]
-    ids(page=9)
+    ids()
+    view.act("turn", step=9)
     assert view.body["range"] == "21–25 of 25" and "not in this run" in view.body["table"]
-    view.act("pick", baseline="new", candidate="new", also=[])
+    view.act("pick", baseline="new")
     assert (view.head["candidate"], view.comparison.regressed) == ("old", ["i0"])
     view.act("filter", where="nonsense")
     assert "nonsense" in view.problem
+    view.act("pick", drop="third")
+    assert view.problem == "" and view.head["also"] == []
 
 
 def test_the_widget_opens_on_the_history_and_shows_the_whole_record(server):
@@ -153,7 +156,7 @@ def test_the_widget_opens_on_the_history_and_shows_the_whole_record(server):
         server.reply = lambda call, text=text: text
         ek.run_eval(server.model(prompt=prompt), items, repeats=2)
     view = ek.widgets.compare()
-    view.on_filter(open=0)
+    view.on_toggle(0)
     assert "<ins>brief</ins>" in view.head["top"]
     assert all(
         part in view.body["table"]

@@ -1,3 +1,5 @@
+// Each message says what was done, never what state should follow: the kernel may still owe replies to earlier ones.
+
 function render({ model, el }) {
   el.innerHTML = `
     <div class="ek ek-compare tex2jax_ignore mathjax_ignore" data-lm-suppress-shortcuts="true">
@@ -21,11 +23,18 @@ function render({ model, el }) {
     </div>`;
   const part = (selector) => el.querySelector(selector);
   const control = (name) => part(`[name=${name}]`);
-  const filter = (chosen) => model.send({ action: "filter", ...chosen });
+  const placeOf = (element) => element.closest("tr[data-place]")?.dataset.place;
+  let typing = null; // the timer of a search that is not sent yet
 
-  function pick(changed) {
-    const { baseline, candidate, also } = model.get("head");
-    model.send({ action: "pick", baseline, candidate, also, ...changed });
+  function sendSearch() {
+    clearTimeout(typing);
+    typing = null;
+    model.send({ action: "filter", search: control("search").value });
+  }
+
+  function send(action, values) {
+    if (typing) sendSearch();
+    model.send({ action, ...values });
   }
 
   function fill(name, values, { blank, chosen = "" }) {
@@ -46,43 +55,43 @@ function render({ model, el }) {
     fill("add", runs.filter((run) => ![baseline, candidate, ...also].includes(run)), { blank: "Show another run" });
     fill("where", conditions, { blank: "Any score or metadata" });
     fill("sort", sorts, { blank: "Regressions first" });
-    const without = (run) => pick({ also: also.filter((other) => other !== run) });
-    part(".also").replaceChildren(...also.map((run) => button(`${run} ×`, run, () => without(run))));
-    part(".groups").replaceChildren(
-      ...groups.map(([show, count]) => button(`${show} ${count.toLocaleString("en")}`, show, () => filter({ show }))),
-    );
+    part(".also").replaceChildren(...also.map((run) => button(`${run} ×`, run, () => send("pick", { drop: run }))));
+    const group = ([show, count]) => button(`${show} ${count.toLocaleString("en")}`, show, () => send("filter", { show }));
+    part(".groups").replaceChildren(...groups.map(group));
     part(".top").innerHTML = top;
     drawBody();
   }
 
   function drawBody() {
     const body = model.get("body");
+    const focused = el.contains(document.activeElement) && placeOf(document.activeElement);
     part(".rows").innerHTML = body.table;
+    if (focused) part(`[data-place="${focused}"]`)?.focus({ preventScroll: true });
     part(".range").textContent = body.range;
     for (const name of ["where", "sort"]) control(name).value = body[name];
-    if (document.activeElement !== control("search")) control("search").value = body.search;
+    if (!typing && document.activeElement !== control("search")) control("search").value = body.search;
     for (const group of part(".groups").children) group.setAttribute("aria-pressed", group.value === body.show);
     control("previous").disabled = body.page === 0;
     control("next").disabled = body.page >= body.pages - 1;
   }
 
-  function toggle(event) {
-    const place = event.target.closest("tr[data-place]")?.dataset.place;
-    if (place && getSelection().isCollapsed) filter({ open: +place === model.get("body").open ? -1 : +place });
-  }
-
-  let typing;
-  control("search").oninput = (event) => {
+  control("search").oninput = () => {
     clearTimeout(typing);
-    typing = setTimeout(() => filter({ search: event.target.value }), 120);
+    typing = setTimeout(sendSearch, 120);
   };
-  for (const name of ["baseline", "candidate"]) control(name).onchange = (event) => pick({ [name]: event.target.value });
-  for (const name of ["where", "sort"]) control(name).onchange = (event) => filter({ [name]: event.target.value });
-  control("add").onchange = (event) => pick({ also: [...model.get("head").also, event.target.value] });
-  control("previous").onclick = () => filter({ page: model.get("body").page - 1 });
-  control("next").onclick = () => filter({ page: model.get("body").page + 1 });
-  part(".rows").onclick = toggle;
-  part(".rows").onkeydown = (event) => event.key === "Enter" && toggle(event);
+  for (const name of ["baseline", "candidate", "add"]) control(name).onchange = (event) => send("pick", { [name]: event.target.value });
+  for (const name of ["where", "sort"]) control(name).onchange = (event) => send("filter", { [name]: event.target.value });
+  control("previous").onclick = () => send("turn", { step: -1 });
+  control("next").onclick = () => send("turn", { step: 1 });
+  // No click event comes if the rows are redrawn while the button is down.
+  let pressed;
+  const toggle = (place) => place && send("toggle", { place: +place });
+  part(".rows").onpointerdown = (event) => (pressed = event.button === 0 && placeOf(event.target));
+  part(".rows").onpointerup = () => {
+    if (getSelection().isCollapsed) toggle(pressed);
+    pressed = null;
+  };
+  part(".rows").onkeydown = (event) => event.key === "Enter" && toggle(placeOf(event.target));
   model.on("change:head", drawHead);
   model.on("change:body", drawBody);
   model.on("change:problem", () => (part(".problem").innerHTML = model.get("problem")));

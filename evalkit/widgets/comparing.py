@@ -43,7 +43,7 @@ class CompareView(App):
         super().__init__()
         self._runs, self._directions, self._chosen = runs, directions, dict(_NO_FILTER)
         self._compare = functools.cache(self._compare_afresh)
-        self.on_pick(baseline, others[0], others[1:])
+        self._show([baseline, *others])
 
     def _run(self, name: str) -> pd.DataFrame:
         run = self._runs[name]
@@ -53,11 +53,17 @@ class CompareView(App):
     def _compare_afresh(self, baseline: str, candidate: str) -> comparing.Comparison:
         return comparing.compare(self._run(baseline), self._run(candidate), directions=self._directions)
 
-    def on_pick(self, baseline: str, candidate: str, also: list[str]) -> None:
-        if baseline == candidate:  # choosing the other side's run swaps the two
-            baseline, candidate = self.head["candidate"], self.head["baseline"]
-        self._names = list(dict.fromkeys([baseline, candidate, *also]))
-        self._comparisons = [self._compare(baseline, name) for name in self._names[1:]]
+    def on_pick(self, baseline: str = "", candidate: str = "", add: str = "", drop: str = "") -> None:
+        pair = [baseline or self._names[0], candidate or self._names[1]]
+        if pair[0] == pair[1]:  # choosing the other side's run swaps the two
+            pair = self._names[1::-1]
+        also = [name for name in (*self._names[2:], add) if name and name != drop]
+        self._show(list(dict.fromkeys([*pair, *also])))
+
+    def _show(self, names: list[str]) -> None:
+        """The first run is the baseline, and the second the candidate."""
+        baseline, candidate = names[:2]
+        self._comparisons, self._names = [self._compare(baseline, name) for name in names[1:]], names
         self.comparison = self._comparisons[0]
         searched = ("id", "question", "answer_before", "answer_after", "reason")
         columns = (self.comparison.table[name].tolist() for name in searched)
@@ -109,8 +115,8 @@ class CompareView(App):
         return conditions
 
     def on_filter(self, **chosen: Any) -> None:
-        """Change any of `show`, `where`, `search`, `sort`, `page` and `open`."""
-        chosen = self._chosen = self._chosen | {"open": -1} | ({} if "open" in chosen else {"page": 0}) | chosen
+        """Change any of `show`, `where`, `search` and `sort`."""
+        chosen = self._chosen | chosen | {"page": 0}
         table = self.comparison.table
         if chosen["show"] not in self._groups:
             chosen["show"] = "all"
@@ -123,13 +129,21 @@ class CompareView(App):
                 keep &= self._moved(column) * (1 if wanted == "rose" else -1) > 0
         if words := plain(chosen["search"]).lower().strip():
             keep &= np.array([words in text for text in self._texts], dtype=bool)
-        self._order = order = np.flatnonzero(keep)
+        self._chosen, self._order = chosen, np.flatnonzero(keep)
         if chosen["sort"]:
             name, _, way = chosen["sort"].rpartition(": ")
-            key = self._moved(name) * (-1 if way == "rose most" else 1) if name else table["id"].to_numpy(str)
-            self._order = order[
-                np.argsort((key if name or table["id"].dtype != int else table["id"].to_numpy())[order], kind="stable")
-            ]
+            ids = table["id"].to_numpy(None if table["id"].dtype == int else str)
+            key = self._moved(name) * (-1 if way == "rose most" else 1) if name else ids
+            self._order = self._order[np.argsort(key[self._order], kind="stable")]
+        self._draw()
+
+    def on_turn(self, step: int) -> None:
+        self._chosen["page"] += step
+        self._draw()
+
+    def on_toggle(self, place: int) -> None:
+        """Open or close the whole record of the item at this place in the comparison's table."""
+        self._chosen["open"] = -1 if place == self._chosen["open"] else place
         self._draw()
 
     def _moved(self, name: str) -> Any:
