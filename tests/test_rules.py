@@ -337,6 +337,26 @@ def test_a_slow_pattern_for_property_names_is_matched_in_linear_time():
     assert rule('{"aaa": 1}').ok and not rule(json.dumps({TRAP: 1})).ok
 
 
+@pytest.mark.parametrize("leaf", [{"type": "number"}, {"type": "string", "pattern": r"^\d$"}])
+def test_a_recursive_schema_decides_on_a_deep_answer(leaf):
+    branches = [
+        {"properties": {"args": {"items": {"$ref": "#"}}, "op": {"const": op}}, "type": "object"} for op in "+-*/"
+    ]
+    rule = rules.json({"oneOf": [*branches, leaf]})
+
+    def tree(depth, last):
+        return '{"op": "/", "args": [' * depth + last + "]}" * depth
+
+    assert rule(tree(40, '"1"' if "pattern" in leaf else "1")).ok
+    assert "not valid under any" in rule(tree(2, '"z"')).reason
+    assert "cannot be traced" in rule(tree(40, '"z"')).reason
+
+
+def test_a_mismatch_behind_a_ref_is_named():
+    schema = {"type": "array", "items": {"$ref": "#/$defs/order"}, "$defs": {"order": {"required": ["id"]}}}
+    assert '1: "id" is a required' in rules.json(schema)('[{"id": 1}, {}]').reason
+
+
 def test_a_schema_fetches_nothing(server, tmp_path):
     (tmp_path / "any.json").write_text("{}")
     for place in (f"{server.url}/any.json", (tmp_path / "any.json").as_uri()):

@@ -1,4 +1,4 @@
-"""Validate a value against a JSON Schema, fetching nothing and never hanging on a pattern."""
+"""Validate a value against a JSON Schema, fetching nothing and never hanging."""
 
 import functools
 import itertools
@@ -10,7 +10,9 @@ from typing import Any
 from ..errors import EvalkitError, shorten
 from .patterns import TooSlow, compiled, in_time
 
+MAX_REFS_EXPLAINED = 1000
 _timeouts: ContextVar[list[TooSlow]] = ContextVar("timeouts")
+_refs_followed: ContextVar["itertools.count[int]"] = ContextVar("refs_followed")
 
 
 class _TimedPattern:
@@ -26,6 +28,23 @@ class _TimedPattern:
                     raise ValueError(f'"{shorten(instance, 60)}" does not match {self.pattern}')
             except TooSlow as error:  # raised from here it would count as a mismatch, which `not` turns into a pass
                 _timeouts.get().append(error)
+
+
+class _MayFollowRef:
+    """A keyword that holds until too many `$ref`s have been followed."""
+
+    def __init__(self, *_: object) -> None: ...
+
+    def validate(self, instance: Any) -> None:
+        if next(_refs_followed.get()) >= MAX_REFS_EXPLAINED:
+            raise ValueError
+
+
+def _counting_refs(schema: dict[str, Any]) -> dict[str, Any]:
+    if not isinstance(schema.get("$ref"), str):
+        return schema
+    counted = {"if": {"mayFollowRef": True}, "then": {"$ref": schema.pop("$ref")}}
+    return schema | {"allOf": [*schema.get("allOf", []), counted]}
 
 
 def validator(schema: object, *, draft7: bool = False) -> Callable[[object], list[str]]:
@@ -48,20 +67,29 @@ def _validator(schema: str, draft7: bool) -> Callable[[object], list[str]]:
 
     if schema.startswith('"'):  # the library would parse the text
         raise ValueError("it must be a mapping, not text")
-    built = (library.Draft7Validator if draft7 else library.validator_for)(
-        json.loads(schema),
+    build = functools.partial(
+        library.Draft7Validator if draft7 else library.validator_for,
         offline=True,
         validate_formats=True,
-        keywords={"pattern": _TimedPattern},
+        keywords={"pattern": _TimedPattern, "mayFollowRef": _MayFollowRef},
         pattern_options=library.RegexOptions(),  # linear, for patternProperties
     )
+    # The verdict is quick, but the library explains it along every path: for a tree, exponentially many.
+    deciding, explaining = build(json.loads(schema)), build(json.loads(schema, object_hook=_counting_refs))
 
     def problems(value: object) -> list[str]:
         timeouts: list[TooSlow] = []
         _timeouts.set(timeouts)
-        errors = [] if built.is_valid(value) else list(itertools.islice(built.iter_errors(value), 3))
+        found = [] if deciding.is_valid(value) else explain(value)
         if timeouts:
             raise timeouts[0]
+        return found
+
+    def explain(value: object) -> list[str]:
+        _refs_followed.set(followed := itertools.count())
+        errors = list(itertools.islice(explaining.iter_errors(value), 3))
+        if not errors or next(followed) > MAX_REFS_EXPLAINED:
+            return ["the place cannot be traced through its $refs"]
         return [
             f"{'.'.join(map(str, error.instance_path))}: ".removeprefix(": ") + _ends_of(error.message)
             for error in errors
