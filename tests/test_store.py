@@ -209,3 +209,11 @@ def test_resume_does_not_hide_a_function_that_changed_after_a_whole_run():
 
     assert [run(lambda item: item["question"]).cached.all() for _ in range(2)] == [False, True]
     assert not run(lambda item: "broken").ok.any()
+
+
+def test_calls_that_time_out_use_up_the_budget(server):
+    server.reply = lambda call: asyncio.sleep(60)
+    model = server.model(price={"input": 0, "output": 1000}, max_completion_tokens=1000)  # a dollar a call at most
+    with pytest.warns(UserWarning, match="max_cost"):
+        run = ek.run_eval(model, items(20), max_cost=3, timeout=0.05, retries=0)
+    assert run.error.str.startswith("Timed out").sum() == 3 and not run.ok.any()

@@ -192,6 +192,8 @@ class Session:
                 reply = await line.client.call(request.messages, request.schema if line.takes_schema else None)
             return reply
         except TimeoutError:
+            if self.budget and held:  # the provider may finish the call and bill it
+                self.budget.spent += held
             raise CallError(f"Timed out after {self.options.timeout:g} s.", "flaky") from None
         except CallError as error:
             reply, busy = error.reply, error.trouble == "busy"
