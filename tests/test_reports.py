@@ -193,7 +193,7 @@ def test_the_html_report_filters_offline():
 
 
 def test_a_reviewed_workbook_comes_back_as_labels():
-    from evalkit.sets.tables import write_workbook
+    from evalkit.sets.workbooks import write_workbook
 
     run = run_of("pf")
     book = CalamineWorkbook.from_path(ek.report(run, path="r.xlsx"))

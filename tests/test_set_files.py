@@ -14,7 +14,8 @@ from python_calamine import CalamineWorkbook
 import evalkit as ek
 from evalkit.grading.phrases import needle_of
 from evalkit.sets import decoding
-from evalkit.sets.tables import read_rows, write_workbook
+from evalkit.sets.tables import read_rows
+from evalkit.sets.workbooks import write_workbook
 
 FORMATS = ["csv", "tsv", "xlsx", "json", "jsonl", "yaml"]
 CLEAN = 'id,question,must\na,"Is the café open, today?",9:00 | “weekdays”\nb,How much?,"5,000"\n'

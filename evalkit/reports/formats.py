@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 from ..analysis.gating import Verdict
 from ..errors import shorten
 from ..markup import markdown_table, markdown_text, printable
-from ..sets.tables import write_workbook
+from ..sets.workbooks import write_workbook
 from .facts import items_of, usage
 
 # With each text cut as below, a comment stays under GitHub's 65,536 characters.

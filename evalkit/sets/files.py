@@ -11,7 +11,6 @@ from ..garbage import collecting_less
 from ..grading.outcomes import Item
 from ..grading.replies import is_blank, to_json
 from .cells import JSON_COLUMN, from_cells, to_rows
-from .decoding import read_text as read_text
 from .items import CORE_KEYS, EvalSet, as_items
 from .nested import yaml_text
 from .tables import SPREADSHEETS, Row, format_of, letters_of, read_rows, write_rows

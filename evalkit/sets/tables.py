@@ -15,8 +15,7 @@ from ..disk import replacing
 from ..errors import EvalkitError, shorten, some
 from .decoding import MAX_FILE_BYTES, read_text
 from .nested import json_values, yaml_values
-from .workbooks import read_workbook
-from .workbooks import write_workbook as write_workbook
+from .workbooks import read_workbook, write_workbook
 
 Row = tuple[str, dict[str, Any]]  # its place, such as "set.csv, row 7", and its fields
 SPREADSHEETS = (".csv", ".tsv", ".xlsx")
