@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..disk import replacing
 from ..errors import EvalkitError, some
+from ..garbage import collecting_less
 from ..grading.replies import to_json
 from .frames import as_run
 from .history import load_kept
@@ -17,6 +18,7 @@ FORMAT_VERSION = 1
 _SAID_ONCE = ("run", "source", "model", "prompt", "system", "settings", "price", "judge_model", "checks")
 
 
+@collecting_less()
 def save_run(run: pd.DataFrame, path: str | Path) -> None:
     """Write a header line and then one line for each row. Empty cells are left out."""
     as_run(run)
@@ -45,6 +47,7 @@ def _blank(dtype: str) -> str | None:
     return "" if dtype == "str" else None
 
 
+@collecting_less()
 def load_run(name_or_path: str | int | Path) -> pd.DataFrame:
     """A saved file; else the latest run of that name in the history, or the one with that id in `list_runs`."""
     if isinstance(name_or_path, int | numbers.Integral):
