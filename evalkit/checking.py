@@ -9,7 +9,7 @@ from . import keys
 from .background import call_anywhere, is_async, wait_for
 from .errors import EvalkitError
 from .grading import outcomes
-from .grading.outcomes import LAYERS, PASSED, SKIPPED, Check, CheckFunction, Item, Outcome
+from .grading.outcomes import LAYERS, PASSED, SKIPPED, Check, CheckFunction, Item, Outcome, own_copy
 from .grading.phrases import MUST, MUST_NOT
 from .grading.replies import as_answer, to_json
 from .sets.items import as_item, made_id
@@ -25,15 +25,15 @@ class Plan:
         self.checks = sorted(checks, key=lambda check: LAYERS.index(check.layer))
         self.decides = any(not check.measures for check in self.checks)
         self.waits = any(check.layer == "quality" or is_async(check.function) for check in self.checks)
-        self._functions = [check.function for check in self.checks]
+        self._functions = [(check.function, check.quick) for check in self.checks]
         self._all_passed = outcomes.to_cells(self.checks, [PASSED] * len(self.checks))
 
     def grade(self, answer: str, item: Item) -> dict[str, Any]:
         """The graded cells, from checks that are all plain functions. The result may be shared: do not change it."""
         results = []
-        for function in self._functions:
+        for function, is_ours in self._functions:
             try:
-                result = function(answer, item)
+                result = function(answer, item if is_ours else own_copy(item))
                 if result is not PASSED and inspect.isawaitable(result):  # a lambda around an async function
                     result = wait_for(result)
             except (Exception, SystemExit) as error:
@@ -50,7 +50,7 @@ class Plan:
                 results.append(SKIPPED)
                 continue
             try:
-                result = check.function(answer, item) if check.quick else await call(check, answer, item)
+                result = check.function(answer, item) if check.quick else await call(check, answer, own_copy(item))
             except Exception as error:
                 result = Outcome(error=keys.describe(error))
             results.append(PASSED if result is PASSED else outcomes.as_outcome(result))

@@ -101,6 +101,13 @@ def code_of(function: Callable[..., Any]) -> str:
         return ""
 
 
+def own_copy(value: Any) -> Any:
+    """An item for users' code, which may append to its history or pop its phrases. Other rows must not see that."""
+    if type(value) is dict:
+        return {key: entry if type(entry) is str else own_copy(entry) for key, entry in value.items()}
+    return [entry if type(entry) is str else own_copy(entry) for entry in value] if type(value) is list else value
+
+
 def digest(text: str, size: int = 6) -> str:
     return hashlib.blake2b(text.encode("utf-8", "replace"), digest_size=size).hexdigest()
 

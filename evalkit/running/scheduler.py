@@ -10,7 +10,7 @@ from typing import Any
 from .. import keys
 from ..background import call_anywhere
 from ..errors import EvalkitError
-from ..grading.outcomes import Check, Item, error_cells
+from ..grading.outcomes import Check, Item, error_cells, own_copy
 from ..grading.replies import Reply, as_answer, reply_of, to_json, without_thinking
 from ..models.calls import CallError
 from ..models.model import Model
@@ -117,8 +117,7 @@ class Scheduler:
         async def call() -> Reply:
             assert job.function
             started = time.perf_counter()
-            own_copy = {**item, "question": copy.deepcopy(item["question"])}  # chat functions often append to it
-            reply = copy.copy(reply_of(as_answer(await self._call(job.function, own_copy, models=job.asks))))
+            reply = copy.copy(reply_of(as_answer(await self._call(job.function, own_copy(item), models=job.asks))))
             if reply.latency_s is None:
                 reply.latency_s = time.perf_counter() - started
             return reply
