@@ -35,7 +35,33 @@ def test_a_run_is_flat_and_in_order():
     assert ek.gate(through_csv).reasons == ek.gate(run).reasons
 
 
+@pytest.mark.parametrize("repeats", [1, 2])
+def test_code_that_changes_its_item_changes_no_other_row(repeats):
+    def meddling_source(item):
+        item["must"].clear()
+        item["history"][0]["turns"].append("mine")
+        return str(len(item["history"][0]["turns"]))
+
+    def meddling_check(answer, item):
+        return item.pop("history")[0]["turns"].pop() == "first"
+
+    eval_set = [{"id": "a", "question": "?", "must": ["tea"], "history": [{"turns": ["first"]}]}]
+    for source in (meddling_source, {"a": "2"}):
+        run = ek.run_eval(source, eval_set, checks=[meddling_check, meddling_check], repeats=repeats)
+        assert run[["answer", "failed", "error"]].drop_duplicates().to_numpy().tolist() == [["2", "must", ""]]
+        assert set(run.history) == {'[{"turns": ["first"]}]'}
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    ek.save_set(items(2), "~/set.csv")
+    ek.save_run(ek.run_eval(echo, ek.load_set("~/set.csv")), "~/run.jsonl")
+    assert ek.report(ek.load_run("~/run.jsonl"), path="~/report.md").exists()
+    assert sorted(path.name for path in (tmp_path / "home").iterdir()) == ["report.md", "run.jsonl", "set.csv"]
+
+
 def test_ids_match_as_numbers_or_text():
+    assert ek.run_eval(pd.Series({7.0: "a"}), [{"id": "7", "question": "?", "must": "a"}]).ok.all()
     eval_set = [{"id": 7, "question": "?", "must": "a"}]
     assert ek.run_eval({"7": "a"}, eval_set).id.tolist() == [7]
     assert ek.compare(ek.run_eval({7: "a"}, eval_set), ek.run_eval({7: "b"}, [{**eval_set[0], "id": "7"}])).n == 1

@@ -324,3 +324,14 @@ def test_a_saved_run_is_not_taken_for_answers():
 def test_rows_come_with_their_places():
     rows = read_rows(file("labels.csv", "Labels\n\nId;Label\na;pass\n\nb;\n"), expect=["id", "label"])
     assert rows == [("labels.csv, row 4", {"id": "a", "label": "pass"}), ("labels.csv, row 6", {"id": "b"})]
+
+
+def test_a_repeated_question_with_no_ids_finds_its_answers_in_another_file():
+    Path("set.csv").write_text("question,must\nHi?,hello\nHi?,hey\n")
+    Path("answers.csv").write_text("question,answer\nHi?,hello\nHi?,hey\n")
+    assert ek.run_eval(ek.load_answers("answers.csv"), ek.load_set("set.csv")).ok.all()
+
+
+def test_excels_unicode_text():
+    Path("set.txt").write_text("id\tquestion\tmust\r\n1\t送料は?\t5,000円\r\n", "utf-16", newline="")
+    assert ek.load_set("set.txt") == [{"id": "1", "question": "送料は?", "must": ["5,000円"]}]

@@ -25,7 +25,7 @@ def report(
     if isinstance(run, Verdict) and (limits or baseline is not None):
         raise EvalkitError("A Verdict already has its baseline and limits. Pass only path=.")
     write(run if isinstance(run, Verdict) else gate(run, baseline, **limits), Path(path))
-    return Path(path)
+    return Path(path).expanduser()
 
 
 def writer_for(path: str | Path) -> Callable[[Verdict, Path], None]:

@@ -123,7 +123,8 @@ def _recorded(source: Any, items: list[Item]) -> list[object]:
     try:
         return [answers[item["id"]] for item in items]
     except KeyError:
-        by_text = {str(key): answer for key, answer in answers.items()}
+        # pandas turns 7 into 7.0 in a column that has a gap.
+        by_text = {str(key).removesuffix(".0" * isinstance(key, float)): answer for key, answer in answers.items()}
         return [by_text.get(str(item["id"])) for item in items]
 
 

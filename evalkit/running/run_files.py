@@ -52,7 +52,7 @@ def load_run(name_or_path: str | int | Path) -> pd.DataFrame:
     """A saved file; else the latest run of that name in the history, or the one with that id in `list_runs`."""
     if isinstance(name_or_path, int | numbers.Integral):
         return load_kept(int(name_or_path))
-    path = Path(name_or_path)
+    path = Path(name_or_path).expanduser()
     if not path.is_file():
         return load_kept(str(name_or_path))
     lines: list[Any] = []

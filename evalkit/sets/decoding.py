@@ -10,10 +10,11 @@ _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp932",
 
 
 def read_bytes(path: str | Path) -> bytes:
+    file = Path(path).expanduser()
     try:
-        if (size := Path(path).stat().st_size) > MAX_FILE_BYTES:
+        if (size := file.stat().st_size) > MAX_FILE_BYTES:
             raise EvalkitError(f"{path} has {size:,} bytes; the limit is {MAX_FILE_BYTES:,}. Split it.")
-        return Path(path).read_bytes()
+        return file.read_bytes()
     except OSError as error:
         raise EvalkitError(f"Cannot read {path}: {error.strerror}.") from None
 

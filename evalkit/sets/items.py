@@ -159,7 +159,7 @@ def _settle_ids(items: list[Item], place: Callable[[int], str]) -> None:
     taken: Counter[str] = Counter()
     for index, new_id in made.items():
         if uses[new_id] > 1:  # the same question with other template variables is another item
-            new_id = "q-" + digest(inputs_of(items[index]))
+            new_id = "q-" + digest(inputs_of({key: value for key, value in items[index].items() if key != "answer"}))
         taken[new_id] += 1
         items[index] = {"id": new_id if taken[new_id] == 1 else f"{new_id}-{taken[new_id]}", **items[index]}
     if len({type(item["id"]) for item in items}) > 1:

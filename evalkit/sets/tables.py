@@ -18,7 +18,8 @@ from .nested import json_values, yaml_values
 from .workbooks import read_workbook, write_workbook
 
 Row = tuple[str, dict[str, Any]]  # its place, such as "set.csv, row 7", and its fields
-SPREADSHEETS = (".csv", ".tsv", ".xlsx")
+_TABBED = (".tsv", ".txt")  # Excel saves UTF-16 as .txt
+SPREADSHEETS = (".csv", *_TABBED, ".xlsx")
 FORMATS = (*SPREADSHEETS, ".json", ".jsonl", ".ndjson", ".yaml", ".yml")
 _HEADER_WITHIN = 50  # rows
 _FORMULA = re.compile(r"'*(\t|\s*[=+@-](?![\d.]+\Z))|'*\s*[=@]")
@@ -151,7 +152,7 @@ def _workbook_rows(path: str | Path, header: _Header, sheet: str | None) -> list
 
 def _delimited_rows(text: str, path: str | Path, header: _Header) -> list[Row]:
     csv.field_size_limit(MAX_FILE_BYTES)
-    top, marks = text[:200_000], "\t,;" if format_of(path) == ".tsv" else ",;\t"
+    top, marks = text[:200_000], "\t,;" if format_of(path) in _TABBED else ",;\t"
     found = {mark: _find_header(csv.reader(io.StringIO(top), delimiter=mark), header) for mark in marks}
     mark = max(marks, key=lambda mark: (found[mark][0], len(found[mark][2])))
     score, position, cells = found[mark]
@@ -189,9 +190,9 @@ def _grid_rows(grid: Iterator[list[str]], position: int, path: str | Path, heade
 
 
 def write_rows(path: str | Path, rows: Iterable[Sequence[str]]) -> None:
-    """Write text as .xlsx, .csv or .tsv. In the last two an apostrophe keeps a formula from running."""
+    """Write text as a workbook, or as delimited text in which an apostrophe keeps a formula from running."""
     if format_of(path) == ".xlsx":
         return write_workbook(path, {"Sheet1": rows})
     with replacing(path) as draft, draft.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
-        writer = csv.writer(file, delimiter="\t" if format_of(path) == ".tsv" else ",")
+        writer = csv.writer(file, delimiter="\t" if format_of(path) in _TABBED else ",")
         writer.writerows(["'" + cell if _FORMULA.match(cell) else cell for cell in row] for row in rows)
