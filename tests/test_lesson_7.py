@@ -41,11 +41,14 @@ def test_the_sliders(lab):
     widget = lab.output_of("ek.widgets.frontier")
     floor, traffic = (widget.locator(".noUi-handle").nth(position) for position in (0, 1))
     expect(widget).to_contain_text("'escalation' is the cheapest")
-    traffic.press("ArrowRight")
-    expect(widget).to_contain_text("20,000 answers a day")
-    floor.press("Home")
-    expect(widget).to_contain_text("'small model' is the cheapest")
-    floor.press("End")
-    expect(widget).to_contain_text("No set-up")
     expect(widget.locator(".legendtext").filter(has_text="prompt cache")).to_be_visible()
+    steps = [
+        (traffic, "ArrowRight", "20,000 answers a day"),
+        (floor, "Home", "'small model' is the cheapest"),
+        (floor, "End", "No set-up"),
+    ]
+    for slider, key, shown in steps:
+        expect(widget).not_to_contain_text(shown)  # so that only the kernel's reply to this key ends the wait
+        slider.press(key)
+        expect(widget).to_contain_text(shown)
     assert not lab.console_errors

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.signal import lfilter
 
 import evalkit as ek
 from evalkit import monitor
@@ -48,6 +49,54 @@ def test_changing_volume_raises_no_flood_for_rates_or_means():
     assert (found / 20 <= 3).all()
 
 
+WEEKEND = pd.date_range("2027-01-01", periods=393).day_of_week >= 5
+
+
+def test_quiet_and_different_weekends_are_usual_and_hide_nothing():
+    dice, found = np.random.default_rng(0), np.zeros(2)
+    for _ in range(10):
+        n = dice.poisson(np.where(WEEKEND, 300, 2000) * dice.lognormal(0, 0.08, 393))
+        days = table(dice.binomial(n, np.where(WEEKEND, 0.08, 0.03)) / n, n)
+        found += [len(monitor.alerts(days, metric)) for metric in ("bad_rate", "n")]
+    assert (found / 10 <= 3).all()
+    days = days[:34].copy()
+    days.loc[32, "bad_rate"], days.loc[33, "n"] = 0.08, 300  # a Tuesday and a Wednesday like a weekend
+    rise, fall = monitor.alerts(days, ["bad_rate", "n"]).tail(2).itertuples()
+    assert (rise.usual, rise.value, fall.usual) == pytest.approx((0.03, 0.08, 2000), rel=0.15)
+    band = monitor.bands(days, "n")
+    assert band.high[29] < 600 < band.low[31]
+
+
+def test_long_tails_at_low_volume_and_lasting_wobble_raise_no_flood():
+    dice, found = np.random.default_rng(0), np.zeros(2)
+    for _ in range(30):
+        wobble = lfilter([0.0043], [1, -0.5], dice.normal(size=393))
+        found[0] += len(monitor.alerts(table(dice.lognormal(0, 1.2, (393, 15)).mean(axis=1), 15, "price"), "price"))
+        found[1] += len(monitor.alerts(table(dice.binomial(2000, 0.03 + wobble) / 2000, 2000), "bad_rate"))
+    assert (found / 30 <= [3, 5.5]).all()
+
+
+def test_part_of_a_day_is_no_fall_and_a_lost_price_is_said():
+    logs = pd.DataFrame({"time": pd.date_range("2027-01-01 15:00", "2027-02-09 09:00", freq="20min"), "cost": 1.0})
+    days = monitor.daily(logs)
+    assert list(days.day[days.partial].dt.day) == [1, 9] and monitor.alerts(days, ["n", "cost"]).empty
+    assert not monitor.daily(logs[logs.time.between("2027-01-02", "2027-02-08 23:59")]).partial.any()
+    logs.loc[logs.time > "2027-02-07 12:00", "cost"] = None
+    with pytest.warns(UserWarning, match="not watched on 2 days.*135 chats with no price"):
+        monitor.alerts(monitor.daily(logs), "cost_per_chat")
+    assert "no price" in ek.widgets.dashboard(logs).overview["notes"]
+    with pytest.warns(UserWarning, match="too short"):
+        assert list(ek.plots.daily(days[:3], "n").data[2].y) == [27, 72, 72]
+
+
+def test_new_words_are_those_of_each_alerts_own_group():
+    logs = pd.DataFrame({"time": pd.date_range("2027-01-01", periods=30 * 96, freq="15min"), "shop": [1, 2] * 30 * 48})
+    late = logs.time >= "2027-01-30"
+    logs = logs.assign(error=late, question=logs.shop.map({1: "kettle", 2: "teapot"}).where(late, "hello"))
+    alerts = monitor.alerts(monitor.daily(logs, by="shop"), "error_rate", by="shop", logs=logs)
+    assert alerts[["shop", "new_words"]].values.tolist() == [[1, "kettle"], [2, "teapot"]]
+
+
 @pytest.mark.parametrize(
     ("after", "expected"),
     [
@@ -70,6 +119,7 @@ def test_a_day_counts_for_as_many_chats_as_it_has():
     assert len(monitor.alerts(table([0.0] * 30 + [0.02]), "bad_rate")) == 1
 
 
+@pytest.mark.filterwarnings("ignore:x is not watched on 1 day")
 def test_hand_built_tables_may_be_shuffled_numbered_split_or_have_gaps():
     days = table([0.03] * 30 + [np.nan, 0.1], name="x")
     assert list(monitor.alerts(days.assign(day=range(32)).sample(frac=1), "x").day) == [31]
@@ -185,8 +235,8 @@ def test_the_dashboard_keeps_text_as_text_and_says_what_it_could_not_do():
     board = ek.widgets.dashboard(logs)
     assert all(part in board.overview["notes"] for part in ("Left out 1 row", "&lt;b&gt;", "too short"))
     board.act("choose", metric="n", day="2027-03-01")
-    board.act("draft")
-    board.act("draft")
+    for _ in range(2):
+        board.act("draft", metric="n", day="2027-03-01")
     assert all("&lt;img src=x&gt; [email]" in shown for shown in (board.chosen["table"], board.drafted))
     assert len(board.drafts) == 1
     board.act("choose", metric="n", day="never")

@@ -166,14 +166,15 @@ def test_spellings_of_one_moment_agree():
     aware += ["Wed, 13 Jan 2027 16:30:00 GMT", "20270113T163000Z", "13/Jan/2027:16:30:00 +0000"]
     aware += [1799857800, 1799857800000, "1799857800.0", 1799857800 * 10**9, NOON + timedelta(hours=4.5)]
     naive = ["2027/1/14 1:30", "2027年1月14日 01:30", "January 14th, 2027 1:30 AM", "2027-01-14 01:30:00,000"]
+    naive.append("46401.0625")
     for times in (aware, naive):
         chats = monitor.chats(pd.DataFrame({"time": times}), timezone="Asia/Tokyo")
         assert list(chats.time) == [pd.Timestamp("2027-01-14 01:30")] * len(times)
         assert counts(monitor.daily(pd.DataFrame({"time": times}), timezone="Asia/Tokyo")) == {"2027-01-14": len(times)}
     mixed = pd.DataFrame({"time": [*aware, *naive]})
-    with pytest.raises(ek.EvalkitError, match=r"4 of 16 times have no time zone.*written_in"):
+    with pytest.raises(ek.EvalkitError, match=r"5 of 17 times have no time zone.*written_in"):
         monitor.daily(mixed)
-    assert counts(monitor.daily(mixed, written_in="Asia/Tokyo")) == {"2027-01-13": 16}
+    assert counts(monitor.daily(mixed, written_in="Asia/Tokyo")) == {"2027-01-13": 17}
 
 
 @pytest.mark.parametrize("written", ["01/02/2027", "1/2/27 10:00", "01.02.2027", "01-02-27"])
@@ -184,6 +185,10 @@ def test_day_or_month_first_is_never_guessed(written):
 
 def test_a_stated_format_settles_it():
     assert counts(monitor.daily(write("log.csv", "time\n01/02/2027\n"), time_format="%d/%m/%Y")) == {"2027-02-01": 1}
+    mixed = write("log.csv", "time\n01/02/2027 10:00\n1/2/2027 10:00:05\n01/02/2027\n2027-02-01 10:00\n")
+    assert counts(monitor.daily(mixed, time_format="%d/%m/%Y %H:%M")) == {"2027-02-01": 4}
+    utc = write("log.csv", "time\n2027-01-13T16:30:00Z\n")
+    assert counts(monitor.daily(utc, time_format="%Y-%m-%dT%H:%M:%SZ", timezone="Asia/Tokyo")) == {"2027-01-14": 1}
 
 
 @settings(max_examples=15)
@@ -202,7 +207,7 @@ def test_any_mix_of_offsets_lands_on_the_right_days(moments, zone):
 
 def test_missing_days_and_columns_and_unknown_prices_are_not_zeros():
     table = monitor.daily(pd.DataFrame({"time": [date(2027, 1, day) for day in (1, 1, 3)], "cost": [1, None, 2]}))
-    assert list(table) == ["day", "n", "cost", "cost_per_chat", "unpriced", "timezone"]
+    assert list(table) == ["day", "n", "cost", "cost_per_chat", "unpriced", "partial", "timezone"]
     assert table.fillna(-1)[["n", "cost", "cost_per_chat", "unpriced"]].values.tolist() == [
         [2, -1, 1, 1],
         [0, -1, -1, 0],
@@ -211,20 +216,71 @@ def test_missing_days_and_columns_and_unknown_prices_are_not_zeros():
 
 
 def test_bad_cells_and_times_are_counted_and_shown_masked():
-    text = (
-        "time,latency_s,feedback\n2027-01-13,fast,\n2027-01-13,2,0\nsam@example.com,1,\n,1,\n2027-01-13 10:00 CST,1,\n"
+    bad = "2027-01-13,fast,\n2027-01-13,2,0\nsam@example.com,1,\n,1,\n2027-01-13 10:00 CST,1,\n"
+    write(
+        "log.csv",
+        "time,latency_s,feedback,question,answer\n" + (bad + "2027-01-13,2,up\n" * 30).replace("\n", ",q,a\n"),
     )
-    with pytest.warns(UserWarning, match=r"Left out 3 rows.*unknown in 2 rows.*down=\[0\]"):
-        table = monitor.daily(write("log.csv", text))
-    assert (table.n[0], table.latency_p50[0]) == (2, 2)
+    found = {}
+    for read in (monitor.daily, monitor.chats, monitor.sample):
+        with pytest.warns(UserWarning, match=r"Left out 3 rows.*unknown in 2 rows.*down=\[0\]"):
+            found[read] = read("log.csv")
+    assert (found[monitor.daily].n[0], found[monitor.daily].latency_p50[0], len(found[monitor.chats])) == (32, 2, 32)
     shown = " ".join(monitor.unreadable("log.csv").problem)
     assert all(part in shown for part in ("latency_s: fast", "time: [email]", "no time", "CST", "feedback: 0"))
+
+
+def one_day(**columns):
+    return pd.DataFrame({"time": NOON, **columns})
+
+
+@pytest.mark.parametrize(
+    ("column", "cells"),
+    [("feedback", [1, 2, 5]), ("feedback", [True, False]), ("ok", ["oui"]), ("latency_ms", ["1,200", "3"])],
+)
+def test_a_misunderstood_column_gives_no_metric(column, cells):
+    with pytest.warns(UserWarning, match=f"Too much of {column} is unreadable"):
+        assert list(monitor.daily(one_day(**{column: cells}))) == ["day", "n", "partial", "timezone"]
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "metric", "expected"),
+    [
+        ({"feedback": [1, 2, 5, None]}, {"down": ["1", "2"]}, "thumbs_down_rate", 0.5),
+        ({"feedback": [True, False]}, {"down": [0]}, "thumbs_down_rate", 0.5),
+        ({"feedback": [1, 0]}, {"down": [False]}, "thumbs_down_rate", 0.5),
+        ({"ok": ["PASS", "fail"]}, {}, "pass_rate", 0.5),
+        ({"error": ["OK", "success", "timeout", "503"]}, {}, "error_rate", 0.5),
+        ({"cost": ["$0.25", "0,125", "1,5 USD", "1,000.5"]}, {}, "cost", 1002.375),
+        ({"latency_ms": ["250 ms"]}, {}, "latency_p50", 0.25),
+    ],
+)
+def test_cells_as_other_tools_write_them(columns, options, metric, expected):
+    assert monitor.daily(one_day(**columns), **options)[metric][0] == expected
+
+
+def test_a_key_may_change_its_spelling():
+    write("a.jsonl", '{"time": "2027-01-13", "Feedback": "down", "paid": true}\n')
+    write("b.jsonl", '{"timestamp": "2027-01-13", "feedback": "down", "paid": false}\n')
+    assert monitor.daily("*.jsonl")[["n", "thumbs_down_rate"]].values.tolist() == [[2, 1]]
+    assert len(monitor.chats("*.jsonl", where={"paid": True})) == 1
+
+
+def test_every_line_behind_a_stray_quote_is_counted():
+    def log(lost):
+        return write("log.csv", 'time,q\n2027-01-13,a\n2027-01-13,"oops\n' + "2027-01-13,b\n" * lost)
+
+    with pytest.warns(UserWarning, match="Left out 4 rows"):
+        assert monitor.daily(log(3)).n[0] == 1
+    with pytest.raises(ek.EvalkitError, match="line 3 opens a quote"):
+        monitor.daily(log(5000))
 
 
 @pytest.mark.parametrize(
     ("name", "content", "options", "message"),
     [
         ("a.csv", "when,q\n2027-01-13,x\n", {}, "no 'time' column.*when, q.*columns="),
+        ("a.csv", "Export\nwhen;q\n2027-01-13;x\n", {}, "no 'time' column.*when, q"),
         ("a.jsonl", '{"when": 1}', {}, "no 'time' column.*when"),
         ("a.jsonl", '{"time": "2027-01-13"}', {"columns": {"cost": "usd"}}, "no 'usd' column"),
         ("a.jsonl", '{"time": "2027-01-13"}', {"by": "topic"}, "no 'topic' column"),

@@ -5,6 +5,6 @@ from .logger import Logger as Logger
 from .logs import Logs as Logs
 from .picking import chats as chats
 from .picking import sample as sample
+from .problems import unreadable as unreadable
 from .rehearsing import rehearse as rehearse
 from .tables import daily as daily
-from .tables import unreadable as unreadable

@@ -1,11 +1,14 @@
 """The alert rule: a two-sided CUSUM over each day's distance from the usual level."""
 
 import functools
+import itertools
 import math
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ..errors import EvalkitError
+from .levels import Day, Kind, Level, Week
 
 SHORTEST_BASELINE = 7
 ALLOWANCE = 0.75  # in standard deviations: the quickest for a shift of twice this
@@ -52,57 +55,6 @@ class Alarm:
     over: bool = False
 
 
-def share_gap(share: float, n: float, other: float, other_n: float) -> float:
-    """How many standard deviations one share lies above another: the signed root of the G statistic."""
-    pooled = (share * n + other * other_n) / (n + other_n)
-    if not 0 < pooled < 1:
-        return 0.0
-    g = 0.0
-    for part, size in ((share, n), (other, other_n)):
-        g += size * part * math.log(part / pooled) if part > 0 else 0
-        g += size * (1 - part) * math.log((1 - part) / (1 - pooled)) if part < 1 else 0
-    return math.copysign(math.sqrt(2 * max(g, 0)), share - other)
-
-
-class _Level:
-    """The mean and spread of some days, each weighted by its number of chats."""
-
-    def __init__(self, is_rate: bool, days: Sequence[tuple[float, float]]) -> None:
-        self.is_rate, self.days = is_rate, 0
-        self.n = self.n_squared = self.mean = self.squares = 0.0
-        self.add(days)
-
-    def add(self, days: Sequence[tuple[float, float]]) -> None:
-        for value, n in days:
-            gap = value - self.mean
-            self.days, self.n, self.n_squared = self.days + 1, self.n + n, self.n_squared + n * n
-            self.mean += gap * (n / self.n)
-            self.squares += n * gap * (value - self.mean)
-
-    def inflation(self, n: float) -> float:
-        """A rate's variance on a day of n chats, over what sampling alone would give."""
-        if not 0 < self.mean < 1:
-            return 1.0
-        excess = self.squares / (self.mean * (1 - self.mean)) - (self.days - 1)
-        return 1 + n * max(excess, 0) / (self.n - self.n_squared / self.n)
-
-    def spread(self, n: float) -> float:
-        if self.is_rate:
-            return math.sqrt(max(self.mean * (1 - self.mean), 0) * self.inflation(n) / n)
-        # Sampling noise and wobble cannot be told apart here, so a quiet day widens this and a busy one does not narrow it.
-        variance = max(self.squares, 0) / (self.days - 1) / min(n, self.n / self.days)
-        return max(math.sqrt(variance), 1e-9 * abs(self.mean), 1e-100)
-
-    def score(self, value: float, n: float, centre: "_Level") -> float:
-        """The day's distance from `centre`, in this level's standard deviations."""
-        if not self.is_rate:
-            return (value - centre.mean) / self.spread(n) / math.sqrt(1 + 1 / centre.days)
-        gap = share_gap(value, n, centre.mean, centre.n)
-        # The signed root leans away from the rarer outcome by a sixth of the count's skewness.
-        lean = (1 - 2 * centre.mean) / (6 * math.sqrt(max(n * centre.mean * (1 - centre.mean), 1)))
-        return (gap + lean) / math.sqrt(self.inflation(n))
-
-
 @dataclass
 class _Sum:
     total: float = 0.0
@@ -119,52 +71,81 @@ class _Sum:
         return max(range(1, len(self.scores) + 1), key=lambda days: sum(self.scores[-days:]) / math.sqrt(days))
 
 
-def watch(
-    days: Sequence[tuple[float, float]], rule: Rule, *, is_rate: bool
-) -> tuple[list[Alarm], list[tuple[float, float]]]:
-    """The alarms over days of (value, n), and each day's usual level and spread. No day looks at a later one."""
-    learned = int(rule.baseline_days)
-    usual = shifted = _Level(is_rate, days[:learned])
-    expected = [(usual.mean, usual.spread(n)) for _, n in days[:learned]]
-    sums, further = {side: _Sum() for side in SIDES[rule.direction]}, _Sum()
-    alarms: list[Alarm] = []
-    standing: Alarm | None = None
-    for today, (value, n) in enumerate(days[learned:], learned):
-        expected.append((usual.mean, usual.spread(n)))
+class Watch:
+    """Runs the rule over days in order, and keeps the `alarms`. No day looks at a later one.
+
+    With `band`, a number of standard deviations, `expected` holds each day's low, usual and high.
+    """
+
+    def __init__(self, days: Sequence[Day], rule: Rule, kind: Kind, *, band: float = 0) -> None:
+        self.alarms: list[Alarm] = []
+        self.expected: list[list[float]] = []
+        self._days, self._rule, self._kind = days, rule, kind
+        self._flat: list[tuple[float, float]] = []  # each day so far, with the weekly pattern taken out
+        self._learn_afresh(0, int(rule.baseline_days))
+        for today, day in enumerate(days):
+            if today == len(self._flat):
+                self._flat.append(self._week.flatten(day))
+            if band:
+                usual, reach = self._usual.mean, band * self._usual.spread(self._flat[today][1])
+                self.expected.append([self._week.restore(usual + side * reach, day[2]) for side in (-1, 0, 1)])
+            if today >= rule.baseline_days:
+                self._judge(today)
+
+    def _learn_afresh(self, first: int, end: int) -> None:
+        baseline = self._days[first:end]
+        self._week: Week = Week(self._kind, baseline, had_pattern=bool(first) and self._week.centre is not None)
+        self._flat[first:] = [self._week.flatten(day, learned=True) for day in baseline]
+        self._usual = self._shifted = Level(self._kind == "rate", self._flat[first:])
+        self._sums, self._further = {side: _Sum() for side in SIDES[self._rule.direction]}, _Sum()
+        self._standing: Alarm | None = None
+        self._learned = end
+
+    def _judge(self, today: int) -> None:
+        usual, standing, (value, n) = self._usual, self._standing, self._flat[today]
         score = usual.score(value, n, usual)
-        for side, running in sums.items():
+        for side, running in self._sums.items():
             # After a large change, a day must look much like it to keep its alarm standing.
-            size = side * usual.score(shifted.mean, n, usual) if standing and standing.side == side else 0
+            size = side * usual.score(self._shifted.mean, n, usual) if standing and standing.side == side else 0
             running.add(side * score, max(ALLOWANCE, 0.4 * size))
         if standing:
-            # One change is one alarm. It stands until its sum runs down, and only a further move raises another.
-            running = sums[standing.side]
-            if running.total >= rule.limit:
-                running.total, standing.last = rule.limit, today
-            further.add(standing.side * usual.score(value, n, shifted))
-            if not further.total:
-                shifted.add(days[standing.began + shifted.days : today + 1])
-            if not running.total:
-                for alarm in reversed(alarms):
-                    if alarm.day < learned:
-                        break
-                    alarm.over, alarm.last = True, standing.last
-                # A mild, passing alarm was probably wobble. To leave it out would understate the wobble for good.
-                mild = all(abs(usual.score(*day, usual)) < _MILD_SCORE for day in days[learned : today + 1])
-                if not (mild and standing.last - standing.day < _PASSING_DAYS):
-                    learned = standing.last + 1
-                standing = None
-        for side, running in sums.items():
-            evidence, before = (further, shifted) if standing and standing.side == side else (running, usual)
-            if evidence.total > rule.limit:
-                began = today + 1 - evidence.changed_days()
-                shifted, further, running.total = _Level(is_rate, days[began : today + 1]), _Sum(), rule.limit
-                standing = Alarm(today, side, began, before.mean, shifted.mean, today)
-                alarms.append(standing)
-        if standing and shifted.days >= rule.baseline_days:  # it has lasted, so it is the new usual
-            usual, standing, learned = shifted, None, today + 1
-            sums = {side: _Sum() for side in sums}
-        elif not any(running.total for running in sums.values()):  # days under suspicion stay out of the baseline
-            usual.add(days[learned : today + 1])
-            learned = today + 1
-    return alarms, expected
+            self._follow(standing, today)
+        for side in self._sums:
+            self._alarm_if_due(side, today)
+        if self._standing and self._shifted.days >= self._rule.baseline_days:  # it has lasted, so it is the new usual
+            self._learn_afresh(self._standing.began, today + 1)
+        elif not any(running.total for running in self._sums.values()):  # days under suspicion are not learned
+            usual.add(self._flat[self._learned :])
+            self._week.add(self._days[self._learned : today + 1])
+            self._learned = today + 1
+
+    def _follow(self, standing: Alarm, today: int) -> None:
+        """One change is one alarm. It stands until its sum runs down, and only a further move raises another."""
+        usual, shifted, running = self._usual, self._shifted, self._sums[standing.side]
+        if running.total >= self._rule.limit:
+            running.total, standing.last = self._rule.limit, today
+        self._further.add(standing.side * usual.score(*self._flat[today], shifted))
+        if not self._further.total:
+            shifted.add(self._flat[standing.began + shifted.days :])
+        if running.total:
+            return
+        for alarm in itertools.takewhile(lambda alarm: alarm.day >= self._learned, reversed(self.alarms)):
+            alarm.over, alarm.last = True, standing.last
+        # A mild, passing alarm was probably wobble. To leave it out would understate the wobble for good.
+        mild = all(abs(usual.score(*day, usual)) < _MILD_SCORE for day in self._flat[self._learned :])
+        if not (mild and standing.last - standing.day < _PASSING_DAYS):
+            self._learned = standing.last + 1
+        self._standing = None
+
+    def _alarm_if_due(self, side: int, today: int) -> None:
+        again = self._standing is not None and self._standing.side == side
+        evidence, before = (self._further, self._shifted) if again else (self._sums[side], self._usual)
+        if evidence.total <= self._rule.limit:
+            return
+        began = today + 1 - evidence.changed_days()
+        values, weights, weekdays = zip(*self._days[began : today + 1], strict=True)
+        usual = statistics.fmean([self._week.restore(before.mean, weekday) for weekday in weekdays], weights)
+        self._standing = Alarm(today, side, began, usual, statistics.fmean(values, weights), today)
+        self.alarms.append(self._standing)
+        self._shifted, self._further = Level(self._kind == "rate", self._flat[began:]), _Sum()
+        self._sums[side].total = self._rule.limit

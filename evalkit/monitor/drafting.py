@@ -1,7 +1,6 @@
 """From an alert to draft eval items: the chats behind it, masked and with repeats merged."""
 
 from collections import Counter
-from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
@@ -10,10 +9,10 @@ from ..errors import EvalkitError
 from ..grading.outcomes import Item
 from ..sets.duplicates import near_duplicates
 from ..sets.items import made_id
-from .alerting import CHATS_READ, OWN_COLUMNS, logs_behind, week_before
+from .alerting import logs_behind
 from .logger import hidden
 from .logs import AnyLogs, Logs
-from .picking import BAD, as_day, as_question, select
+from .picking import BAD, Span, as_question, select
 from .words import telling_words, words_of
 
 _HABITS = {"tool_call_rate": "used_tool", "hand_off_rate": "hand_off"}  # a move either way may be a fault
@@ -32,8 +31,10 @@ def draft_items(logs: AnyLogs, alert: Any, *, most: int = 20, against: Any = Non
     if len(table) != 1 or not {"metric", "direction", "began", "day"} <= set(table):
         raise EvalkitError("Give one row of monitor.alerts, as in alerts.iloc[0].")
     (row,) = table.drop(columns="Index", errors="ignore").to_dict("records")
-    where = {str(name): value for name, value in row.items() if name not in OWN_COLUMNS}
-    chats, telling = _behind(logs_behind(table, logs), row, where)
+    logs, span = logs_behind(logs, row)
+    with logs.open() as opened:
+        opened.require("question")
+    chats, telling = _behind(logs, span, row["metric"], rose=row["direction"] == "rise")
     chats = chats[chats["question"].str.strip() != ""]
     masked = {question: hidden(question) for question in set(chats["question"])}
     questions = [masked[question] for question in chats["question"]]
@@ -49,7 +50,7 @@ def draft_items(logs: AnyLogs, alert: Any, *, most: int = 20, against: Any = Non
         for known in near_duplicates(list(times), against=against)["question"]:
             del times[known]
     examples = dict(zip(reversed(questions), reversed(chats["answer"].tolist()), strict=True))
-    found_by = f"{row['metric']} {row['direction']}, {as_day(row['day']):%Y-%m-%d}"
+    found_by = f"{row['metric']} {row['direction']}, {span.last:%Y-%m-%d}"
     return [
         {"id": made_id({"question": text}), "question": as_question(text), "logged_answer": hidden(examples[text])}
         | {"chats": times[text], "found_by": found_by}
@@ -57,23 +58,18 @@ def draft_items(logs: AnyLogs, alert: Any, *, most: int = 20, against: Any = Non
     ]
 
 
-def _behind(logs: Logs, alert: Mapping[Any, Any], where: Mapping[str, Any]) -> tuple[pd.DataFrame, dict[str, float]]:
+def _behind(logs: Logs, span: Span, metric: str, *, rose: bool) -> tuple[pd.DataFrame, dict[str, float]]:
     """The chats that show the change, and the words that mark the most telling of them."""
-    metric, rose, began = alert["metric"], alert["direction"] == "rise", as_day(alert["began"])
-
-    def since(*, most: int = CHATS_READ, **choice: Any) -> pd.DataFrame:
-        return select(logs, began, alert["day"], where=where, most=most, needs=["question"], **choice)
-
     if metric in _SIZES:
-        return since(most=_EXTREMES, only="NOT failed", order=f"{_SIZES[metric]} {'DESC' if rose else 'ASC'}"), {}
+        order = f"{_SIZES[metric]} {'DESC' if rose else 'ASC'}"
+        return select(logs, span, most=_EXTREMES, only="NOT failed", order=order), {}
     if metric in _HABITS and not rose:
         # Nothing marks a chat whose tool was skipped, but its question has the words that used to go with the tool.
         did, did_not = _HABITS[metric], f"{_HABITS[metric]} IS NOT true"
-        telling = telling_words(
-            *(week_before(logs, began, where, only)["question"] for only in (did, did_not)), times=10
-        )
-        chats = since(only=did_not)
+        with_it, without = (select(logs, span.week_before(), only=only)["question"] for only in (did, did_not))
+        telling = telling_words(with_it, without, times=10)
+        chats = select(logs, span, only=did_not)
         likely = {question for question in set(chats["question"]) if words_of(question) & telling.keys()}
         return chats[chats["question"].isin(likely)], telling
-    chats = since(only=(_HABITS | _FAULTS).get(metric, BAD))
-    return chats, telling_words(chats["question"], week_before(logs, began, where)["question"])
+    chats = select(logs, span, only=(_HABITS | _FAULTS).get(metric, BAD))
+    return chats, telling_words(chats["question"], select(logs, span.week_before())["question"])

@@ -2,7 +2,7 @@
 
 import tempfile
 import zoneinfo
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
@@ -17,9 +17,11 @@ from .sources import text
 TEXTS = ("id", "question", "answer", "served_model", "prompt_version", "tools", "error")
 _NUMBERS = ("latency_s", "latency_ms", "cost")
 _FLAGS = ("thumbs_down", "hand_off", "ok")
-FIELDS = ("time", *TEXTS, "feedback", *_NUMBERS, *_FLAGS)
+PARSED = ("feedback", *_NUMBERS, *_FLAGS)
+FIELDS = ("time", *TEXTS, *PARSED)
 _USUAL_NAMES = {"time": ("timestamp", "created_at", "datetime", "ts", "date", "day"), "served_model": ("model",)}
 _HAND_OFF_TOOL = "(?i)hand.?(off|over)|escalat|transfer.?to"
+_REJECTED_BYTES_KEPT = 9990  # DuckDB cuts a rejected row at about 10,000
 _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -37,15 +39,27 @@ class Reading:
     fields: frozenset[str]
     columns: Sequence[str]
 
+    def require(self, *names: str) -> None:
+        for name in names:
+            if name not in self.fields:
+                raise sources.no_column("the logs", name, name, self.columns)
+
     def rejected(self) -> list[str]:
         """The lines that the last query could not split into cells."""
         if not self.database.sql("FROM duckdb_tables() WHERE table_name = 'reject_errors'").fetchall():
             return []
-        lines = self.database.sql("""
-            SELECT file_path || ', line ' || line || ': ' || lower(min(error_type)) || ': ' || left(trim(min(csv_line)), 200)
+        rows = self.database.sql("""
+            SELECT file_path || ', line ' || line, lower(min(error_type)), min(csv_line)
             FROM reject_errors JOIN reject_scans USING (scan_id, file_id) GROUP BY file_path, line ORDER BY file_path, line
         """)
-        return [line for (line,) in lines.fetchall()]
+        lost = []
+        for place, cause, written in rows.fetchall():
+            # A stray quote takes the lines after it along, and each of those may have been a chat.
+            lines = written.strip().split("\n") if cause == "unquoted value" else [written.strip()]
+            if len(lines) > 1 and len(written.encode()) >= _REJECTED_BYTES_KEPT:
+                raise EvalkitError(f"{place} opens a quote that hides the many lines after it. Close it or remove it.")
+            lost += [f"{place}: {cause}: {line[:200]}" for line in lines]
+        return lost
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,10 +96,10 @@ class Logs:
 
     @contextmanager
     def open(self, extras: Sequence[str] = ()) -> Iterator[Reading]:
-        """The users' columns in `extras` come along as extra0, extra1 and so on."""
+        """The users' columns in `extras` come along under their `aliases`."""
         wanted: dict[str, Sequence[str]] = {name: (name, *_USUAL_NAMES.get(name, ())) for name in FIELDS}
         wanted |= {"event": ("event",), "v": ("v",)} | {name: (column,) for name, column in self.columns.items()}
-        wanted |= {f"extra{position}": wanted.get(name, (name,)) for position, name in enumerate(extras)}
+        wanted |= {alias: wanted.get(name, (name,)) for alias, name in aliases(extras).items()}
         try:
             with (
                 tempfile.TemporaryDirectory() as spill,
@@ -104,7 +118,7 @@ class Logs:
     def _read(self, database: duckdb.DuckDBPyConnection, wanted: sources.Wanted) -> Reading:
         parts = sources.parts(database, self.source, wanted)
         columns = list(dict.fromkeys(column for part in parts for column in part.columns))
-        found = {name for name, choices in wanted.items() if sources.column_for(choices, columns)}
+        found = {name for name, choices in wanted.items() if sources.columns_for(choices, columns)}
         database.execute("CREATE VIEW raw AS " + " UNION ALL BY NAME ".join(f"({part.select})" for part in parts))
         raw = database.sql("FROM raw")
         kinds = dict(zip(raw.columns, map(str, raw.types), strict=True))
@@ -123,10 +137,8 @@ class Logs:
         """A row with no `day` is not a chat. `problem` says why, or names a cell that had to be taken as unknown."""
         readers = {name: cells.number(name) for name in _NUMBERS} | {name: cells.flag(name) for name in _FLAGS}
         readers["feedback"] = cells.thumbs_down("feedback", self.down)
-        bad_cells = "".join(
-            f"WHEN read_{name} IS NULL AND {cells.filled(name)} THEN 'unreadable {name}: ' || {name}::VARCHAR "
-            for name in readers
-        )
+        bad = {name: f"CASE WHEN read_{name} IS NULL THEN {cells.filled(name)} ELSE false END" for name in readers}
+        bad_cells = "".join(f"WHEN {test} THEN 'unreadable {name}: ' || {name}::VARCHAR " for name, test in bad.items())
         return f"""
             SELECT {extras}{", ".join(f"{name}::VARCHAR AS {name}" for name in TEXTS)}, local AS time, local::DATE AS day,
                 {cells.has_zone("time", time_kind)} AS has_zone, feedback::VARCHAR AS feedback,
@@ -134,6 +146,8 @@ class Logs:
                 coalesce(read_latency_s, read_latency_ms / 1000) AS latency_s,
                 {cells.present("tools")} AS used_tool, {cells.present("error")} AS failed,
                 coalesce(read_hand_off, regexp_matches(tools::VARCHAR, {text(_HAND_OFF_TOOL)})) AS hand_off,
+                {"".join(f"{test} AS bad_{name}, " for name, test in bad.items())}
+                {"".join(f"read_{name}, " for name in readers)}
                 CASE WHEN stray IS NOT NULL THEN 'feedback for a chat that is not in these logs: ' || stray
                     ELSE file || ': ' || left(CASE
                         WHEN broken IS NOT NULL THEN 'not whole JSON: ' || broken
@@ -160,6 +174,15 @@ _WITH_LATE_FEEDBACK = f"""
     ) late ON chat.id = late.id"""
 
 AnyLogs = Logs | sources.Source
+
+
+def aliases(extras: Iterable[str]) -> dict[str, str]:
+    """Users' columns, by names that are safe in SQL."""
+    return {f"extra{position}": name for position, name in enumerate(extras)}
+
+
+def as_names(names: str | Sequence[str] | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(() if names is None else names)
 
 
 def as_logs(logs: AnyLogs, **reading: Any) -> Logs:

@@ -2,58 +2,74 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from ..errors import EvalkitError
 from ..grading.outcomes import Item
 from ..grading.replies import Reply
-from .logs import TEXTS, AnyLogs, Logs, as_logs
-from .sources import no_column, text
+from .logs import TEXTS, AnyLogs, Logs, aliases, as_logs, as_names
+from .problems import tally
+from .sources import text
 
 BAD = "(failed OR thumbs_down IS true OR ok IS false)"
+CHATS_READ = 10_000  # on each side of a change
 _CHAT = ("id", "time", "day", *TEXTS[1:], "thumbs_down", "used_tool", "hand_off", "failed", "ok", "latency_s", "cost")
 
 
-def select(
-    logs: Logs,
-    first: Any,
-    last: Any,
-    *,
-    where: Mapping[str, Any],
-    most: int,
-    only: str = "true",
-    order: str = "",
-    per_day: bool = False,
-    seed: int = 0,
-    needs: Sequence[str] = (),
-    extras: Sequence[str] = (),
-) -> pd.DataFrame:
+class Span(NamedTuple):
+    """The chats from the `first` day to the `last` whose columns hold the values in `where`. None leaves an end open."""
+
+    first: Any
+    last: Any
+    where: Mapping[str, Any]
+
+    def week_before(self) -> "Span":
+        return Span(self.first - pd.Timedelta(days=7), self.first - pd.Timedelta(days=1), self.where)
+
+    def sql(self) -> str:
+        tests = ["day IS NOT NULL"]
+        for sign, day in ((">=", self.first), ("<=", self.last)):
+            if day is not None:
+                tests.append(f"day {sign} {text(as_day(day).date())}::DATE")
+        for alias, value in zip(aliases(self.where), self.where.values(), strict=True):
+            cell = f"try_cast({alias} AS BOOLEAN)" if pd.api.types.is_bool(value) else alias
+            tests.append(f"{cell} IS NULL" if pd.isna(value) else f"{cell} = {text(value)}")
+        return " AND ".join(tests)
+
+
+def _luck(seed: int = 0) -> str:
+    """Unlike DuckDB's own hash, MD5 picks the same chats after an upgrade."""
+    return f"md5(concat(id, time, question, answer, {int(seed)})) AS luck"
+
+
+def select(logs: Logs, span: Span, *, most: int = CHATS_READ, only: str = "true", order: str = "luck") -> pd.DataFrame:
     """The chats that meet the SQL in `only`, sorted by `order` and then by chance. The same logs give the same chats."""
-    tests = ["day IS NOT NULL", f"({only})"]
-    tests += [
-        f"day {sign} {text(as_day(day).date())}::DATE" for sign, day in ((">=", first), ("<=", last)) if day is not None
-    ]
-    for position, value in enumerate(where.values(), len(extras)):
-        tests.append(f"extra{position} IS NULL" if pd.isna(value) else f"extra{position} = {text(value)}")
-    names = {**{name: name for name in _CHAT}, **{f"extra{position}": name for position, name in enumerate(extras)}}
-    # Unlike DuckDB's own hash, MD5 picks the same chats after an upgrade.
-    luck = f"md5(concat(id, time, question, answer, {int(seed)})) AS luck"
-    rows = f"SELECT {', '.join(names)}, {luck} FROM chats WHERE {' AND '.join(tests)}"
-    if per_day:
-        query = f"SELECT unnest(min_by(chat, luck, {int(most)}), max_depth := 2) FROM ({rows}) chat GROUP BY chat.day"
-    else:
-        query = f"{rows} ORDER BY {order}{', ' * bool(order)}luck LIMIT {int(most)}"
-    with logs.open([*extras, *where]) as opened:
-        if lacking := next((name for name in needs if name not in opened.fields), None):
-            raise no_column("the logs", lacking, lacking, opened.columns)
-        table: pd.DataFrame = opened.database.sql(query).df()
-    table = table.sort_values(["time", "luck"]) if per_day else table
-    blanks = dict.fromkeys(TEXTS, "") | dict.fromkeys(("thumbs_down", "hand_off"), False)
-    table = table.astype(dict.fromkeys(TEXTS, "str")).fillna(blanks).astype({"thumbs_down": bool, "hand_off": bool})
-    return table[list(names)].rename(columns=names).reset_index(drop=True)
+    rows = f"SELECT {', '.join(_CHAT)}, {_luck()} FROM chats WHERE {span.sql()} AND ({only})"
+    with logs.open(list(span.where)) as opened:
+        return _as_chats(opened.database.sql(f"{rows} ORDER BY {order}, luck LIMIT {int(most)}").df())
+
+
+def questions(logs: Logs, spans: Sequence[Span]) -> Iterator[list[str]]:
+    """Random questions from each of some spans with the same `where` columns, in one pass over the logs."""
+    days = {text(day.date()) for span in spans for day in pd.date_range(span.first, span.last)}
+    with logs.open(list(spans[0].where)) as opened:
+        opened.database.execute(f"""
+            CREATE TEMP TABLE asked AS SELECT {", ".join(["day", "question", *aliases(spans[0].where)])}, {_luck()}
+            FROM chats WHERE day IN ({", ".join(days)}) AND question IS NOT NULL ORDER BY day""")
+        for span in spans:
+            found = opened.database.sql(
+                f"SELECT question FROM asked WHERE {span.sql()} ORDER BY luck LIMIT {CHATS_READ}"
+            )
+            yield [question for (question,) in found.fetchall()]
+
+
+def _as_chats(table: pd.DataFrame) -> pd.DataFrame:
+    flags = ("thumbs_down", "hand_off")
+    table = table.astype(dict.fromkeys(TEXTS, "str")).fillna(dict.fromkeys(TEXTS, "") | dict.fromkeys(flags, False))
+    return table.astype(dict.fromkeys(flags, bool)).drop(columns="luck")
 
 
 def as_day(day: Any) -> pd.Timestamp:
@@ -75,13 +91,20 @@ def chats(
     **reading: Any,
 ) -> pd.DataFrame:
     """The chats of a day, of `day` to `last`, or of all days. Past `most`, errors and thumbs-down are kept first."""
-    return select(
-        as_logs(logs, **reading), day, day if last is None else last, where=where or {}, most=most, order=f"{BAD} DESC"
-    )
+    logs = as_logs(logs, **reading)
+    with logs.open() as opened:
+        tally(logs, opened)
+    return select(logs, Span(day, day if last is None else last, where or {}), most=most, order=f"{BAD} DESC")
 
 
 def sample(
-    logs: AnyLogs, *, per_day: int = 50, since: Any = None, keep: Sequence[str] = (), seed: int = 0, **reading: Any
+    logs: AnyLogs,
+    *,
+    per_day: int = 50,
+    since: Any = None,
+    keep: str | Sequence[str] = (),
+    seed: int = 0,
+    **reading: Any,
 ) -> tuple[dict[str, Reply | None], list[Item]]:
     """Random chats of each day, as the answers and items that `run_eval` takes. `daily` of that run has a `pass_rate`.
 
@@ -89,26 +112,22 @@ def sample(
     """
     if per_day < 1:
         raise EvalkitError(f"per_day must be 1 or more, not {per_day}.")
-    logs, keep = as_logs(logs, **reading), [keep] if isinstance(keep, str) else keep
-    extras = [name for name in keep if name not in _CHAT]
-    needs = ("question", "answer")
-    table = select(logs, since, None, where={}, most=per_day, per_day=True, seed=seed, needs=needs, extras=extras)
+    logs, keep = as_logs(logs, **reading), as_names(keep)
+    extras = aliases(name for name in keep if name not in _CHAT)
+    rows = f"SELECT {', '.join([*_CHAT, *extras])}, {_luck(seed)} FROM chats WHERE {Span(since, None, {}).sql()}"
+    query = f"SELECT unnest(min_by(chat, luck, {int(per_day)}), max_depth := 2) FROM ({rows}) chat GROUP BY chat.day"
+    with logs.open(list(extras.values())) as opened:
+        opened.require("question", "answer")
+        tally(logs, opened)
+        table = _as_chats(opened.database.sql(query).order("time, luck").df()).rename(columns=extras)
     answers: dict[str, Reply | None] = {}
     items: list[Item] = []
     for place, chat in zip(table.groupby("day").cumcount(), table.to_dict("records"), strict=True):
         key = f"{chat['day']:%Y-%m-%d}-{place + 1}"
         known = {name: chat[name] for name in ("served_model", "latency_s", "cost")}
         answers[key] = None if chat["failed"] else Reply(chat["answer"], tools=_tools(chat), **known)
-        metadata = {name: chat[name] for name in ("prompt_version", *keep)}
-        items.append(
-            {
-                "id": key,
-                "question": as_question(chat["question"]),
-                "time": str(chat["time"]),
-                "chat": chat["id"],
-                **metadata,
-            }
-        )
+        item = {"id": key, "question": as_question(chat["question"]), "time": str(chat["time"]), "chat": chat["id"]}
+        items.append(item | {name: chat[name] for name in ("prompt_version", *keep) if name not in item})
     return answers, items
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import EvalkitError
-from .cusum import Rule, watch
+from .cusum import Rule, Watch
 
 MAX_DAYS = 5_000_000  # over all trials
 
@@ -39,7 +39,7 @@ def rehearse(
     rows = []
     for _ in range(trials):
         rates = dice.binomial(n, dice.normal(true_rates, wobble).clip(0, 1)) / n
-        alarms, _ = watch([(rate, n) for rate in rates.tolist()], watching, is_rate=True)
+        alarms = Watch([(rate, n, day % 7) for day, rate in enumerate(rates.tolist())], watching, "rate").alarms
         right = (alarm.day - baseline + 1 for alarm in alarms if alarm.side * (changed - usual) > 0)
         rows.append((float(next(right, math.inf)), len(alarms)))
     return pd.DataFrame(rows, columns=["days_to_alert", "alerts"])

@@ -46,14 +46,18 @@ def name(value: object) -> str:
     return '"' + str(value).replace('"', '""') + '"'
 
 
-def column_for(choices: Iterable[str], columns: Sequence[str]) -> str | None:
-    """The first choice that is a column, whatever its case, spaces and dashes."""
+def columns_for(choices: Iterable[str], columns: Sequence[str]) -> list[str]:
+    """The columns that are among the choices, whatever their case, spaces and dashes. The likeliest is first."""
 
     def loose(column: str) -> str:
         return re.sub(r"[\s_-]+", "_", column.strip().casefold())
 
-    spelt = {loose(column): column for column in columns}
-    return next(filter(None, (choice if choice in columns else spelt.get(loose(choice)) for choice in choices)), None)
+    spellings = [(column, loose(column)) for column in columns]
+    found = []
+    for choice in choices:
+        alike = loose(choice)
+        found += [choice] * (choice in columns) + [column for column, spelt in spellings if spelt == alike]
+    return list(dict.fromkeys(found))
 
 
 def parts(database: duckdb.DuckDBPyConnection, source: Source, wanted: Wanted) -> list[Part]:
@@ -98,7 +102,7 @@ def _paths(files: Iterable[str]) -> str:
 
 
 def _part(table: str, columns: Sequence[str], wanted: Wanted, cell: Callable[[str], str]) -> Part:
-    found = {field: column for field, choices in wanted.items() if (column := column_for(choices, columns))}
+    found = {field: alike[0] for field, choices in wanted.items() if (alike := columns_for(choices, columns))}
     cells = "".join(f"{cell(column)} AS {field}, " for field, column in found.items())
     shown = [column for column in columns if column != "evalkit_file"]
     return Part(f"SELECT {cells}evalkit_file AS file, NULL::VARCHAR AS broken FROM {table}", shown)
@@ -109,7 +113,7 @@ def _frame(database: duckdb.DuckDBPyConnection, frame: pd.DataFrame, wanted: Wan
         frame = frame.reset_index()
     columns = list(map(str, frame.columns))
     cells: dict[str, Any] = {"unused": pd.Series(False, frame.index)}  # DuckDB needs at least one column
-    for column in filter(None, (column_for(choices, columns) for choices in wanted.values())):
+    for column in (column for choices in wanted.values() for column in columns_for(choices, columns)[:1]):
         values = frame.iloc[:, columns.index(column)]
         if isinstance(values.dtype, pd.DatetimeTZDtype):
             values = values.dt.tz_convert("UTC")
@@ -143,12 +147,14 @@ def _json_lines(files: Sequence[str], wanted: Wanted) -> Part:
             f"No JSON object starts {some(files, 3)}. A JSON Lines log has one whole object on each line."
         )
     columns = list(keys)
-    # A key that the first lines lack may still come later.
-    paths = [
-        "/" + (column_for(choices, columns) or choices[0]).replace("~", "~0").replace("/", "~1")
-        for choices in wanted.values()
-    ]
-    cells = "".join(f"cells[{position}] AS {field}, " for position, field in enumerate(wanted, 1))
+    # A key that the first lines lack may still come later, and one field may change its spelling on the way.
+    spellings = {field: columns_for(choices, columns) or choices[:1] for field, choices in wanted.items()}
+    read = list(dict.fromkeys(itertools.chain(*spellings.values())))
+    paths = ["/" + key.replace("~", "~0").replace("/", "~1") for key in read]
+    cells = "".join(
+        f"coalesce({', '.join(f'cells[{read.index(key) + 1}]' for key in alike)}) AS {field}, "
+        for field, alike in spellings.items()
+    )
     lines = f"""read_csv({_paths(files)}, columns={{line: 'VARCHAR'}}, header=false, delim=chr(1), quote='', escape='',
         strict_mode=false, filename=true, {_CSV_OPTIONS})"""
     select = f"""SELECT {cells}filename AS file, if(cells IS NULL, line, NULL) AS broken FROM (
@@ -157,21 +163,22 @@ def _json_lines(files: Sequence[str], wanted: Wanted) -> Part:
     return Part(select, columns)
 
 
+def _header(path: str, times: Sequence[str]) -> tuple[int, str, tuple[str, ...]]:
+    """The lines to skip, the separator and the columns. DuckDB's sniffer may take bad rows for a title and skip them."""
+    widest: tuple[str, ...] = ()
+    for skip, line in enumerate(_first_lines(path)[:20]):
+        splits = {mark: tuple(next(csv.reader([line[:100_000]], delimiter=mark), ())) for mark in ",;\t|"}
+        for mark in sorted(splits, key=lambda mark: -len(splits[mark])):
+            if columns_for(times, splits[mark]):
+                return skip, mark, splits[mark]
+            widest = max(widest, splits[mark], key=len)
+    raise no_column(path, "time", times[0], widest)
+
+
 def _csv(files: Sequence[str], wanted: Wanted) -> list[Part]:
-    """DuckDB's own sniffer may take bad rows for a title and skip them unseen, so the header is found here."""
     layouts: defaultdict[tuple[int, str, tuple[str, ...]], list[str]] = defaultdict(list)
     for path in files:
-        rows = [
-            (skip, mark, tuple(next(csv.reader([line[:100_000]], delimiter=mark), ())))
-            for skip, line in enumerate(_first_lines(path)[:20])
-            for mark in ",;\t|"
-        ]
-        header = max(
-            rows, key=lambda row: (bool(column_for(wanted["time"], row[2])), -row[0], len(row[2])), default=None
-        )
-        if header is None or not column_for(wanted["time"], header[2]):
-            raise no_column(path, "time", wanted["time"][0], header[2] if header else ())
-        layouts[header].append(path)
+        layouts[_header(path, wanted["time"])].append(path)
     found = []
     for (skip, mark, columns), paths in layouts.items():
         # A space before a column's name means that one follows every separator.

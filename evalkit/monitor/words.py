@@ -8,7 +8,7 @@ import regex
 
 from ..grading import personal
 from ..grading.phrases import plain
-from .cusum import share_gap
+from .levels import share_gap
 
 # Japanese has no spaces, but its nouns are mostly runs of katakana or of kanji.
 _WORD = regex.compile(

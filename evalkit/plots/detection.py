@@ -8,7 +8,7 @@ from . import theme
 _COLOURS = {"complaints": theme.RED, "monitoring": theme.ORANGE, "eval set": theme.GREEN}
 
 
-def timeline(outcome: pd.DataFrame, days: int = 30) -> go.Figure:
+def timeline(outcome: pd.DataFrame, *, days: int = 30) -> go.Figure:
     """Draw a table from `drift.simulate`: one bar per change, from its start to the day it was found."""
     names = [theme.label(name) for name in outcome["change"]]
     colours = [_COLOURS[who] for who in outcome["found_by"]]

@@ -1,5 +1,6 @@
 """Daily numbers with their usual bands and alerts, the price of a quick alert, and the people at risk."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,6 +8,8 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from .. import markup, monitor
+from ..monitor.alerting import TooShort
+from ..monitor.logs import as_names
 from . import theme
 
 TITLES = {
@@ -32,14 +35,23 @@ def shown(metric: str, value: float) -> str:
     return f"{value:,.2f} s" if metric.startswith("latency_p") else f"{value:,.{0 if abs(value) >= 20 else 2}f}"
 
 
-def metrics_of(table: pd.DataFrame, metrics: str | Sequence[str] | None) -> list[str]:
-    """Those named, or else each of the kit's metrics that the table has."""
-    return [metrics] if isinstance(metrics, str) else list(metrics or (name for name in TITLES if name in table))
+def panels(
+    table: pd.DataFrame, metrics: str | Sequence[str] | None, **rule: Any
+) -> tuple[dict[str, pd.DataFrame], pd.DataFrame]:
+    """The bands and alerts of the metrics named, or else of the kit's own. Too short a history is only a warning."""
+    names = as_names(metrics) or [name for name in TITLES if name in table or name == "n"]
+    bands = {name: monitor.bands(table, name, **rule) for name in names}
+    try:
+        return bands, monitor.alerts(table, names, **rule)
+    except TooShort as error:
+        warnings.warn(str(error), stacklevel=3)
+        return bands, monitor.alerts(table, [])
 
 
 def daily(table: pd.DataFrame, metrics: str | Sequence[str] | None = None, **rule: Any) -> go.Figure:
     """One panel per metric of a daily table. `rule` holds the options of `monitor.alerts`."""
-    names = metrics_of(table, metrics)
+    bands, alerts = panels(table, metrics, **rule)
+    names = list(bands)
     figure = theme.figure(
         "Each day, with the usual range in grey and each alert as a diamond",
         height=110 + 150 * len(names),
@@ -48,10 +60,9 @@ def daily(table: pd.DataFrame, metrics: str | Sequence[str] | None = None, **rul
     titles = [theme.label(TITLES.get(name, name)) for name in names]
     figure.set_subplots(len(names), 1, shared_xaxes=True, subplot_titles=titles, vertical_spacing=0.3 / len(names))
     figure.update_annotations(x=0, xanchor="left", font_size=13).update_layout(showlegend=False)
-    for row, name in enumerate(names, 1):
-        days, alerts = monitor.bands(table, name, **rule), monitor.alerts(table, name, **rule)
-        raised = days[days["day"].isin(alerts["day"])]
-        edge = {"x": days["day"], "mode": "lines", "line_width": 0, "hoverinfo": "skip"}
+    for row, (name, days) in enumerate(bands.items(), 1):
+        raised = days[days["day"].isin(alerts["day"][alerts["metric"] == name])]
+        edge = {"x": days["day"], "mode": "lines", "line_width": 0, "hoverinfo": "skip", "connectgaps": True}
         traces = [
             go.Scatter(y=days["low"], **edge),
             go.Scatter(y=days["high"], fill="tonexty", fillcolor=_BAND, **edge),
@@ -69,7 +80,7 @@ def daily(table: pd.DataFrame, metrics: str | Sequence[str] | None = None, **rul
     return figure
 
 
-def alert_speed(trials: pd.DataFrame, days: int) -> go.Figure:
+def alert_speed(trials: pd.DataFrame, *, days: int = 14) -> go.Figure:
     """Draw a table from `monitor.rehearse`: the share of trials that had an alert by each day of the change."""
     found = [(trials["days_to_alert"] <= day).mean() for day in range(1, days + 1)]
     bars = go.Bar(x=list(range(1, days + 1)), y=found, marker_color=theme.BLUE, hovertemplate="%{y:.0%}<extra></extra>")

@@ -49,7 +49,8 @@ function drawChart(parent, chart, days, alerts, choose) {
 function render({ model, el }) {
   const root = add(el, "div", { class: "ek ek-dashboard tex2jax_ignore mathjax_ignore" });
   const { days, charts, alerts, notes, zone } = model.get("overview");
-  const choose = (metric, day) => model.send({ action: "choose", metric, day });
+  // The page keeps its own choice, since the kernel's may still be that of an earlier click.
+  let choice = { metric: model.get("chosen").metric ?? "n", day: model.get("chosen").day };
   add(root, "div").innerHTML = notes;
   add(root, "p", { class: "muted" }, `${days[0]} to ${days.at(-1)}, ${zone}. Grey is the usual range, and a dot is an alert. Click a day or an alert.`);
   const grid = add(root, "div", { class: "ek-charts" });
@@ -57,29 +58,43 @@ function render({ model, el }) {
   const list = add(root, "div", { class: "ek-bar" });
   const buttons = alerts.map((alert) => add(list, "button", {}, alert.text));
   buttons.forEach((button, at) => (button.onclick = () => choose(alerts[at].metric, alerts[at].day)));
-  const problem = add(root, "div"), banner = add(root, "div"), bar = add(root, "div", { class: "ek-bar" });
+  // Whatever a reply can resize comes after the controls, so that none of them moves under the mouse.
+  const bar = add(root, "div", { class: "ek-bar" });
   const picker = add(bar, "input", { type: "date", min: days[0], max: days.at(-1), "aria-label": "Day" });
-  picker.onchange = () => days.includes(picker.value) && choose(model.get("chosen").metric ?? "n", picker.value);
+  picker.onchange = () => days.includes(picker.value) && choose(choice.metric, picker.value);
   const draft = add(bar, "button", {}, "Draft items");
-  draft.onclick = () => model.send({ action: "draft" });
-  const caption = add(bar, "small");
+  draft.onclick = () => model.send({ action: "draft", ...choice });
+  const caption = add(bar, "small"), problem = add(root, "div"), banner = add(root, "div", { class: "ek-story" });
   const drafted = add(root, "div", { class: "ek-rows ek-drafted" }), table = add(root, "div", { class: "ek-rows ek-chats" });
 
-  function show() {
-    const chosen = model.get("chosen");
-    marks.forEach((mark) => mark(chosen.day));
-    const isChosen = (alert) => alert.metric === chosen.metric && alert.day === chosen.day;
-    buttons.forEach((button, at) => button.setAttribute("aria-pressed", isChosen(alerts[at])));
-    picker.value = chosen.day ?? "";
-    draft.disabled = !chosen.day;
-    caption.textContent = chosen.caption ?? "";
-    banner.innerHTML = chosen.banner ?? "";
-    table.innerHTML = chosen.table ?? "";
-    drafted.innerHTML = model.get("drafted");
-    problem.innerHTML = model.get("problem");
+  function choose(metric, day) {
+    choice = { metric, day };
+    markChoice();
+    model.send({ action: "choose", ...choice });
   }
-  for (const name of ["chosen", "drafted", "problem"]) model.on(`change:${name}`, show);
-  show();
+
+  function markChoice() {
+    marks.forEach((mark) => mark(choice.day));
+    const isChosen = (alert) => alert.metric === choice.metric && alert.day === choice.day;
+    buttons.forEach((button, at) => button.setAttribute("aria-pressed", isChosen(alerts[at])));
+    if (choice.day && picker.value !== choice.day) picker.value = choice.day;
+    draft.disabled = !choice.day;
+  }
+
+  const replies = {
+    chosen(chosen) {
+      caption.textContent = chosen.caption ?? "";
+      banner.innerHTML = chosen.banner ?? "";
+      table.innerHTML = chosen.table ?? "";
+    },
+    drafted: (html) => (drafted.innerHTML = html),
+    problem: (html) => (problem.innerHTML = html),
+  };
+  for (const [name, show] of Object.entries(replies)) {
+    model.on(`change:${name}`, () => show(model.get(name)));
+    show(model.get(name));
+  }
+  markChoice();
 }
 
 export default { render };

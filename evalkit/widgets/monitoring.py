@@ -1,7 +1,6 @@
 """A dashboard over the logs, and sliders that trade an alert's speed against false alarms."""
 
 import functools
-import math
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -14,10 +13,11 @@ import traitlets
 from .. import markup, monitor
 from ..errors import EvalkitError, count, shorten
 from ..grading.outcomes import Item
-from ..monitor.alerting import TooShort
+from ..monitor.alerting import new_words
 from ..monitor.cusum import Rule
 from ..monitor.logger import hidden
 from ..monitor.logs import AnyLogs, as_logs
+from ..monitor.picking import BAD, Span, as_day, select
 from ..plots import monitoring as plots
 from .base import App, Live, asset
 
@@ -38,6 +38,24 @@ def _story(alert: Mapping[Any, Any]) -> tuple[str, ...]:
     return headline, f"It probably began on {alert['began']:%d %b}{ended}.", *changes
 
 
+def _chart(metric: str, days: pd.DataFrame) -> dict[str, Any]:
+    lines = {
+        name: [None if pd.isna(value) else float(f"{value:.4g}") for value in days[name]]
+        for name in ("value", "low", "high")
+    }
+    labels = [plots.shown(metric, value) if pd.notna(value) else "n/a" for value in days["value"]]
+    return {"metric": metric, "title": plots.TITLES.get(metric, metric), "labels": labels, **lines}
+
+
+def _chat_row(chat: Mapping[Any, Any]) -> tuple[str, ...]:
+    return (
+        f"{chat['time']:%H:%M}",
+        "error" if chat["failed"] else "thumbs-down" * chat["thumbs_down"],
+        *(hidden(text[:1000]) for text in (chat["question"], chat["answer"] or chat["error"])),
+        hidden(chat["tools"][:200]) * chat["used_tool"],
+    )
+
+
 class Dashboard(App):
     """`daily` and `alerts` hold the tables behind the charts, and `drafts` the items that the button has drafted."""
 
@@ -47,63 +65,45 @@ class Dashboard(App):
     drafted = traitlets.Unicode().tag(sync=True)
 
     def __init__(self, logs: AnyLogs, metrics: Any, days: int, against: Any, rule: Mapping[str, Any]) -> None:
-        self._logs, self._against, self._rule = as_logs(logs), against, rule
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # the page shows it
-            self.daily = monitor.daily(self._logs)
+        self._logs, self._against = as_logs(logs), against
         self.drafts: list[Item] = []
-        self._explained = functools.cache(lambda metric: monitor.alerts(self.daily, metric, logs=self._logs, **rule))
-        recent = self.daily.tail(days).set_index("day")
-        notes, charts, watched = [self.daily.attrs["unreadable"]], [], []
-        for metric in plots.metrics_of(self.daily, metrics):
-            if metric not in recent:
-                raise EvalkitError(
-                    f"These logs have no {metric}. They have {', '.join(plots.metrics_of(recent, None))}."
-                )
-            try:
-                band = monitor.bands(self.daily, metric, **rule).set_index("day").reindex(recent.index)
-                watched.append(metric)
-            except TooShort as error:
-                band = pd.DataFrame({"value": recent[metric], "low": math.nan, "high": math.nan})
-                notes[1:] = notes[1:] or [str(error)]
-            lines = {
-                name: [None if pd.isna(value) else float(f"{value:.4g}") for value in band[name]]
-                for name in ("value", "low", "high")
-            }
-            labels = [plots.shown(metric, value) if pd.notna(value) else "n/a" for value in band["value"]]
-            charts.append({"metric": metric, "title": plots.TITLES.get(metric, metric), "labels": labels, **lines})
-        self.alerts = monitor.alerts(self.daily, watched, **rule)
-        marks = [
-            {"metric": alert["metric"], "text": _story(alert)[0]}
-            | {name: f"{alert[name]:%Y-%m-%d}" for name in ("day", "began")}
-            for alert in self.alerts.to_dict("records")
-            if alert["day"] in recent.index
+        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+            self.daily = monitor.daily(self._logs)
+            bands, self.alerts = plots.panels(self.daily, metrics, **rule)
+        notes = [str(note.message).splitlines() for note in caught if note.category is UserWarning]
+        recent = self.daily["day"].tail(days)
+        overview = {
+            "days": list(recent.astype(str)),
+            "zone": str(self._logs.timezone),
+            "charts": [_chart(metric, band.tail(days)) for metric, band in bands.items()],
+            "alerts": [
+                {"metric": alert["metric"], "text": _story(alert)[0]}
+                | {name: f"{alert[name]:%Y-%m-%d}" for name in ("day", "began")}
+                for alert in self.alerts[self.alerts["day"].isin(recent)].to_dict("records")
+            ],
+            "notes": "".join(markup.banner(headline, "warn", *details) for headline, *details in notes),
+        }
+        super().__init__(overview=overview)
+
+    def _covering(self, metric: str, day: pd.Timestamp) -> Mapping[Any, Any] | None:
+        """The metric's alert of that day, or else the latest whose change includes the day."""
+        alerts = self.alerts[self.alerts["metric"] == metric]
+        covering = [
+            alert
+            for alert in alerts.to_dict("records")
+            if alert["began"] <= day <= (alert["day"] if pd.isna(alert["ended"]) else alert["ended"])
         ]
-        overview: dict[str, Any] = {"days": list(recent.index.astype(str)), "charts": charts, "alerts": marks}
-        overview["notes"] = "".join(
-            markup.banner(lines[0], "warn", *lines[1:]) for note in notes if (lines := note.splitlines())
-        )
-        super().__init__(overview=overview | {"zone": str(self._logs.timezone)})
+        return max(covering, key=lambda alert: (alert["day"] == day, alert["day"]), default=None)
 
     def on_choose(self, metric: str, day: str) -> None:
         """Show a day's chats, and the alert that covers the day, if this metric has one."""
-        when = pd.Timestamp(day)
-        self._alert: Mapping[Any, Any] = {"metric": "failures", "direction": "seen", "began": when, "day": when}
-        banner = ""
-        for alert in self._explained(metric).to_dict("records") if metric in set(self.alerts["metric"]) else ():
-            if alert["began"] <= when <= (alert["day"] if pd.isna(alert["ended"]) else alert["ended"]):
-                headline, *details = _story(alert)
-                self._alert, banner = alert, markup.banner(headline, "bad", *details)
-        chats = monitor.chats(self._logs, day, most=_CHATS_SHOWN)
+        when, banner = as_day(day), ""
+        if alert := self._covering(metric, when):
+            headline, *details = _story({**alert, "new_words": new_words(self._logs, [alert])[0]})
+            banner = markup.banner(headline, "bad", *details)
+        chats = select(self._logs, Span(when, when, {}), most=_CHATS_SHOWN, order=f"{BAD} DESC")
         total = int(self.daily["n"][self.daily["day"] == when].sum())
-        rows = [
-            (
-                f"{chat['time']:%H:%M}",
-                "error" if chat["failed"] else "thumbs-down" * chat["thumbs_down"],
-                *(hidden(text[:1000]) for text in (chat["question"], chat["answer"] or chat["error"])),
-                hidden(chat["tools"][:200]) * chat["used_tool"],
-            )
-            for chat in chats.to_dict("records")
-        ]
+        rows = map(_chat_row, chats.to_dict("records"))
         self.drafted = ""
         self.chosen = {
             "metric": metric,
@@ -114,8 +114,11 @@ class Dashboard(App):
             + markup.table(("time", "sign", "question", "answer", "tools"), rows, 200),
         }
 
-    def on_draft(self) -> None:
-        items = monitor.draft_items(self._logs, self._alert, against=self._against)
+    def on_draft(self, metric: str, day: str) -> None:
+        """Draft from the alert that covers the day, or else from the day's failing chats."""
+        when = as_day(day)
+        alert = self._covering(metric, when) or {"metric": "failures", "direction": "seen", "began": when, "day": when}
+        items = monitor.draft_items(self._logs, alert, against=self._against)
         known = {item["id"] for item in self.drafts}
         self.drafts += [item for item in items if item["id"] not in known]
         if not items:
@@ -135,6 +138,8 @@ def dashboard(
 
     Drafts leave out questions that the eval set `against` already has. `rule` holds the options of `monitor.alerts`.
     """
+    if days < 1:
+        raise EvalkitError(f"days must be 1 or more, not {days}.")
     return Dashboard(logs, metrics, days, against, rule)
 
 
@@ -154,7 +159,7 @@ def alert_speed(usual: float = 0.03, changed: float = 0.045, *, chats_per_day: i
             ("unlucky wait", slow, "1 time in 10 it is longer", "flat"),
             ("a false alarm every", f"{365 / false_alarms_per_year:,.0f} days", "as set, for each metric", "flat"),
         ]
-        return markup.tiles(tiles), plots.alert_speed(trials, _DAYS_TRIED)
+        return markup.tiles(tiles), plots.alert_speed(trials, days=_DAYS_TRIED)
 
     def slider(description: str, value: float, options: Sequence[float], form: str) -> Any:
         choices = [(format(option, form), option) for option in sorted({*options, value})]
