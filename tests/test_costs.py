@@ -206,6 +206,14 @@ def test_one_failed_repeat_does_not_narrow_the_range():
     assert costs.frontier([base, new]).table["worst_case"]["new"] < whole < -0.08
 
 
+def test_a_saving_that_could_be_chance_is_not_chosen():
+    dice, run = np.random.default_rng(0), pd.DataFrame({"id": range(300), "ok": True})
+    results = [costs.frontier({name: run.assign(cost=dice.lognormal(0, 1, 300)) for name in "ab"}) for _ in range(20)]
+    lucky = [result for result in results if result.table["saving"]["b"] > 0 and result.choice is None]
+    assert sum(result.choice is not None for result in results) <= 2 < len(lucky)
+    assert "could be chance" in str(lucky[0]) and "is shown to cost less" in lucky[0].sentence
+
+
 def test_skipping_the_dear_items_saves_nothing():
     answers, cost = ["right"] * 300 + ["wrong"] * 100, [1] * 300 + [9] * 100
     result = costs.frontier([recorded("base", answers, cost), recorded("partial", answers, cost)[:300]])

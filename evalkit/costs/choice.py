@@ -16,7 +16,7 @@ _TONES = {"within": "good", "worse": "bad", "not shown": "warn"}
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Frontier(markup.Shown):
-    """`table` has a row for each set-up, indexed by name. `choice` is the cheapest shown within the margin, or None."""
+    """`table` has a row for each set-up, indexed by name. `choice` is the cheapest shown to be a safe saving, or None."""
 
     table: pd.DataFrame
     baseline: str
@@ -27,7 +27,7 @@ class Frontier(markup.Shown):
 
     @property
     def choice(self) -> str | None:
-        savings = self.table["saving"][(self.table["verdict"] == "within") & (self.table["saving"] > 0)]
+        savings = self.table["saving"][(self.table["verdict"] == "within") & (self.table["least_saving"] > 0)]
         return str(savings.idxmax()) if len(savings) else None
 
     def cheapest_above(self, floor: float) -> str | None:
@@ -51,6 +51,8 @@ class Frontier(markup.Shown):
             )
         if math.isnan(self.table["cost_per_answer"][self.baseline]):
             return f"No saving can be shown, because the cost of {self.baseline!r} is unknown."
+        if ((self.table["verdict"] == "within") & (self.table["saving"] > 0)).any():
+            return f"Keep {self.baseline!r}: no set-up that keeps the quality is shown to cost less."
         return f"Keep {self.baseline!r}: no cheaper set-up is {claim}."
 
     def rows(self, per_day: float | None = None) -> tuple[list[str], list[list[str]]]:

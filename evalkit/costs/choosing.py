@@ -12,10 +12,11 @@ from ..analysis.comparing import ALPHA
 from ..analysis.pairing import pair
 from ..analysis.summary import cautions, dollars_known, ungraded
 from ..errors import EvalkitError, count, some
+from ..markup import percent
 from .caching import is_prompt_cached
 from .choice import Frontier
 from .inputs import Runs, named_runs, require_between, same_checks, unanswered
-from .spending import per_answer, waits
+from .spending import per_answer, ratio, waits
 
 _NO_CHANGE = {"difference": 0.0, "worst_case": 0.0, "best_case": 0.0, "items_needed": math.nan}
 _MOST_ITEMS = 10**7
@@ -43,7 +44,7 @@ def frontier(runs: Runs, *, baseline: str | None = None, margin: float = 0.02, t
         usable = frame[frame["id"].astype("str").isin(items.index[items["present"]])]
         if usable.empty:
             raise EvalkitError(f"{name!r} has no item in common with {baseline!r}. Run both on the same eval set.")
-        row = _quality(items, margin, tried) | _cost_and_latency(base, usable, len(items))
+        row = _quality(items, margin, tried) | _cost_and_latency(usable, len(items)) | _saving(base, usable, tried)
         if name == baseline:
             row |= _NO_CHANGE | {"verdict": "baseline"}
         elif is_prompt_cached(frame, base):
@@ -78,7 +79,8 @@ def paired_rates(base: pd.DataFrame, frame: pd.DataFrame) -> pd.DataFrame:
 def change_range(differences: Any, confidence: float, scale: float = 1) -> stats.Interval:
     """Tango's interval in whole items, on `scale` times as many.
 
-    `stats.paired` would size its step from the data, and one flipped repeat would then narrow the range of a small set.
+    With repeats, `stats.paired` sizes its step from the items that moved. That is right for telling a change from none,
+    but here it would offer a set-up that breaks a few unseen items outright twice as often as promised.
     """
     down, up = -float(np.minimum(differences, 0).sum()), float(np.maximum(differences, 0).sum())
     return stats.tango(down * scale, up * scale, len(differences) * scale, confidence)
@@ -86,7 +88,7 @@ def change_range(differences: Any, confidence: float, scale: float = 1) -> stats
 
 def _quality(items: pd.DataFrame, margin: float, tried: int) -> dict[str, Any]:
     n, passed = len(items), float(items["after"].sum())
-    differences, confidence = (items["after"] - items["before"]).to_numpy(), 1 - ALPHA / max(1, tried)
+    differences, confidence = (items["after"] - items["before"]).to_numpy(), _confidence(tried)
     worst, best = change_range(differences, confidence)
     verdict = "within" if worst > -margin else "worse" if best < -margin else "not shown"
     needed = math.nan
@@ -106,22 +108,31 @@ def _quality(items: pd.DataFrame, margin: float, tried: int) -> dict[str, Any]:
     }
 
 
-def _cost_and_latency(base: pd.DataFrame, frame: pd.DataFrame, n: int) -> dict[str, float]:
+def _cost_and_latency(frame: pd.DataFrame, n: int) -> dict[str, float]:
     cost, items = dollars_known(frame, "cost"), frame["id"].nunique()
     mean, low, high = per_answer(frame, cost)
     missing = (n - items) * len(frame) // items
     seconds = waits(frame, [0.5, *stats.wilson(n / 2, n), 0.95], missing)
-    # The saving is on the items that both answered, so skipping the dear ones saves nothing.
-    old, new = _item_costs(base).align(_item_costs(frame), join="inner")
-    saving = 1 - new.sum(skipna=False) / old.sum() if old.sum(skipna=False) > 0 and not math.isnan(mean) else math.nan
     return {
         "cost": cost.sum(skipna=False),
         "cost_per_answer": mean,
         "cost_low": low,
         "cost_high": high,
-        "saving": round(saving, 12),
         **dict(zip(("median_latency_s", "latency_low", "latency_high", "p95_latency_s"), seconds, strict=True)),
     }
+
+
+def _saving(base: pd.DataFrame, frame: pd.DataFrame, tried: int) -> dict[str, float]:
+    """On the items that both answered, so that skipping the dear ones saves nothing."""
+    old, new = _item_costs(base).align(_item_costs(frame), join="inner")
+    share, _, at_most = ratio(new.to_numpy(), old.to_numpy(), _confidence(tried))
+    if dollars_known(frame, "cost").hasnans:
+        share = at_most = math.nan
+    return {"saving": round(1 - share, 12), "least_saving": round(1 - at_most, 12)}
+
+
+def _confidence(tried: int) -> float:
+    return 1 - ALPHA / max(1, tried)
 
 
 def _item_costs(frame: pd.DataFrame) -> "pd.Series[float]":
@@ -152,6 +163,8 @@ def _notes(frame: pd.DataFrame, items: pd.DataFrame, row: dict[str, Any]) -> lis
         notes.append(f"{count(extra, 'item')} left out, which the baseline lacks.")
     if unpriced := int(dollars_known(frame, "cost").isna().sum()):
         notes.append(f"the cost of {count(unpriced, 'row')} is unknown. Give a price with costs.reprice.")
+    if row["verdict"] == "within" and row["saving"] > 0 and not row["least_saving"] > 0:
+        notes.append(f"its saving of {percent(row['saving'])} could be chance.")
     if row["items_needed"] > 0 and row["saving"] > 0:
         notes.append(f"at these rates, it would take about {row['items_needed']:,.0f} items to show.")
     return notes + cautions(frame)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -60,17 +61,22 @@ def monthly(runs: Runs, *, per_day: float, days: float = DAYS_IN_MONTH, judged: 
 
 
 def per_answer(frame: pd.DataFrame, cost: "pd.Series[float]") -> tuple[float, float, float]:
-    """All the money over the answers that came, so that failed calls make nothing cheaper, with a t interval by item."""
+    """All the money over the answers that came, so that failed calls make nothing cheaper, with an interval by item."""
+    items = pd.factorize(frame["id"])[0]
+    return ratio(np.bincount(items, cost), np.bincount(items, ~unanswered(frame)))
+
+
+def ratio(tops: Any, bottoms: Any, confidence: float = 0.95) -> tuple[float, float, float]:
+    """One total over another, with a t interval from each item's part in both. An unknown part makes it NaN."""
     from scipy.special import stdtrit
 
-    items = pd.factorize(frame["id"])[0]
-    paid, answers = np.bincount(items, cost), np.bincount(items, ~unanswered(frame))
-    if not answers.any() or cost.hasnans:
+    if not bottoms.sum() > 0:
         return math.nan, math.nan, math.nan
-    mean, n = float(paid.sum() / answers.sum()), len(paid)
-    if n == 1:
+    mean, n = float(tops.sum() / bottoms.sum()), len(tops)
+    if n == 1 or math.isnan(mean):
         return mean, math.nan, math.nan
-    half = float(stdtrit(n - 1, 0.975) * np.std(paid - mean * answers, ddof=1) * math.sqrt(n) / answers.sum())
+    error = np.std(tops - mean * bottoms, ddof=1) * math.sqrt(n) / bottoms.sum()
+    half = float(stdtrit(n - 1, (1 + confidence) / 2) * error)
     return mean, max(0.0, mean - half), mean + half
 
 
