@@ -18,7 +18,7 @@ def write(files=None, **config):
     config = {"prompts": ["{{text}}"], "providers": ["echo"], **config}
     for name, text in {"promptfooconfig.yaml": json.dumps(config, ensure_ascii=False), **(files or {})}.items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Path(name).write_text(text, "utf-8")
+        Path(name).write_bytes(text.encode())
     return "promptfooconfig.yaml"
 
 

@@ -341,3 +341,11 @@ def test_a_key_that_users_code_returns_is_hidden(monkeypatch):
     monkeypatch.setenv("ACME_TOKEN", secret := "acme-0123456789-0123456789")
     run = ek.run_eval(lambda item: f"Error: {secret}", items(1), checks=[lambda answer, item: ek.Outcome(error=secret)])
     assert "acme" not in run.to_csv() + ek.load_run(1).to_csv()
+
+
+def test_a_version_of_google_s_api_is_called_and_cached_apart(server):
+    for version in ("v1", "v1beta"):
+        assert ek.run_eval(server.model("gemini", api=version), items(1)).ok.all()
+    assert [call.path.split("/")[1] for call in server.calls] == ["v1", "v1beta"]
+    with pytest.raises(ek.EvalkitError, match="api must be"):
+        server.model("gemini", api="responses")

@@ -47,6 +47,7 @@ def test_assertions():
         (case("x", "javascript", "Promise.reject(Error('no'))"), "F", 0),
         (case("x", "javascript", "file://module.mjs"), "P", 0.5),
         (case("x", "javascript", "file://named.mjs:named"), "P", 0.25),
+        (case("x", "javascript", "file://listed.mjs"), "P", 0.75),
         (case("x", "not-javascript", "output.a.b"), "F", 0),
         (case("x", "not-javascript", "({pass: false, score: 0.4, reason: ''})"), "P", 0.4),
         (case("x", "python", "'0.5'"), "P", 0.5),
@@ -60,6 +61,7 @@ def test_assertions():
         (case('"7"', "is-json", {"pattern": r"^\d$"}), "P", 1),
         (case('"foo"', "is-json", {"format": "uuid"}), "F", 0),
         (case("[1]", "is-json", "file://schema.json"), "F", 0),
+        (case("{}", "is-json", {"propertyOrdering": ["a"]}), "P", 1),
         (case("1", "is-json", {"type": "number", "foo": 1}), "E", 0),
         (case('{"o": {"a": 1}}', "contains-json", {"required": ["a"]}), "F", 0),
         (case('{"a": 1, // c\n "b": 2}', "contains-json", {"required": ["b"]}), "P", 1),
@@ -80,6 +82,7 @@ def test_assertions():
         "value.txt": " hello\n",
         "value.py": "def get_assert(output, context):\n    return 'ell'",
         "module.mjs": "export default function () { return 0.5 }",
+        "listed.mjs": "const f = () => 0.75, g = 1\nexport { f as default, g }",
         "named.mjs": "export const named = () => 0.25",
     }
     done = evaluate(write(files, tests=[test for test, *_ in table]))
@@ -113,6 +116,7 @@ def test_templates():
         "{% if n == 1 %}a{% elseif gone is defined %}b{% else %}c\r\n{% endif %}": "c\r\n",
         "{% macro m(a, b=2) %}{{ a }}{{ b }}{% endmacro %}{{ m(1) }} {{ range(2) }}": "12 0,1",
         "{{ s.__class__ }}|{{ l.append }}|{{ range.__globals__ }}|": "|||",
+        '{{ gone and gone.trim() }}|{{ none_ and "t" }}|{{ 0 or nil or s }}|{{ [n, s] | join("-") }}': "|t|mika|3-mika",
         "{{ s }} and an open {{": "{{ s }} and an open {{",
     }
     done = evaluate(write(prompts=list(table), tests=[{"vars": VARS, "options": {"disableVarExpansion": True}}]))
@@ -126,6 +130,8 @@ def test_templates():
         ({"assert": [{"type": "assert-set", "weight": 0, "assert": [{"type": "moderation"}]}]}, "'moderation'"),
         ({"assert": [{"type": "javascript", "value": "try { new URL(output) } catch {}\nreturn true"}]}, "URL"),
         ({"assert": [{"type": "not-javascript", "value": "!!require('fs')"}]}, "require"),
+        ({"assert": [{"type": "javascript", "value": "'a'.localeCompare('B') > 0"}]}, "localeCompare"),
+        ({"vars": {"text": {"inner": "file://a.txt"}}}, "inside a var"),
         ({"assert": [{"type": "llm-rubric", "value": "x"}]}, "no grader"),
         ({"assert": [{"type": "not-equals", "value": "{{ text | dictsort }}"}]}, "dictsort"),
         ({"assert": [{"type": "not-equals", "value": "{{ text.upper() }}"}]}, "upper()"),
@@ -153,6 +159,7 @@ def test_what_is_unsupported_is_named_and_costs_nothing(change, named, server):
     [
         ({"providers": ["bedrock:a"]}, {}, "provider bedrock:a"),
         ({"providers": ["openai:a"]}, {}, "OPENAI_API_KEY"),
+        ({"providers": ["echo", "exec: ls"]}, {}, "provider exec: ls"),
         ({"providers": [{"id": "ollama:a", "config": {"num_ctx": 1}}]}, {}, "num_ctx"),
         ({"providers": ["file://p.py"]}, {"p.py": "raise SystemExit"}, "p.py cannot be loaded"),
         ({"extensions": ["file://hooks.js"]}, {}, "extensions"),
@@ -178,18 +185,6 @@ def test_a_config_that_cannot_run_exits_1(config, files, said):
 def test_an_unknown_key_is_named_and_changes_nothing():
     done = evaluate(write(tests=[case("a") | {"asserts": []}], colour="red"))
     assert done.code == 0 and "test 1: the key 'asserts'" in done.printed and "'colour'" in done.printed
-
-
-def test_javascript_has_limits_and_the_run_goes_on(monkeypatch):
-    monkeypatch.setattr(javascript, "TIME_LIMIT_S", 0.2)
-    endless = [
-        "while (true) {}\nreturn true",
-        "const a = [];\nfor (;;) a.push(Array(1e6).fill(0))",
-        "new Promise(() => {})",
-    ]
-    tests = [case("a", "not-javascript", code, weight=0) for code in endless]
-    tests += [case("a" * 60 + "b", "not-regex", "^(a+)+$"), case("\0🍙\u2028", "javascript", "output.length === 4")]
-    assert evaluate(write(tests=tests)).ends == "EEEEP"
 
 
 def test_prompt_forms_and_the_order_of_transforms():
@@ -238,6 +233,75 @@ def test_filters_apply_to_each_scenario_apart_and_must_select_something():
     assert evaluate(config, "--filter-first-n", "1").outputs == ["1", "s"]
     nothing = evaluate(config, "--filter-pattern", "zz")  # promptfoo exits 0
     assert nothing.code == 1 and "select no test" in nothing.printed
+
+
+def test_an_unquoted_date_is_an_empty_object_with_a_warning():
+    tests = "- vars: {text: 2026-03-01}\n- vars: {text: '2026-03-01'}\n- vars: {text: file://v.yaml}"
+    done = evaluate(write({"t.yaml": tests, "v.yaml": "[2026-03-01, 2026-03-01T09:00:00+09:00]"}, tests="t.yaml"))
+    midnight = '"2026-03-01T00:00:00.000Z"'
+    assert done.outputs == ["[object Object]", "2026-03-01", f"[{midnight},{midnight}]"]
+    assert "t.yaml: promptfoo reads an unquoted date" in done.printed
+
+
+def test_an_emoji_may_be_written_as_two_escapes():
+    files = {"t.yaml": json.dumps([case("🍵", "javascript", "output.length === 2")])}
+    done = evaluate(write(files, tests="t.yaml"))
+    assert (done.ends, done.outputs) == ("P", ["🍵"])
+
+
+def test_globs_load_in_promptfoo_s_order():
+    names = ["z.yaml", "m.json", "a.yaml", "Z.yaml", "9.yaml", "10.yaml", "sub/a.yaml", "sub/deep/c.yaml", "b/x.yaml"]
+    config = write({f"t/{name}": json.dumps([case(name)]) for name in names}, tests=["file://t/**/*.{yaml,json}"])
+    assert evaluate(config).outputs == names
+    assert evaluate(config, "--filter-first-n", "1").outputs == ["z.yaml"]
+
+
+def test_windows_line_ends_stay_where_promptfoo_keeps_them():
+    files = {
+        "p.txt": "\ufeffA\r\n{{text}}\r\n",
+        "p.md": "B\r\n{{text}}",
+        "v.txt": "1\r\n2\r\n",
+        "t.csv": '\ufefftext\r\n"3\r\n4"\r\n',
+    }
+    config = write(files, prompts=["p.txt", "p.md"], tests=[case("file://v.txt"), "file://t.csv"])
+    assert evaluate(config).outputs == ["A\n1\r\n2", "B\r\n1\r\n2", "A\n3\r\n4", "B\r\n3\r\n4"]
+
+
+def test_a_file_in_another_encoding_is_refused_where_promptfoo_garbles_it():
+    Path("t.csv").write_bytes("text\n返品".encode("cp932"))
+    done = evaluate(write(tests="t.csv"))
+    assert done.code == 1 and "t.csv is not UTF-8" in done.printed
+
+
+def test_a_value_from_a_file_is_trimmed_unless_its_test_is_in_a_listed_file():
+    test = case("hello", "equals", "file://want.txt")
+    files = {"want.txt": "hello\n", "t.json": json.dumps([test]), "t.yaml": json.dumps([test])}
+    ends = [evaluate(write(files, tests=tests)).ends for tests in ([test], "t.json", ["t.json"], "t.yaml")]
+    assert ends == ["P", "P", "F", "F"]
+
+
+def test_paths_in_a_test_file():
+    provider = "def call_api(*_): return {'output': '%s'}"
+    tests = [{"provider": "file://p.py:call_api"}, {"vars": {"text": "root"}, "assert": [{"$ref": "a.yaml"}]}]
+    files = {"s/t.yaml": json.dumps(tests), "p.py": provider % "root", "s/p.py": provider % "beside"}
+    files |= {"a.yaml": "{type: equals, value: root}", "s/a.yaml": "{type: equals, value: beside}"}
+    done = evaluate(write(files, tests=["s/t.yaml"]))
+    assert (done.ends, done.outputs) == ("PP", ["beside", "root"])
+
+
+def test_a_package_beside_a_script_is_read_again_by_the_next_run():
+    files = {"p.py": "from shop.words import WORD\ndef call_api(*_): return {'output': WORD}", "shop/__init__.py": ""}
+    for word in ("one", "another"):
+        config = write(files | {"shop/words.py": f"WORD = {word!r}"}, providers=["file://p.py"])
+        assert evaluate(config).outputs == [word]
+
+
+def test_the_weight_of_a_set_counts_in_its_metrics_and_a_script_s_components_are_kept():
+    inner = {"pass": False, "score": 0, "reason": "inner"}
+    code = f"({json.dumps({'pass': True, 'score': 1, 'reason': '', 'componentResults': [inner]})})"
+    group = {"type": "assert-set", "weight": 3, "assert": [{"type": "javascript", "value": code, "metric": "m"}]}
+    [row] = evaluate(write(tests=[{"assert": [{"type": "equals", "value": "z", "metric": "m"}, group]}])).results
+    assert row["namedScores"] == {"m": 0.75} and inner in row["gradingResult"]["componentResults"]
 
 
 @given(JSON_VALUES)

@@ -110,6 +110,12 @@ def test_a_grader_that_changed_version_grades_each_column_again(openai):
         ("ollama:chat:llama3:8b", {"num_predict": 4}, "/v1/chat/completions", {"model": "llama3:8b", "max_tokens": 4}),
         ("groq:a/b", {}, "/chat/completions", {"model": "a/b"}),
         ("google:gemini-a", {"topK": 2}, "/v1beta/models/gemini-a:generateContent", {"generationConfig": {"topK": 2}}),
+        (
+            "google:gemini-2.5-pro",
+            {"temperature": 1, "apiVersion": "v1"},
+            "/v1/models/gemini-2.5-pro:generateContent",
+            {"generationConfig": {}},
+        ),
         ("vertex:gemini-a", {"maxOutputTokens": 7}, ":generateContent", {"generationConfig": {"maxOutputTokens": 7}}),
     ],
 )
@@ -144,6 +150,122 @@ def test_replies_that_are_cut_off_empty_refused_or_structured_are_graded(openai)
     assert (done.ends, done.outputs) == ("PPPEPE", ["half", "", "No.", None, {"a": 1}, None])
 
 
+CALL = {"id": "call_1", "type": "function", "function": {"name": "weather", "arguments": "{}"}}
+RESPONSES_CALL = {"type": "function_call", "call_id": "1", "name": "weather", "arguments": "[]"}
+
+
+def chat(content, ending="stop", **more):
+    return {"choices": [{"message": {"content": content, **more}, "finish_reason": ending}]}
+
+
+def said(text):
+    return {"type": "message", "content": [{"type": "output_text", "text": text}]}
+
+
+def gemini(*parts, ending="STOP"):
+    return {"candidates": [{"content": {"parts": parts}, "finishReason": ending}]}
+
+
+@pytest.mark.parametrize(
+    ("name", "config", "table"),
+    [
+        (
+            "openai:chat:a",
+            {},
+            [
+                (chat("A", reasoning="hm"), "Thinking: hm\n\nA"),
+                (chat("A", reasoning_content="hm"), "Thinking: hm\n\nA"),
+                (chat(None, tool_calls=[CALL]), [CALL]),
+                (chat("A", tool_calls=[CALL]), {"content": "A", "tool_calls": [CALL]}),
+                (chat(None, refusal="NO"), "NO"),
+                (chat("Part", "content_filter"), "Part"),
+                (chat(None, "content_filter"), "Content filtered by provider"),
+                (chat(None), None),
+            ],
+        ),
+        ("deepseek:a", {"showThinking": False}, [(chat("A", reasoning_content="hm"), "A")]),
+        (
+            "openrouter:a/b",
+            {},
+            [(chat("", reasoning="hm"), "hm"), (chat("A", tool_calls=[CALL]), [CALL]), (chat(""), None)],
+        ),
+        ("mistral:a", {}, [(chat("A", reasoning="hm"), "A")]),
+        (
+            "ollama:chat:a",
+            {},
+            [
+                (chat("", reasoning="hm"), "Thinking: hm"),
+                (chat("", tool_calls=[CALL]), [{"function": CALL["function"]}]),
+            ],
+        ),
+        (
+            "openai:responses:a",
+            {},
+            [
+                (
+                    {"output": [{"type": "reasoning", "summary": [{"text": "hm"}]}, said("A"), said("B")]},
+                    "Reasoning: hm\nA\nB",
+                ),
+                ({"output": [RESPONSES_CALL]}, json.dumps(RESPONSES_CALL, separators=(",", ":"))),
+                ({"output": [{"type": "message", "content": [{"type": "refusal", "refusal": "NO"}]}]}, "NO"),
+            ],
+        ),
+        (
+            "google:gemini-a",
+            {"responseSchema": {"$schema": "http://json-schema.org/draft-07/schema#", "type": "object"}},
+            [
+                (gemini({"text": "hm", "thought": True}, {"text": "A"}), "hmA"),
+                (gemini({"text": "A"}, ending="OTHER"), "A"),
+                (gemini({"text": "A"}, ending="SAFETY"), None),
+                (gemini({"text": ""}), None),
+            ],
+        ),
+    ],
+)
+def test_each_host_s_replies_are_read_as_promptfoo_reads_them(name, config, table, server):
+    server.reply = lambda call: web.json_response(table[int(call.text)][0])
+    provider = {"id": name, "config": {"apiBaseUrl": server.url, "apiKey": KEY, **config}}
+    path = write(providers=[provider], tests=[case(str(number)) for number in range(len(table))])
+    for _ in ("live", "cached"):
+        done = evaluate(path)
+        assert done.outputs == [output for _, output in table]
+        assert done.ends == "".join("E" if output is None else "P" for _, output in table)
+
+
+def test_scripts_see_how_a_reply_ended(openai):
+    openai.reply = lambda call: Say("half", call.text)
+    codes = {"length": "finishReason === 'length'", "refusal": "isRefusal"}
+    tests = [case(ending, "javascript", f"context.providerResponse.{code}") for ending, code in codes.items()]
+    assert evaluate(write(providers=["openai:a"], tests=tests)).ends == "PP"
+
+
+def test_a_config_and_a_model_do_not_read_each_other_s_cache_entries(openai):
+    assert evaluate(write(providers=["openai:gpt-5-mini"], tests=[case("hi", "equals", "echo hi")])).ends == "P"
+    model = ek.Model("openai:gpt-5-mini", extra_body={})
+    assert ek.run_eval(model, [{"question": "hi", "must": "hi"}])["answer"][0] == "echo hi"
+
+
+def test_tokens_and_requests_are_counted_as_promptfoo_counts_them(openai):
+    openai.reply = lambda call: failure(400) if call.text == "bad" else Say(None if call.text == "none" else "No JSON")
+    tests = [
+        case("bad"),
+        case("none"),
+        case("a") | {"options": {"transform": "output.a.b"}},
+        case("b") | {"providerOutput": "canned"},
+        case("c", "llm-rubric", "Is polite"),
+    ]
+    done = evaluate(write(providers=["openai:a"], tests=tests))
+    usage = done.stats["tokenUsage"]
+    assert (done.ends, usage["numRequests"], usage["total"], usage["assertions"]["total"]) == ("EEEPF", 3, 30, 15)
+
+
+def test_gemini_s_thoughts_are_not_completion_tokens(server):
+    server.reply = lambda call: Say("A", thinking=3)
+    provider = {"id": "google:gemini-a", "config": {"apiBaseUrl": server.url, "apiKey": KEY}}
+    usage = evaluate(write(providers=[provider], tests=[case("a")])).stats["tokenUsage"]
+    assert (usage["completion"], usage["completionDetails"]["reasoning"]) == (5, 3)
+
+
 def test_a_refused_key_stops_the_run(openai, monkeypatch):
     monkeypatch.setenv("PROMPTFOO_PASS_RATE_THRESHOLD", "0")
     openai.reply = lambda call: failure(401)
@@ -161,7 +283,7 @@ def test_http_services(server):
     post = {"method": "POST", "body": {"q": "{{prompt}}", "o": "{{o | dump}}"}, "headers": {"Authorization": KEY}}
     typed = {"method": "POST", "body": '{"q": "{{prompt}}"}', "headers": {"Content-Type": "application/json"}}
     providers = [
-        {"id": "http", "config": {"url": server.url, **post}},
+        {"id": "http", "config": {"url": server.url, "maxRetries": 0, **post}},
         {"id": server.url + "/a", "config": {**typed, "transformResponse": "json.got.q"}},
         {
             "id": server.url + "/bad",

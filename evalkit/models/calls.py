@@ -3,7 +3,7 @@
 import contextlib
 import email.utils
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
@@ -28,6 +28,7 @@ class Endpoint:
     location: str | None = None
     credentials: Any = None
     organization: str | None = None
+    verbatim: bool = False  # a reply's text is the response's whole JSON body, for a caller that reads it itself
 
 
 class CallError(EvalkitError):
@@ -82,6 +83,18 @@ def whole(reply: Reply, *, cut_off: bool, stopped: object) -> Reply:
         raise CallError(f"The model refused or was stopped: {stopped}", reply=reply)
     if not reply.text.strip() and not reply.tools:
         raise CallError("The model returned no text.", reply=reply)
+    return reply
+
+
+def with_text(text: str, read: Callable[[], Reply]) -> Reply:
+    """The reply that `read` gives, or that its error carries, with this text in place of the answer."""
+    try:
+        reply = read()
+    except CallError as error:
+        if error.reply:
+            error.reply.text = text
+        raise
+    reply.text = text
     return reply
 
 

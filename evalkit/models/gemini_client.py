@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from ..errors import EvalkitError
 from ..grading.replies import Reply
-from .calls import CallError, Endpoint, Messages, Schema, http_error, unreadable, whole
+from .calls import CallError, Endpoint, Messages, Schema, http_error, unreadable, whole, with_text
 
 # The SDK would otherwise make further billed requests, and run functions, on its own.
 _ONE_REQUEST = {"automatic_continuation": False, "automatic_function_calling": {"disable": True}}
@@ -38,7 +38,7 @@ def config_from(settings: dict[str, Any]) -> types.GenerateContentConfig:
 
 class GeminiClient:
     def __init__(self, name: str, settings: dict[str, Any], endpoint: Endpoint) -> None:
-        self._name = name
+        self._name, self._verbatim = name, endpoint.verbatim
         self._config = config_from(settings)
         try:
             self._sdk = genai.Client(
@@ -48,7 +48,10 @@ class GeminiClient:
                 location=endpoint.location,
                 credentials=endpoint.credentials,
                 http_options=types.HttpOptions(
-                    base_url=endpoint.url, headers=endpoint.headers, retry_options=types.HttpRetryOptions(attempts=1)
+                    base_url=endpoint.url,
+                    api_version=None if endpoint.api == "chat" else endpoint.api,
+                    headers=endpoint.headers,
+                    retry_options=types.HttpRetryOptions(attempts=1),
                 ),
             ).aio
         except (GoogleAuthError, ValueError) as error:
@@ -69,7 +72,8 @@ class GeminiClient:
         ]
         config = self._config.model_copy(update=extra) if extra else self._config
         try:
-            return _read(await self._sdk.models.generate_content(model=self._name, contents=contents, config=config))
+            response = await self._sdk.models.generate_content(model=self._name, contents=contents, config=config)
+            return with_text(_body(response), lambda: _read(response)) if self._verbatim else _read(response)
         except errors.APIError as error:
             raise _from_api_error(error, bool(schema)) from None
         except (aiohttp.ClientError, OSError, TransportError) as error:
@@ -93,6 +97,10 @@ def _from_api_error(error: errors.APIError, schema: bool) -> CallError:
         delay = next(detail["retryDelay"] for detail in error.details["error"]["details"] if "retryDelay" in detail)
         failure.wait_s = float(delay.removesuffix("s"))
     return failure
+
+
+def _body(response: types.GenerateContentResponse) -> str:
+    return response.model_dump_json(by_alias=True, exclude_none=True, exclude={"sdk_http_response", "parsed"})
 
 
 def _read(response: types.GenerateContentResponse) -> Reply:

@@ -36,7 +36,8 @@ class Model:
     """A source or a judge: `openai:NAME` (any compatible server with `base_url`), `gemini:NAME` or `vertex:NAME`.
 
     `prompt` and `system` are Jinja templates over the item. `price` is dollars per million tokens, as
-    `{"input": 2, "cached_input": 0.5, "output": 8}`. Other keywords are sent to the provider as they are.
+    `{"input": 2, "cached_input": 0.5, "output": 8}`. `api` is "responses" for OpenAI's Responses API, or a version
+    of Google's such as "v1beta". Other keywords are sent to the provider as they are.
     """
 
     def __init__(
@@ -64,8 +65,8 @@ class Model:
             for meant in difflib.get_close_matches(name.removesuffix("_prompt"), _OWN_OPTIONS, 1, 0.8):
                 raise EvalkitError(f"A Model has no option {name}. Did you mean {meant}?")
         settings = _sendable(self.provider, settings)
-        if api not in ("chat", "responses"):
-            raise EvalkitError(f"api must be 'chat' or 'responses', not {api!r}.")
+        if not re.fullmatch("chat|responses" if self.provider == "openai" else r"chat|v\d\w*", str(api)):
+            raise EvalkitError(f"api must be 'chat' or 'responses', or for Google a version ('v1beta'), not {api!r}.")
         if not all(isinstance(template, str | None) for template in (prompt, system)):
             raise EvalkitError("prompt and system must be text. For a file, pass Path(...).read_text().")
         if prompt is not None and not variables_of(prompt):

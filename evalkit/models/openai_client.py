@@ -8,7 +8,7 @@ import httpx2
 import openai
 
 from ..grading.replies import Reply
-from .calls import CallError, Endpoint, Messages, Schema, http_error, unreadable, whole
+from .calls import CallError, Endpoint, Messages, Schema, http_error, unreadable, whole, with_text
 
 _OUT_OF_MONEY = ("insufficient_quota", "billing_not_active", "credit_balance_exhausted", "spend_limit_exceeded")
 # Compatible servers each have their own words. One that is not known to mean "complete" is an error.
@@ -40,7 +40,7 @@ class _Sdk(openai.AsyncOpenAI):
 
 class OpenAIClient:
     def __init__(self, name: str, settings: dict[str, Any], endpoint: Endpoint) -> None:
-        self._responses = endpoint.api == "responses"
+        self._responses, self._verbatim = endpoint.api == "responses", endpoint.verbatim
         # The Responses API keeps every request unless told not to.
         self._body = {"model": name, **({"store": False} if self._responses else {}), **settings}
         self._body |= self._body.pop("extra_body", {})
@@ -83,8 +83,10 @@ class OpenAIClient:
             cause = error.__cause__
             trouble = isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout)
             raise CallError(f"Connection failed: {cause!r}", "unreachable" if trouble else "flaky") from None
+        read = _read_response if self._responses else _read_chat
         try:
-            return (_read_response if self._responses else _read_chat)(json.loads(content))
+            data = json.loads(content)
+            return with_text(json.dumps(data), lambda: read(data)) if self._verbatim else read(data)
         except (AttributeError, LookupError, TypeError, ValueError):
             raise unreadable(content.decode("utf-8", "replace")) from None
 

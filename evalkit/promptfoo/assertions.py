@@ -1,5 +1,7 @@
 """Check a test's assertions before any call, and grade an output with them."""
 
+import functools
+import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,13 +10,13 @@ from typing import Any
 from ..errors import EvalkitError, shorten
 from . import javascript as js
 from . import scripts
-from .grades import Grade, combined, failure, script_grade
+from .grades import PASSED, Grade, combined, failure, script_grade
 from .matching import MATCHERS, Matcher
-from .project import DATA, SCRIPTS, Project, at, is_file, listed, require, suffix_of
+from .project import DATA, NUMBER, SCRIPTS, Project, at, is_file, listed, require, suffix_of
 from .rubrics import Rubric
 from .templates import render, require_supported
 
-NUMBER = (int, float)
+_NORMALIZED = re.compile(r"equals|i?contains(-all|-any)?")
 _SCRIPTED = ("javascript", "python")
 _KEYS = {"type", "value", "config", "threshold", "weight", "provider", "rubricPrompt", "metric", "transform"}
 _KEYS |= {"normalizeUnicode", "assert", "contextTransform", "description"}
@@ -84,7 +86,7 @@ class Assertion:
         return MATCHERS[self._kind](self._normal(value), self._threshold)
 
     def _normal(self, value: Any) -> Any:
-        if not self._form or self._kind.endswith("json") or not (self._kind == "equals" or "contains" in self._kind):
+        if not self._form or not _NORMALIZED.fullmatch(self._kind):
             return value
         if isinstance(value, list):
             return list(map(self._normal, value))
@@ -103,13 +105,9 @@ class Assertion:
                 grade = failure(f"{self.type} threw {error}")
             grade.ok = grade.ok or self._weight == 0
         grade.assertion, grade.weight = self.spec, self._weight
-        if (self.spec.get("metric") or grade.metrics) and not grade.skipped:
-            own = (
-                [(render(self.spec["metric"], scene.context["vars"]), grade.score, 1)]
-                if self.spec.get("metric")
-                else []
-            )
-            grade.metrics = [(name, score, self._weight) for name, score, _ in (*own, *grade.metrics)]
+        grade.metrics = [(name, score, self._weight) for name, score, _ in grade.metrics]
+        if (metric := self.spec.get("metric")) and not grade.skipped:
+            grade.metrics.insert(0, (render(metric, scene.context["vars"]), grade.score, self._weight))
         return grade
 
     async def _judge(self, scene: Scene) -> Grade:
@@ -125,30 +123,37 @@ class Assertion:
             ]
             value = filled if isinstance(value, list) else filled[0]
         if self._kind in _SCRIPTED:
-            if not (self._script or isinstance(value, str)):
-                return failure(f"{self.type} needs code as its value")
-            inline = scripts.inline_python if self._kind == "python" else scripts.assertion_javascript
-            result = await (self._script or inline(value))(
-                output, context if self._script or "context" in value else None
-            )
-            return script_grade(
-                self._title, result, self._threshold, negated=self._negated, python=self._kind == "python"
-            )
+            return await self._run_script(value, output, context)
         if self._script:
             value = await self._script(output, context)
         text = js.as_text(output)
         if self.rubric:
             return await self.rubric.grade(text, value, context["vars"], self._threshold, self._negated)
+        return self._match(value, text, context["providerResponse"])
+
+    async def _run_script(self, code: Any, output: Any, context: Mapping[str, Any]) -> Grade:
+        python = self._kind == "python"
+        if self._script:
+            result = await self._script(output, context)
+        elif isinstance(code, str):
+            script = scripts.inline_python(code) if python else scripts.assertion_javascript(code)
+            result = await script(
+                output, context if "context" in code else None
+            )  # copying it costs more than most code
+        else:
+            return failure(f"{self.type} needs code as its value")
+        return script_grade(self._title, result, self._threshold, negated=self._negated, python=python)
+
+    def _match(self, value: Any, text: str, response: Mapping[str, Any]) -> Grade:
         try:
-            holds, expected = (self._matcher or self._matcher_for(value))(
-                self._normal(text), context["providerResponse"]
-            )
+            holds, expected = (self._matcher or self._matcher_for(value))(self._normal(text), response)
+        except js.Thrown:
+            raise
         except EvalkitError as error:
-            raise type(error)(error if isinstance(error, js.Thrown) else f"{self.type}: {error}") from None
-        ok = holds != self._negated
-        return Grade(
-            ok, int(ok), "Assertion passed" if ok else f"Expected the output {'not ' * self._negated}to {expected}"
-        )
+            raise EvalkitError(f"{self.type}: {error}") from None
+        if holds != self._negated:
+            return Grade(True, 1, PASSED)
+        return failure(f"Expected the output {'not ' * self._negated}to {expected}")
 
     def __str__(self) -> str:
         return self._title
@@ -171,7 +176,7 @@ def assertions_of(project: Project, specs: Any, place: str, options: Mapping[str
     for spec in require(specs, list, "assert") or ():
         key = (repr(spec), repr(options.get("provider")), repr(options.get("rubricPrompt")))
         try:
-            made.append(project.made.get(key) or project.made.setdefault(key, Assertion(project, spec, place, options)))
+            made.append(project.once(key, functools.partial(Assertion, project, spec, place, options)))
         except EvalkitError as error:
             problems.append(str(error).rstrip("."))
     if problems:

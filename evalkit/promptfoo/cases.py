@@ -12,15 +12,15 @@ from typing import Any
 
 from ..errors import EvalkitError
 from ..grading.outcomes import Item, digest
+from ..running.options import MAX_ROWS
 from ..sets.items import CORE_KEYS, near_miss
 from . import javascript as js
 from . import scripts
 from .assertions import Assertion, assertions_of
-from .gathering import Placed
+from .gathering import MAX_CASES, Placed
 from .project import SCRIPTS, YAML, Project, at, is_file, require, suffix_of
-from .templates import linked, require_supported, require_vars
+from .templates import each_string, linked, require_supported, require_vars
 
-MAX_CASES = 1_000_000
 _OPTIONS = ("prefix", "suffix", "transform", "postprocess", "transformVars", "provider", "rubricPrompt", "factuality")
 _SWITCHES = ("disableVarExpansion", "disableConversationVar", "disableDefaultAsserts", "runSerially")
 _MEDIA = re.compile(
@@ -38,6 +38,7 @@ class Case:
     test: dict[str, Any]  # with this combination of vars, as they are written
     vars: dict[str, Any]  # with their files read
     assertions: Sequence[Assertion] = ()
+    inherited: int = 0  # how many of the assertions come from defaultTest
     transform: scripts.Script | None = None
     transform_vars: scripts.Script | None = None
     var_scripts: dict[str, scripts.Script] = field(default_factory=dict)
@@ -51,13 +52,16 @@ class Case:
         }
 
 
-def cases_of(project: Project, tests: Sequence[Placed], default: Mapping[str, Any]) -> list[Case]:
-    cases: list[Case] = []
-    for number, (place, test) in enumerate(tests):
+def cases_of(project: Project, tests: Sequence[Placed], default: Mapping[str, Any], columns: int) -> list[Case]:
+    expansions, size = [], 0
+    for place, test in tests:  # counted first, so that a refusal is quick
         with at(place):
-            choices = {name: _choices(project, value, test["options"]) for name, value in test["vars"].items()}
-            if len(cases) + math.prod(map(len, choices.values())) > MAX_CASES:
+            expansions.append({name: _choices(project, value, test["options"]) for name, value in test["vars"].items()})
+            if (size := size + math.prod(map(len, expansions[-1].values()))) > MAX_CASES:
                 raise EvalkitError(f"the vars expand to over {MAX_CASES:,} tests. Set options.disableVarExpansion.")
+    require_room(size * columns)
+    cases = []
+    for number, ((place, test), choices) in enumerate(zip(tests, expansions, strict=True)):
         for values in itertools.product(*choices.values()):
             variables = dict(zip(choices, values, strict=True))
             cases.append(case := Case(place, number, test | {"vars": variables}, dict(variables)))
@@ -66,6 +70,13 @@ def cases_of(project: Project, tests: Sequence[Placed], default: Mapping[str, An
             except EvalkitError as error:
                 case.problem = str(error)
     return cases
+
+
+def require_room(rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise EvalkitError(
+            f"This is {rows:,} rows, and a run holds {MAX_ROWS:,}. Lower the repeats or split the config."
+        )
 
 
 def _choices(project: Project, value: Any, options: Mapping[str, Any]) -> list[Any]:
@@ -79,17 +90,9 @@ def _choices(project: Project, value: Any, options: Mapping[str, Any]) -> list[A
 def _prepare(project: Project, case: Case, default: Mapping[str, Any]) -> None:
     test, options = case.test, case.test["options"]
     inherited = [] if options.get("disableDefaultAsserts") else default.get("assert", [])
-    test["assert"] = inherited + (own := test["assert"])
+    test["assert"], case.inherited = inherited + test["assert"], len(inherited)
     grading = {"provider": default.get("provider"), **options}
-    for name, value in case.vars.items():
-        if is_file(value):
-            if suffix_of(value) in SCRIPTS:
-                case.var_scripts[name] = scripts.from_file(project, value, "get_var")
-            elif _MEDIA.fullmatch(suffix_of(value)):
-                raise EvalkitError(f"{value} is not supported as a var; use a text file")
-            else:
-                is_yaml = suffix_of(value) in YAML
-                case.vars[name] = js.stringify(project.data(value)) if is_yaml else project.text(value).strip(js.SPACES)
+    _read_files(project, case)
     if options.get("repeat") == 1:
         del options["repeat"]
     for key in ("assertScoringFunction", "storeOutputAs", "repeat"):
@@ -99,19 +102,34 @@ def _prepare(project: Project, case: Case, default: Mapping[str, Any]) -> None:
     require_vars(linked(case.vars))
     case.transform = scripts.transform(project, options.get("transform") or options.get("postprocess"))
     case.transform_vars = scripts.transform(project, options.get("transformVars"), "vars")
-    case.assertions = assertions_of(project, inherited + own, case.place, grading)
+    case.assertions = assertions_of(project, test["assert"], case.place, grading)
 
 
-def items_of(cases: Sequence[Case], default: Mapping[str, Any]) -> list[Item]:
+def _read_files(project: Project, case: Case) -> None:
+    for name, value in case.vars.items():
+        if not is_file(value):
+            each_string(value, _refuse_file)
+        elif (suffix := suffix_of(value)) in SCRIPTS:
+            case.var_scripts[name] = scripts.from_file(project, value, "get_var")
+        elif _MEDIA.fullmatch(suffix):
+            raise EvalkitError(f"{value} is not supported as a var; use a text file")
+        elif suffix in YAML:
+            case.vars[name] = js.stringify(project.data(value))
+        else:
+            case.vars[name] = project.text(value).strip(js.SPACES)
+
+
+def _refuse_file(text: str) -> None:
+    if is_file(text):
+        raise EvalkitError(
+            f"{text} inside a var is not supported, as promptfoo sends its path; make it a var of its own"
+        )
+
+
+def items_of(cases: Sequence[Case]) -> list[Item]:
     """An item holds nothing of the prompt, the provider or the order, so that runs of any two of them pair up."""
     inputs = [_canonical(case.test["vars"]) for case in cases]
-    first_own = [
-        0 if case.test["options"].get("disableDefaultAsserts") else len(default.get("assert", ())) for case in cases
-    ]
-    checks = [
-        digest(_canonical([case.test["assert"][first:], case.test.get("threshold")]))
-        for case, first in zip(cases, first_own, strict=True)
-    ]
+    checks = [digest(_canonical([case.test["assert"][case.inherited :], case.test.get("threshold")])) for case in cases]
     ids = [_title(case.test) or f"t-{digest(text)}" for case, text in zip(cases, inputs, strict=True)]
     for details in (list(map(digest, inputs)), checks):
         uses = Counter(ids)
@@ -121,11 +139,11 @@ def items_of(cases: Sequence[Case], default: Mapping[str, Any]) -> list[Item]:
         ]
     seen: Counter[str] = Counter()
     items = []
-    for case, key, first, checked in zip(cases, ids, first_own, checks, strict=True):
+    for case, key, checked in zip(cases, ids, checks, strict=True):
         seen[key] += 1
         shown = {name: js.as_text(value) for name, value in sorted(case.vars.items())}
         question = "\n".join(f"{name}: " * (len(shown) > 1) + text for name, text in shown.items())
-        expected = "; ".join(map(str, case.assertions[first:]))
+        expected = "; ".join(map(str, case.assertions[case.inherited :]))
         item = {
             "id": key + f" ({seen[key]})" * (seen[key] > 1),
             "question": question,

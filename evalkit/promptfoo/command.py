@@ -56,10 +56,8 @@ def command(
         if word != "eval" or len(config or ()) > 1:
             raise EvalkitError("Only `eval` is supported, with one config at a time: evalkit promptfoo -c FILE.")
         with loaded(config[0] if config else None, {**given, **filters, **off}) as found:
-            floor, failed = (
-                _setting("PROMPTFOO_PASS_RATE_THRESHOLD", 100),
-                _setting("PROMPTFOO_FAILED_TEST_EXIT_CODE", 100),
-            )
+            floor = _setting("PROMPTFOO_PASS_RATE_THRESHOLD", 100)
+            failed = _setting("PROMPTFOO_FAILED_TEST_EXIT_CODE", 100)
             for path in (paths := listed(found.options["output"])):
                 require_results_path(path)
             for note in found.project.notes:
@@ -69,9 +67,8 @@ def command(
             if found.options.get("table", True):
                 _print_table(evaluation)
             rate = ends["successes"] / len(evaluation.rows)
-            print(
-                f"{ends['successes']:,} passed, {ends['failures']:,} failed, {count(ends['errors'], 'error')} ({percent(rate)})."
-            )
+            passed, failures, errors = ends.values()
+            print(f"{passed:,} passed, {failures:,} failed, {count(errors, 'error')} ({percent(rate)}).")
             if paths:
                 save_results(evaluation, paths)
     except EvalkitError as error:

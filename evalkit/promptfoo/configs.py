@@ -14,7 +14,7 @@ from ..garbage import collecting_less
 from . import javascript as js
 from .cases import Case, cases_of
 from .gathering import Filters, default_test, gather
-from .project import DATA, Project, at, listed, require, suffix_of
+from .project import DATA, NUMBER, Project, at, listed, require, suffix_of
 from .prompts import Prompt, read_prompts
 from .providers import Provider, load_provider, provider_specs
 from .templates import with_environment
@@ -25,7 +25,7 @@ _HARMLESS = ("description", "tags", "metadata", "sharing", "writeLatestResults",
 _REFUSED = ("extensions", "nunjucksFilters", "redteam", "basePath")
 _LEFT_OUT = ("derivedMetrics", "tracing")
 _OPTIONS: dict[str, Any] = {"maxConcurrency": int, "repeat": int, "filterFirstN": int, "filterPattern": str}
-_OPTIONS |= {"delay": (int, float), "timeoutMs": (int, float), "grader": str}
+_OPTIONS |= {"delay": NUMBER, "timeoutMs": NUMBER, "grader": str}
 _OPTIONS |= dict.fromkeys(("cache", "showProgressBar", "progressBar", "table", "share", "write", "verbose"), bool)
 _OPTIONS |= dict.fromkeys(("filterMetadata", "envPath", "output", "tableCellMaxLength", "description"), object)
 _SWITCHES = "TEMPLATING JSON_AUTOESCAPE VAR_EXPANSION REF_PARSER TEMPLATE_ENV_VARS OBJECT_STRINGIFY"
@@ -65,9 +65,8 @@ def loaded(path: str | Path | None, given: Mapping[str, Any]) -> Iterator[Config
         project.set_environment(keys.environment())
         written = require(project.data(path.name) or {}, dict, str(path))
         in_file = _options(project, written)
-        for env_file in listed(given.get("envPath")) or [
-            project.folder / name for name in listed(in_file.get("envPath"))
-        ]:
+        env_files = listed(given.get("envPath")) or [project.folder / name for name in listed(in_file.get("envPath"))]
+        for env_file in env_files:
             project.set_environment(_env_file(env_file))
         own = require(written.get("env"), dict, "env") or {}
         project.set_environment({name: with_environment(js.as_string(value)) for name, value in own.items()})
@@ -101,9 +100,8 @@ def _options(project: Project, config: Mapping[str, Any]) -> dict[str, Any]:
     for section in _SECTIONS:
         for key, value in (require(config.get(section), dict, section) or {}).items():
             if key in _OPTIONS and value is not None:
-                options[key.replace("showP", "p")] = (
-                    value if _OPTIONS[key] is object else require(value, _OPTIONS[key], key)
-                )
+                name = "progressBar" if key == "showProgressBar" else key
+                options[name] = value if _OPTIONS[key] is object else require(value, _OPTIONS[key], key)
             elif value:
                 raise EvalkitError(f"{section}.{key} is not supported. Remove it.")
     return {"output": config.get("outputPath")} | options
@@ -115,7 +113,7 @@ def _require_supported(project: Project, config: Mapping[str, Any], name: str) -
         raise EvalkitError(f"{name}: {some(refused)} is not supported, and every result could depend on it. Remove it.")
     for key in config.keys() & _LEFT_OUT:
         project.note(name, f"{key} is not supported and is left out; no verdict depends on it")
-    project.note_unknown(name, config, {*_READ, *_HARMLESS, *_REFUSED, *_LEFT_OUT, *project.referred_to})
+    project.note_unknown(name, config, {*_READ, *_HARMLESS, *_REFUSED, *_LEFT_OUT, *project.references.top_keys})
 
 
 def _built(project: Project, config: Mapping[str, Any], written: dict[str, Any], options: dict[str, Any]) -> Config:
@@ -128,22 +126,26 @@ def _built(project: Project, config: Mapping[str, Any], written: dict[str, Any],
     filters = Filters(listed(options.get("filterMetadata")), options.get("filterPattern"), options.get("filterFirstN"))
     if not (tests := gather(project, config, default, filters)):
         raise EvalkitError("The filters select no test, so nothing would be checked. Correct or remove them.")
-    cases, columns = cases_of(project, tests, default), []
+    columns = _columns(project, prompts, specs)
+    cases = cases_of(project, tests, default, len(columns))
     if not any(case.assertions or case.problem for case in cases):
         project.note("tests", "no test has an assertion, so any output passes")
+    _assign(project, cases, columns)
+    return Config(project, written, options, default, cases, columns)
+
+
+def _columns(project: Project, prompts: Sequence[Prompt], specs: Sequence[Mapping[str, Any]]) -> list[Column]:
+    columns, names = [], [(prompt.label, prompt.id) for prompt in prompts]
     for spec in specs:
         provider = load_provider(project, spec)
         with at(f"provider {provider.name}"):
-            chosen = _chosen(
-                require(spec.get("prompts"), list, "prompts"), [(p.label, p.id) for p in prompts], "prompt"
-            )
+            chosen = _chosen(require(spec.get("prompts"), list, "prompts"), names, "prompt")
         columns += [Column(f"{prompts[n].name} @ {provider.name}", prompts[n], provider, {}) for n in chosen]
     seen: Counter[str] = Counter()
     for column in columns:
         seen[column.name] += 1
         column.name += f" ({seen[column.name]})" * (seen[column.name] > 1)
-    _assign(project, cases, columns)
-    return Config(project, written, options, default, cases, columns)
+    return columns
 
 
 def _chosen(wanted: Sequence[Any] | None, names: Sequence[Sequence[str]], kind: str) -> list[int]:
@@ -153,9 +155,10 @@ def _chosen(wanted: Sequence[Any] | None, names: Sequence[Sequence[str]], kind: 
     chosen: set[int] = set()
     for pattern in map(js.as_string, wanted):
         start = pattern[:-1] if pattern.endswith("*") else f"{pattern}:"
-        if not (
-            found := [n for n, own in enumerate(names) if any(x == pattern or x.startswith(start) for x in own if x)]
-        ):
+        found = [
+            n for n, own in enumerate(names) if any(name == pattern or name.startswith(start) for name in own if name)
+        ]
+        if not found:
             raise EvalkitError(f"there is no {kind} {pattern!r}. Use a label from the config.")
         chosen.update(found)
     return sorted(chosen)

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import EvalkitError, RunStopped
 from ..running.frames import stack
-from ..running.options import MAX_ROWS, read_options
+from ..running.options import read_options
 from ..running.runner import run_matrix
-from .cases import items_of
+from .cases import items_of, require_room
 from .configs import Config, loaded
 from .rows import Row, Table
 
@@ -70,9 +70,8 @@ def evaluate(config: Config, skip_rubrics: bool, **given: Any) -> Evaluation:
         options["concurrency"] = 1
     options |= given
     repeats = read_options(**options).repeats
-    if len(config.cases) * len(config.columns) * repeats > MAX_ROWS:
-        raise EvalkitError(f"A run holds at most {MAX_ROWS:,} rows. Lower the repeats or split the config.")
-    items = items_of(config.cases, config.default)
+    require_room(len(config.cases) * len(config.columns) * repeats)
+    items = items_of(config.cases)
     table = Table(config, items, repeats, skip_rubrics)
     # Columns share one scheduler, unless tests name their providers or prompts and so give them different sets.
     groups: dict[tuple[int, ...], dict[str, Any]] = defaultdict(dict)

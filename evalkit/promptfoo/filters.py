@@ -15,6 +15,7 @@ _SIGNS |= {"strict eq": "===", "strict ne": "!==", "lt": "<", "lteq": "<=", "gt"
 OPERATORS = {name: f"(a, b) => a {sign} b" for name, sign in _SIGNS.items()} | {
     "floordiv": "(a, b) => Math.floor(a / b)",
     "not": "a => !a",
+    "copy": "a => a",
     "in": "(a, b) => Array.isArray(b) || typeof b === 'string' ? b.includes(a) : a in b",
     "method": "(value, name, ...rest) => value[name](...rest)",
 }
@@ -37,7 +38,7 @@ FILTERS = {
     "indent": rf"""(x, width, all) => {_TEXT} && x.split('\n')
         .map((line, at) => (at || all ? ' '.repeat(width || 4) : '') + line).join('\n')""",
     "int": "(x, instead, base = 10) => isNaN(parseInt(x, base)) ? instead : parseInt(x, base)",
-    "join": "(x, between, key) => x.map(entry => key ? entry[key] : entry).join(between || '')",
+    "join": "(x, between, key) => (key ? [...x].map(entry => entry[key]) : x).join(between || '')",
     "last": "x => x[x.length - 1]",
     "length": f"x => x?.constructor === Object ? Object.keys(x).length : {_TEXT}.length",
     "list": "x => x.constructor === Object ? Object.entries(x).map(([key, value]) => ({key, value})) : x.split?.('') ?? x",

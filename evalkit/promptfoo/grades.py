@@ -7,10 +7,12 @@ from typing import Any
 
 from ..errors import shorten
 from . import javascript as js
+from .project import listed
 
+PASSED = "Assertion passed"
 Metric = tuple[str, float, float]  # name, score and weight
 _LEADING_NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
-_PYTHON_NAMES = {"pass_": "pass", "named_scores": "namedScores"}
+_PYTHON_NAMES = {"pass_": "pass", "named_scores": "namedScores", "component_results": "componentResults"}
 
 
 @dataclass(slots=True)
@@ -21,9 +23,10 @@ class Grade:
     assertion: Mapping[str, Any] = field(default_factory=dict)
     weight: float = 1
     parts: Sequence["Grade"] = ()
-    metrics: Sequence[Metric] = ()
+    metrics: list[Metric] = field(default_factory=list)
     usage: Mapping[str, Any] | None = None  # a grader's tokens
     skipped: bool = False
+    components: Sequence[Any] = ()  # a script's own componentResults, which are only passed on
 
     def every_part(self) -> Iterator["Grade"]:
         for part in self.parts:
@@ -31,7 +34,12 @@ class Grade:
             yield from part.every_part()
 
     def all_metrics(self) -> list[Metric]:
-        return [metric for part in self.every_part() for metric in part.metrics]
+        """The weight of a set multiplies those of the metrics inside it."""
+        metrics: list[Metric] = []
+        for part in self.parts:
+            metrics += part.metrics
+            metrics += [(name, score, (weight or 1) * (part.weight or 1)) for name, score, weight in part.all_metrics()]
+        return metrics
 
 
 def failure(reason: str) -> Grade:
@@ -75,8 +83,8 @@ def script_grade(script: str, result: Any, threshold: float | None, *, negated: 
     if python and threshold is not None and score < threshold:
         ok, reason = False, f"The score {score:g} is below the threshold {threshold:g}: {reason}"
     named = fields["namedScores"] if isinstance(fields.get("namedScores"), dict) else {}
-    metrics = [(name, value, 1) for name, value in named.items() if js.is_number(value)]
-    return Grade(ok != negated, score, reason, metrics=metrics)
+    metrics: list[Metric] = [(name, value, 1) for name, value in named.items() if js.is_number(value)]
+    return Grade(ok != negated, score, reason, metrics=metrics, components=listed(fields.get("componentResults")))
 
 
 def _from_python(result: Any) -> Any:

@@ -1,7 +1,8 @@
-"""Turn a hosted provider's id and config into a `Model`, and its replies into promptfoo's responses."""
+"""Turn a hosted provider's id and config into a `Model`, and ask it."""
 
 import dataclasses
 import functools
+import json
 import os
 import re
 from collections.abc import Mapping
@@ -9,14 +10,14 @@ from typing import Any
 
 from ..errors import EvalkitError
 from ..grading.replies import Reply
-from ..models.calls import CallError, Messages
+from ..models.calls import Endpoint, Messages
 from ..models.model import Model
 from ..prices import listed_price
-from ..running.session import ask
 from . import javascript as js
+from .bodies import Reader
 from .parsing import parse_yaml
 from .project import Project, require
-from .providers import Accept, Response
+from .providers import Accept, Response, ask_for_any
 from .settings import gemini_settings, openai_settings, section
 
 _HOSTS = {
@@ -37,7 +38,16 @@ _ID = re.compile(r"(\w+)(?::(chat|responses|messages|completion)\b)?(?::(.*))?")
 _OTHER_KINDS = re.compile(
     r"(embeddings?|image|video|audio|assistant|realtime|moderation|transcription|agents?|live)(:|$)|codex"
 )
-_THINKS_ALOUD = re.compile(r"reason|think|-r1|qwq|qwen3|gpt-oss|magistral")
+
+
+class _Verbatim(Model):
+    """Answers with the whole body of each response, which is cached apart from an ordinary model's answers."""
+
+    def endpoint(self) -> Endpoint:
+        return dataclasses.replace(super().endpoint(), verbatim=True)
+
+    def settings_text(self) -> str:
+        return f"verbatim {super().settings_text()}"
 
 
 class Hosted:
@@ -56,22 +66,16 @@ class Hosted:
         usual = {"openai": f"openai:{name}", "ollama": f"ollama:{kind or 'completion'}:{name}"}
         self.id, self._host, self._config, self._env = usual.get(host, given), host, config, {**os.environ, **env}
         self._plain_text = host == "ollama" and kind != "chat"
-        self._parses = host != "ollama" and section(config, "response_format").get("type") == "json_schema"
+        parses = host not in ("ollama", "mistral") and section(config, "response_format").get("type") == "json_schema"
+        self._reader = Reader(host, config.pop("showThinking", None) is not False, parses)
         note = functools.partial(project.note, f"provider {given}")
-        if config.pop("showThinking", _THINKS_ALOUD.search(name)):
-            note("showThinking is not supported, so the output never starts with the model's reasoning")
-        config.pop("maxRetries", None)  # retries belong to the run
-        common: dict[str, Any] = {"headers": self._headers(), "price": self._price(name)}
+        options: dict[str, Any] = {"headers": self._headers(), "price": self._price(name)}
         if host in _HOSTS:
-            label, options = f"openai:{name}", self._connection() | openai_settings(host, kind, name, config, note)
+            options |= self._connection() | openai_settings(host, kind, name, config, note)
         else:
-            label, options = (
-                f"{host.replace('google', 'gemini')}:{name}",
-                self._google() | gemini_settings(name, config, note),
-            )
-        if host == "google":  # promptfoo calls v1beta, the only version that has the previews and the aliases
-            project.set_environment({"GOOGLE_GENAI_API_VERSION": self._env.get("GOOGLE_GENAI_API_VERSION", "beta")})
-        self.model = Model(label, **common, **options)
+            options |= (self._google() if host == "google" else self._vertex()) | gemini_settings(name, config, note)
+        sdk = {"google": "gemini", "vertex": "vertex"}.get(host, "openai")
+        self.model = _Verbatim(f"{sdk}:{name}", **options)
 
     def _take(self, key: str, *variables: str) -> Any:
         return self._config.pop(key, None) or next(filter(None, map(self._env.get, variables)), None)
@@ -116,9 +120,13 @@ class Hosted:
         return {"base_url": url, "api_key": self._key(f"{prefix}_API_KEY", required=self._host != "ollama") or "none"}
 
     def _google(self) -> dict[str, Any]:
-        if self._host == "google":
-            url = self._url("GOOGLE_API_HOST", "", "GOOGLE_API_BASE_URL")
-            return {"base_url": url, "api_key": self._key("GOOGLE_API_KEY", "GEMINI_API_KEY")}
+        return {
+            "base_url": self._url("GOOGLE_API_HOST", "", "GOOGLE_API_BASE_URL"),
+            "api_key": self._key("GOOGLE_API_KEY", "GEMINI_API_KEY"),
+            "api": self._take("apiVersion") or "v1beta",  # the SDK's own default has no previews and no aliases
+        }
+
+    def _vertex(self) -> dict[str, Any]:
         project = self._take("projectId", "VERTEX_PROJECT_ID", "GOOGLE_PROJECT_ID", "GOOGLE_CLOUD_PROJECT")
         location = self._take("region", "VERTEX_REGION", "GOOGLE_CLOUD_LOCATION")
         key = self._key("VERTEX_API_KEY", required=False)
@@ -128,20 +136,13 @@ class Hosted:
         return {"base_url": self._url("VERTEX_API_HOST", ""), **account}
 
     async def call(self, prompt: str, context: object, accept: Accept) -> Response:
-        try:
-            reply = await ask(self.model, self._messages(prompt), accept=accept)
-        except CallError as error:
-            stopped = str(error).partition("was stopped: ")[2]
-            if error.reply is None or re.fullmatch(r"content_filter|error|[A-Z_]+|\{.*", stopped):
-                raise
-            reply = error.reply  # promptfoo grades a reply that is empty, cut off or a refusal
-            reply.text = stopped or reply.text
-        fields = {"output": self._output(reply), "cost": reply.cost}
-        if reply.input_tokens is not None and reply.output_tokens is not None:
-            details = {"reasoning": reply.reasoning_tokens or 0, "cacheReadInputTokens": reply.cached_tokens or 0}
-            usage = {"prompt": reply.input_tokens, "completion": reply.output_tokens, "completionDetails": details}
-            fields["tokenUsage"] = usage | {"total": reply.input_tokens + reply.output_tokens}
-        return Response(fields, reply)
+        def read(reply: Reply) -> Response:
+            fields = self._reader.fields(json.loads(reply.text))
+            return Response(fields | {"cost": reply.cost} if "tokenUsage" in fields else fields, reply)
+
+        return read(
+            await ask_for_any(self.model, self._messages(prompt), accept and (lambda body: accept(read(Reply(body)))))
+        )
 
     def _messages(self, prompt: str) -> Messages:
         chat = parse_yaml(prompt, "The prompt") if prompt.lstrip().startswith("- role:") else js.parse(prompt)
@@ -151,11 +152,6 @@ class Hosted:
             if chat is js.UNDEFINED and re.fullmatch(r'(?s)\{.*\}|\[\s*[{"].*\]', prompt.strip()):
                 raise EvalkitError("The prompt looks like JSON and is not. Write a var in it as {{ name | dump }}.")
         return [{"role": "user", "content": prompt}]
-
-    def _output(self, reply: Reply) -> Any:
-        if calls := [{"type": "function", "function": call} for call in reply.tools]:
-            return {"role": "assistant", "content": reply.text, "tool_calls": calls} if reply.text else calls
-        return js.parse(reply.text, reply.text) if self._parses else reply.text
 
 
 def _text_of(parts: Any) -> str:

@@ -8,6 +8,7 @@ from typing import Any, TypeGuard
 import quickjs
 
 from ..errors import EvalkitError
+from . import overruns
 
 TIME_LIMIT_S = 5  # QuickJS counts the whole process's CPU, so this leaves room for busy threads
 MEMORY_LIMIT_BYTES = 256_000_000
@@ -39,17 +40,17 @@ class Thrown(EvalkitError):
     """The user's script threw, which promptfoo counts as a failed assertion and not as an error."""
 
 
-def call(function: str, *values: Any) -> Any:
+def call(function: str, *values: Any, limit_s: float | None = None) -> Any:
     """Call the function that this source evaluates to, and wait for it if it gives a promise."""
     if not hasattr(_thread, "engine"):
         context = quickjs.Context()
         context.set_memory_limit(MEMORY_LIMIT_BYTES)
         _thread.engine = context, context.eval(_BRIDGE)
     context, bridge = _thread.engine
-    context.set_time_limit(TIME_LIMIT_S)
+    context.set_time_limit(limit_s := overruns.limit_for(function, limit_s or TIME_LIMIT_S))
     try:
         text = bridge(_encode(function), *("undefined" if value is UNDEFINED else _encode(value) for value in values))
-        deadline = time.monotonic() + TIME_LIMIT_S
+        deadline = time.monotonic() + limit_s
         while text is None and time.monotonic() < deadline and context.execute_pending_job():
             text = bridge(None)
     except quickjs.JSException as error:
@@ -58,9 +59,8 @@ def call(function: str, *values: Any) -> Any:
         text = None
     if text is None:
         del _thread.engine
-        raise EvalkitError(
-            f"The JavaScript did not finish within {TIME_LIMIT_S} s and {MEMORY_LIMIT_BYTES // 10**6} MB."
-        )
+        overruns.record(function)
+        raise EvalkitError(f"The JavaScript did not finish within {limit_s} s and {MEMORY_LIMIT_BYTES // 10**6} MB.")
     return UNDEFINED if text == "undefined" else json.loads(text)
 
 

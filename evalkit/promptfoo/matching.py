@@ -14,6 +14,7 @@ from .schemas import validator_of
 
 # From the output's text and the provider's response, to whether it holds and what was expected.
 Matcher = Callable[[str, Mapping[str, Any]], tuple[bool, str]]
+REGEX_LIMIT_S = 1
 _WORD = re.compile(f"[^{js.SPACES}]+")
 
 
@@ -57,7 +58,8 @@ def _starts_with(value: Any, threshold: Any) -> Matcher:
 
 def _regex(value: Any, threshold: Any) -> Matcher:
     pattern = _text(value)
-    return lambda text, _: (js.call("(p, text) => RegExp(p).test(text)", pattern, text), f"match /{shorten(pattern)}/")
+    search = f"text => RegExp({json.dumps(pattern)}).test(text)"
+    return lambda text, _: (js.call(search, text, limit_s=REGEX_LIMIT_S), f"match /{shorten(pattern)}/")
 
 
 def _levenshtein(value: Any, threshold: Any) -> Matcher:

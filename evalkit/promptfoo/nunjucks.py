@@ -1,20 +1,17 @@
-"""Render Nunjucks templates in the Jinja sandbox, and refuse by name whatever would come out differently."""
+"""Compile Nunjucks templates for the Jinja sandbox, and refuse by name whatever would come out differently."""
 
 import functools
 import json
-import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from jinja2 import TemplateSyntaxError, Undefined, nodes
+from jinja2 import TemplateSyntaxError, nodes
 from jinja2.parser import Parser
-from jinja2.runtime import LoopContext
-from jinja2.sandbox import ImmutableSandboxedEnvironment, safe_range
 
 from ..errors import EvalkitError
 from . import javascript as js
-from .filters import FILTERS, OPERATORS, TESTS
+from .sandbox import SANDBOX, rendered
 
 _STRING = r""""(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+'"""
 _PIECE = re.compile(
@@ -31,7 +28,6 @@ _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 _REFUSED = {nodes.Slice: "a slice", nodes.Extends: "extends", nodes.Include: "include", nodes.Import: "import"}
 _REFUSED |= {nodes.FromImport: "import", nodes.With: "with", nodes.NSRef: "namespace", nodes.CallBlock: "call"}
 _MUTATING = ("push", "pop", "shift", "unshift", "splice", "sort", "reverse", "fill")
-_LOOP_FIELDS = ("index", "index0", "revindex", "revindex0", "first", "last", "length")
 
 
 def _in_jinja(piece: re.Match[str]) -> str:
@@ -53,7 +49,7 @@ def _apply(name: str, value: nodes.Expr, *others: nodes.Expr) -> nodes.Expr:
 
 
 class _Parser(Parser):
-    """Expressions with JavaScript's operators, precedence and idea of truth."""
+    """Expressions with JavaScript's operators and precedence."""
 
     def _chain(self, operand: Callable[[], nodes.Expr], *operators: str) -> nodes.Expr:
         left = operand()
@@ -62,14 +58,6 @@ class _Parser(Parser):
             strict = name in ("eq", "ne") and self.stream.skip_if("assign")
             left = _apply(f"strict {name}" if strict else name, left, operand())
         return left
-
-    def parse_or(self) -> nodes.Expr:
-        left = self.parse_and()
-        return nodes.CondExpr(left, left, self.parse_or(), lineno=1) if self.stream.skip_if("name:or") else left
-
-    def parse_and(self) -> nodes.Expr:
-        left = self.parse_not()
-        return nodes.CondExpr(left, self.parse_and(), left, lineno=1) if self.stream.skip_if("name:and") else left
 
     def parse_not(self) -> nodes.Expr:
         """As in Nunjucks, `not a == b` is `(not a) == b`, while `not a in b` is `not (a in b)`."""
@@ -92,62 +80,13 @@ class _Parser(Parser):
         return self._chain(self.parse_unary, "pow")
 
 
-def _plain(value: Any) -> Any:
-    return js.UNDEFINED if isinstance(value, Undefined) else value
-
-
-def _run(source: str, *values: Any) -> Any:
-    result = js.call(source, *map(_plain, values))
-    return Undefined() if result is js.UNDEFINED else result
-
-
-def _scripted(source: str) -> Any:
-    return functools.partial(_run, source)
-
-
-def _looped(value: Any, width: int) -> Any:
-    if isinstance(value, dict):
-        return js.call("Object.entries", value) if width > 1 else ()
-    return value if isinstance(value, list | str) else ()
-
-
-def _printed(value: Any) -> str:
-    return "" if value is None or isinstance(value, Undefined) else js.as_string(value)
-
-
-class _Sandbox(ImmutableSandboxedEnvironment):
-    """Templates see data only: no attribute of a Python object is within their reach."""
-
-    def getattr(self, obj: Any, attribute: Any) -> Any:
-        if isinstance(obj, LoopContext):
-            return getattr(obj, attribute) if attribute in _LOOP_FIELDS else Undefined()
-        if isinstance(obj, Mapping):
-            return obj.get(js.as_string(_plain(attribute)), Undefined())
-        if isinstance(obj, list) and type(attribute) is int:
-            return obj[attribute] if 0 <= attribute < len(obj) else Undefined()
-        return _run("(value, key) => value?.[key]", obj, attribute)
-
-    getitem = getattr  # type: ignore[assignment]
-
-
-_sandbox = _Sandbox(keep_trailing_newline=True, finalize=_printed, optimized=False)
-_sandbox.globals = {"range": lambda *bounds: list(safe_range(*bounds)), "null": None}
-_sandbox.tests = {name: _scripted(source) for name, source in TESTS.items()}
-_sandbox.filters = {
-    **{name: _scripted(source) for name, source in FILTERS.items()},
-    **{f"js {name}": _scripted(source) for name, source in OPERATORS.items()},
-    "js truth": lambda value: js.truthy(_plain(value)),
-    "js loop": _looped,
-}
-
-
 def _refusals(tree: nodes.Template) -> Iterator[str]:
     functions = {"range", "given", *(macro.name for macro in tree.find_all(nodes.Macro))}
     for node in tree.find_all(nodes.Node):
         if type(node) in _REFUSED:
             yield _REFUSED[type(node)]
         elif isinstance(node, nodes.Filter | nodes.Test):
-            kind, known = ("filter", _sandbox.filters) if isinstance(node, nodes.Filter) else ("test", _sandbox.tests)
+            kind, known = ("filter", SANDBOX.filters) if isinstance(node, nodes.Filter) else ("test", SANDBOX.tests)
             if node.name not in known or node.kwargs:
                 yield f"the {kind} {node.name!r}" + " with named arguments" * (node.name in known)
         elif isinstance(node, nodes.Call) and isinstance(node.node, nodes.Getattr):
@@ -167,44 +106,46 @@ def _refusals(tree: nodes.Template) -> Iterator[str]:
                     yield "a set that carries a value out of a loop's turn"
 
 
-def _with_javascript_meaning(node: nodes.Node, done: dict[int, Any]) -> Any:
-    if id(node) not in done:  # `and` and `or` hold their left side twice
-        for field, child in node.iter_fields():
-            if isinstance(child, nodes.Node):
-                setattr(node, field, _with_javascript_meaning(child, done))
-            elif isinstance(child, list):
-                child[:] = [_with_javascript_meaning(entry, done) for entry in child]
-        done[id(node)] = node, _translated(node)
-    return done[id(node)][1]
+def _with_javascript_meaning(node: nodes.Node) -> Any:
+    for field, child in node.iter_fields():
+        if isinstance(child, nodes.Node):
+            setattr(node, field, _with_javascript_meaning(child))
+        elif isinstance(child, list):
+            child[:] = map(_with_javascript_meaning, child)
+    return _translated(node)
 
 
 def _translated(node: nodes.Node) -> nodes.Node:
     if isinstance(node, nodes.If | nodes.CondExpr):
         node.test = _apply("truth", node.test)  # type: ignore[arg-type]
+    elif isinstance(node, nodes.And | nodes.Or):
+        node.left, node.right = _apply("truth", node.left), _apply("truth", node.right)
+        return _apply("value", node)
+    elif isinstance(node, nodes.Literal) and not isinstance(node, nodes.Const | nodes.TemplateData):
+        return node if getattr(node, "ctx", "") == "store" else _apply("copy", node)  # or [a, a] would double for free
     elif isinstance(node, nodes.For):
         node.iter = _apply("loop", node.iter, nodes.Const(len(getattr(node.target, "items", "1"))))  # type: ignore[arg-type]
     elif isinstance(node, nodes.Call) and isinstance(node.node, nodes.Getattr):
         return _apply("method", node.node.node, nodes.Const(node.node.attr), *node.args)
+    elif isinstance(node, nodes.TemplateData):  # or it would be printed without being counted
+        return nodes.Const(node.data, lineno=1)
     elif isinstance(node, nodes.Neg | nodes.Pos):
         return _apply("mul", node.node, nodes.Const(-1 if isinstance(node, nodes.Neg) else 1))
     return node
 
 
 @functools.lru_cache(maxsize=4096)
-def compiled(template: str) -> Callable[[Mapping[str, Any]], str]:
+def compiled(template: str) -> Callable[[int, Mapping[str, Any]], str]:
+    """A function from the most characters that may be made, and the vars, to the text."""
     try:
-        tree = _Parser(_sandbox, _PIECE.sub(_in_jinja, template)).parse()
+        tree = _Parser(SANDBOX, _PIECE.sub(_in_jinja, template)).parse()
         for refusal in _refusals(tree):
             raise EvalkitError(refusal)
-        made = _sandbox.from_string(_with_javascript_meaning(tree, {}).set_environment(_sandbox))
+        made = SANDBOX.from_string(_with_javascript_meaning(tree).set_environment(SANDBOX))
     except TemplateSyntaxError as error:
         raise EvalkitError(f"line {error.lineno} of the template cannot be read ({error.message})") from None
     except (RecursionError, SyntaxError):
         raise EvalkitError("the template is nested too deeply") from None
     except EvalkitError as error:
         raise EvalkitError(f"{error} is not supported in a template") from None
-
-    def render(variables: Mapping[str, Any]) -> str:
-        return made.render({"env": os.environ, "given": lambda name: variables.get(name, Undefined()), **variables})
-
-    return render
+    return functools.partial(rendered, made, template)

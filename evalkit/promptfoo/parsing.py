@@ -1,7 +1,9 @@
 """Parse YAML 1.2, and find the JSON objects in a model's text as leniently as promptfoo does."""
 
 import contextlib
+import datetime
 import json
+import math
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -15,13 +17,15 @@ from .javascript import STRICT_JSON
 MAX_REPEATED = 5_000_000  # values that aliases or $ref may add to a file
 MAX_FALSE_STARTS = 1000
 Pairs = Callable[[list[tuple[str, Any]]], dict[str, Any]]
-_WORDS = {"": None, "~": None} | {
+_WORDS: dict[str, Any] = {"": None, "~": None, ".nan": math.nan, ".NaN": math.nan, ".NAN": math.nan} | {
     spelling: value
-    for word, value in (("null", None), ("true", True), ("false", False))
+    for word, value in {"null": None, "true": True, "false": False, ".inf": math.inf, "-.inf": -math.inf}.items()
     for spelling in (word, word.title(), word.upper())
 }
+_TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d([Tt ]\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d(:\d\d)?)?)?", re.ASCII)
+_HALF_A_PAIR = re.compile(r"\\u[dD][89a-fA-F]")
 _NUMBER = re.compile(
-    r"([-+]?\d{1,300})|(0x[\da-fA-F]+|0o[0-7]+)|[-+]?(?:(?:\.\d+|\d+(?:\.\d*)?)(?:[eE][-+]?\d+)?|(\.inf|\.nan))",
+    r"([-+]?\d{1,300})|(0x[\da-fA-F]+|0o[0-7]+)|[-+]?(?:\.\d+|\d+(?:\.\d*)?)(?:[eE][-+]?\d+)?",
     re.ASCII,
 )
 # The parser takes these for line breaks, as YAML 1.1 did, so private characters stand in for them.
@@ -30,7 +34,11 @@ _YAML_TAG = "tag:yaml.org,2002:"
 _STRING_OR_COMMENT = re.compile(r"""("(?:\\.|[^"\\\n])*+"|'[^'\n]*+')|(?<!:)//[^\n]*""")
 
 
-class _Composer(getattr(yaml, "CBaseLoader", yaml.BaseLoader)):  # type: ignore[misc]
+class Timestamp(str):
+    """An unquoted date, as JavaScript would write it in JSON."""
+
+
+class _Composer:
     """Leaves plain scalars undecided, because PyYAML's own rules are those of YAML 1.1."""
 
     depth = 0
@@ -47,6 +55,19 @@ class _Composer(getattr(yaml, "CBaseLoader", yaml.BaseLoader)):  # type: ignore[
         self.depth -= 1
 
 
+class _QuickLoader(_Composer, getattr(yaml, "CBaseLoader", yaml.BaseLoader)):  # type: ignore[misc]
+    pass
+
+
+class _LenientLoader(_Composer, yaml.BaseLoader):  # type: ignore[misc]
+    """The C parser refuses an emoji that is written as two escapes, as JSON writers do."""
+
+    def scan_flow_scalar(self, style: str) -> Any:
+        token = super().scan_flow_scalar(style)
+        token.value = token.value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+        return token
+
+
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for key, value in pairs:
@@ -57,11 +78,14 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _scalar(text: str) -> Any:
-    if not (number := _NUMBER.fullmatch(text)):
-        return _WORDS.get(text, text)
-    return (
-        int(text) if number[1] else int(text, 0) if number[2] else float(text.replace(".", "") if number[3] else text)
-    )
+    if number := _NUMBER.fullmatch(text):
+        return int(text) if number[1] else int(text, 0) if number[2] else float(text)
+    if _TIMESTAMP.fullmatch(text):
+        with contextlib.suppress(ValueError, OverflowError):
+            time = datetime.datetime.fromisoformat(text)
+            in_utc = time.replace(tzinfo=None) - (time.utcoffset() or datetime.timedelta())
+            return Timestamp(in_utc.isoformat(timespec="milliseconds") + "Z")
+    return _WORDS.get(text, text)
 
 
 def parse_yaml(text: str, place: object, mapping: Pairs = _unique) -> Any:
@@ -92,7 +116,7 @@ def parse_yaml(text: str, place: object, mapping: Pairs = _unique) -> Any:
         return merged | mapping(pairs)
 
     try:
-        root = _Composer(text).get_single_node()
+        root = (_LenientLoader if _HALF_A_PAIR.search(text) else _QuickLoader)(text).get_single_node()
         return root and build(root)
     except yaml.MarkedYAMLError as error:
         line, problem = error.problem_mark.line + 1 if error.problem_mark else 0, str(error.problem)

@@ -1,30 +1,36 @@
-"""The folder of a config: its files, its `$ref`s, and the notes on what in it is not supported."""
+"""The folder of a config: its files, its environment, and the notes on what in it is not supported."""
 
 import contextlib
 import glob
+import itertools
+import math
 import os
 import re
 import sys
 import types
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
-from typing import Any
-from urllib.parse import unquote
+from typing import Any, TypeVar
 
 from .. import keys
 from ..errors import EvalkitError, some
 from ..grading.outcomes import digest
-from ..sets.decoding import read_text
-from ..sets.nested import MAX_DEPTH, json_values
-from .parsing import MAX_REPEATED, parse_yaml
-from .templates import each_string, with_environment
+from ..sets.decoding import read_bytes
+from ..sets.nested import json_values
+from .parsing import parse_yaml
+from .references import References
+from .templates import each_string
 
+T = TypeVar("T")
+NUMBER = (int, float)
 FILE = "file://"
 JAVASCRIPT = (".js", ".cjs", ".mjs")
 SCRIPTS = (".py", *JAVASCRIPT)
 YAML = (".yaml", ".yml")
 DATA = (*YAML, ".json")
 _FUNCTION = re.compile(r"(.*\.(?:py|[cm]?[jt]s)):([\w.$]+)")
+_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
+_MOST_PATTERNS = 1000
 
 
 def is_file(value: object) -> bool:
@@ -67,10 +73,15 @@ class Project:
 
     def __init__(self, folder: Path, cleanup: contextlib.ExitStack) -> None:
         self.folder, self._cleanup = folder.absolute(), cleanup
-        self.made: dict[object, Any] = {}
-        self.referred_to: set[str] = set()
+        self._made: dict[object, Any] = {}
         self._notes: dict[str, dict[str, None]] = {}
-        self._room = MAX_REPEATED
+        self.references = References(self.folder, self.data, self.note)
+
+    def once(self, key: object, make: Callable[[], T]) -> T:
+        """What `make` gave the first time that this key was asked for."""
+        if key not in self._made:
+            self._made[key] = make()
+        return self._made[key]  # type: ignore[no-any-return]
 
     def note(self, place: str, problem: str) -> None:
         self._notes.setdefault(problem.rstrip("."), {})[place] = None
@@ -99,31 +110,29 @@ class Project:
         return self.folder / split_reference(reference)[0]
 
     def matches(self, reference: str) -> list[str]:
-        """The references that a glob stands for, in alphabetical order."""
+        """The references that a glob stands for, in promptfoo's order: from z to a, and files before subfolders."""
         path, function = split_reference(reference)
         if os.path.isfile(self.folder / path):
             return [reference]
-        found = glob.glob(path, root_dir=self.folder, recursive=True)
-        if not (files := sorted(name for name in found if os.path.isfile(self.folder / name))):
+        found = {name for each in _spelt_out(path) for name in glob.glob(each, root_dir=self.folder, recursive=True)}
+        files = sorted((name for name in found if os.path.isfile(self.folder / name)), reverse=True)
+        if not files:
             raise EvalkitError(f"there is no file {path} in {self.folder}")
+        files.sort(key=lambda name: (*Path(name).parent.parts, chr(sys.maxunicode)), reverse=True)
         return [FILE + name + f":{function}" * bool(function) for name in files]
 
     def text(self, reference: str) -> str:
-        if (key := ("text", reference)) not in self.made:
-            self.made[key] = read_text(self.path(reference))
-        return str(self.made[key])
+        """As promptfoo reads it: UTF-8, with any byte order mark and Windows line ends left in."""
+        path = split_reference(reference)[0]
+        try:
+            return self.once(("text", path), lambda: read_bytes(self.folder / path).decode())
+        except UnicodeDecodeError:
+            raise EvalkitError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 
     def data(self, reference: str) -> Any:
         """The value in a YAML, JSON or JSON Lines file."""
-        if (key := ("data", reference)) not in self.made:
-            path, text = split_reference(reference)[0], self.text(reference)
-            if suffix_of(reference) == ".jsonl":
-                self.made[key] = [value for _, value in json_values(text, path)]
-            elif suffix_of(reference) == ".json" and len(values := json_values(text, path)) == 1:
-                self.made[key] = values[0][1]
-            else:
-                self.made[key] = parse_yaml(text, path)
-        return self.made[key]
+        path = split_reference(reference)[0]
+        return self.once(("data", path), lambda: _parsed(self.text(path), path))
 
     def content(self, reference: str) -> Any:
         return self.data(reference) if suffix_of(reference) in DATA else self.text(reference)
@@ -138,58 +147,44 @@ class Project:
 
     def config(self, reference: str) -> Any:
         """A file of the config, with `$ref` and `{{ env.NAME }}` filled in."""
-        data, text = self.data(reference), self.text(reference)
-        self._room += len(text)
-        return self._resolved(data, reference, 0) if "$ref" in text or "env." in text or "env[" in text else data
-
-    def _resolved(self, value: Any, file: str, depth: int, in_schema: bool = False) -> Any:
-        self._room -= 1
-        if depth > MAX_DEPTH or self._room < 0:
-            raise EvalkitError(f"{file}: a $ref holds itself, or repeats more than {MAX_REPEATED:,} values.")
-        if isinstance(value, list):
-            return [self._resolved(entry, file, depth + 1, in_schema) for entry in value]
-        if not isinstance(value, dict):
-            return with_environment(value) if isinstance(value, str) and "{{" in value else value
-        fields = {
-            key: self._resolved(entry, file, depth + 1, in_schema or key in ("value", "config"))
-            for key, entry in value.items()
-        }
-        if not isinstance(fields.get("$ref"), str):
-            return fields
-        name, _, pointer = fields["$ref"].partition("#")
-        home = os.path.join(os.path.dirname(split_reference(file)[0]), name.removeprefix(FILE)) if name else file
-        steps = [unquote(step).replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:]]
-        self.referred_to.update(steps[:1])
-        try:
-            target = self.data(home)
-            for step in steps:
-                target = target[int(step) if isinstance(target, list) else step]
-        except (LookupError, TypeError, ValueError):
-            if not in_schema:
-                raise EvalkitError(f"{file}: the $ref {fields['$ref']!r} points at nothing.") from None
-            target = None
-        if in_schema and (target is None or not (name or steps)):  # a JSON Schema's reference to a part of itself
-            return fields
-        del fields["$ref"]
-        target = self._resolved(target, home, depth + 1, in_schema)
-        return target | fields if isinstance(target, dict) else target
+        return self.references.resolved(split_reference(reference)[0], self.text(reference))
 
     def module(self, reference: str) -> types.ModuleType:
-        """A Python file of the user's, which may import the files beside it."""
+        """A Python file of the user's, which may import the files beside it. It runs once, even if it fails."""
+        module = self.once(self.path(reference), lambda: self._imported(reference))
+        if isinstance(module, str):
+            raise EvalkitError(f"{split_reference(reference)[0]} cannot be loaded: {module}")
+        return module
+
+    def _imported(self, reference: str) -> types.ModuleType | str:
         path = self.path(reference)
-        if path not in self.made:
-            module = types.ModuleType(f"promptfoo_{digest(str(path))}")
-            module.__file__ = str(path)
-            self._cleanup.callback(_forget, str(path.parent), set(sys.modules))
-            sys.path.insert(0, str(path.parent))
-            sys.modules[module.__name__] = self.made[path] = module
-            try:
-                exec(compile(self.text(reference), path, "exec"), vars(module))
-            except (Exception, SystemExit) as error:
-                self.made[path] = f"{split_reference(reference)[0]} cannot be loaded: {keys.describe(error)}"
-        if isinstance(self.made[path], str):
-            raise EvalkitError(self.made[path])
-        return self.made[path]  # type: ignore[no-any-return]
+        module = types.ModuleType(f"promptfoo_{digest(str(path))}")
+        module.__file__ = str(path)
+        self._cleanup.callback(_forget, str(path.parent), set(sys.modules))
+        sys.path.insert(0, str(path.parent))
+        sys.modules[module.__name__] = module
+        try:
+            exec(compile(read_bytes(path), path, "exec"), vars(module))
+        except (Exception, SystemExit) as error:
+            return keys.describe(error)
+        return module
+
+
+def _spelt_out(pattern: str) -> list[str]:
+    """`*.{yaml,json}` as `*.yaml` and `*.json`."""
+    pieces = [piece.split(",") if at % 2 else [piece] for at, piece in enumerate(_BRACES.split(pattern))]
+    if math.prod(map(len, pieces)) > _MOST_PATTERNS:
+        raise EvalkitError(f"the braces in {pattern} stand for over {_MOST_PATTERNS:,} patterns")
+    return list(map("".join, itertools.product(*pieces)))
+
+
+def _parsed(text: str, path: str) -> Any:
+    suffix = suffix_of(path)
+    if suffix == ".jsonl":
+        return [value for _, value in json_values(text, path)]
+    if suffix == ".json" and len(values := json_values(text, path)) == 1:
+        return values[0][1]
+    return parse_yaml(text, path)
 
 
 def _restore(name: str, value: str | None) -> None:
@@ -202,5 +197,6 @@ def _forget(folder: str, imported_before: set[str]) -> None:
     with contextlib.suppress(ValueError):
         sys.path.remove(folder)
     for name in sys.modules.keys() - imported_before:
-        if os.path.dirname(getattr(sys.modules[name], "__dict__", {}).get("__file__") or "") == folder:
+        file = getattr(sys.modules[name], "__dict__", {}).get("__file__") or ""
+        if os.path.dirname(file) == folder or file.startswith(os.path.join(folder, name.partition(".")[0], "")):
             del sys.modules[name]

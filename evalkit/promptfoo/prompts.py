@@ -82,11 +82,11 @@ def _from_file(project: Project, reference: str, label: str) -> Iterator[Prompt]
         yield Prompt(text, name, name, function=scripts.from_file(project, reference, function))
     elif suffix == ".txt":
         separator = re.escape(os.environ.get("PROMPTFOO_PROMPT_SEPARATOR", "---"))
-        for part in re.split(rf"(?m)^[^\S\n]*{separator}[^\S\n]*$", text):
+        for part in re.split(rf"(?m)^[^\S\n]*{separator}[^\S\n]*$", text.replace("\r\n", "\n")):
             if raw := part.strip(js.SPACES):
                 yield Prompt(raw, f"{label}: " * bool(label) + f"{path}: {raw}", label or path)
     elif suffix == ".jsonl":
-        for line in (lines := list(filter(None, text.split("\n")))):
+        for line in (lines := list(filter(None, re.split(r"\r?\n", text)))):
             yield Prompt(line, (label or path) + f": {line}" * (len(lines) > 1), label or path)
     elif suffix == ".csv":
         for place, row in csv_rows(project, reference):

@@ -3,17 +3,18 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..errors import EvalkitError, shorten
 from ..grading.replies import Reply
+from ..models.calls import CallError, Messages
 from ..models.model import Model
+from ..running.session import ask
 from . import javascript as js
 from . import scripts
-from .project import DATA, FILE, Project, at, is_file, listed, require, split_reference, suffix_of
+from .project import DATA, FILE, NUMBER, Project, at, is_file, listed, require, split_reference, suffix_of
 
-Accept = Callable[[str], object] | None
 _KEYS = ("id", "label", "config", "prompts", "transform", "delay", "env")
 
 
@@ -23,10 +24,15 @@ class Crashed(EvalkitError):
 
 @dataclass(slots=True)
 class Response:
-    """`fields` is promptfoo's response object, and `reply` is what the run's accounts know of the call."""
+    """`fields` is promptfoo's response, with an `output` or an `error`. `reply` is what the run's accounts know of the call."""
 
     fields: dict[str, Any]
     reply: Reply
+
+    def output(self) -> Any:
+        if error := self.fields.get("error"):
+            raise CallError(js.as_text(error), reply=replace(self.reply, text=""))
+        return self.fields["output"]
 
     @property
     def usage(self) -> dict[str, Any]:
@@ -36,19 +42,28 @@ class Response:
         return {"cached": total, "total": total} if self.fields.get("cached") else {"numRequests": 1, **usage}
 
 
+Accept = Callable[[Response], object] | None
 Caller = Callable[[str, Mapping[str, Any], Accept], Awaitable[Response]]
+
+
+async def ask_for_any(model: Model, messages: Messages, accept: Callable[[str], object] | None = None) -> Reply:
+    """promptfoo also grades a reply that the kit counts as an error, and so keeps out of the cache."""
+    try:
+        return await ask(model, messages, accept=accept)
+    except CallError as error:
+        if error.reply is None:
+            raise
+        return error.reply
 
 
 def response_from(fields: Any, reply: Reply | None = None) -> Response:
     """Read the response object that a user's code made."""
     if not isinstance(fields, dict) or (fields.get("output") is None and not fields.get("error")):
         raise EvalkitError(f"The provider must give an output or an error, not {shorten(repr(fields), 80)}.")
-    if fields.get("error"):
-        raise EvalkitError(js.as_text(fields["error"]))
     usage, reply = require(fields.get("tokenUsage"), dict, "tokenUsage") or {}, reply or Reply("")
     counts = {"input_tokens": usage.get("prompt"), "output_tokens": usage.get("completion"), "cost": fields.get("cost")}
     for name, value in counts.items():
-        setattr(reply, name, require(value, (int, float), "The provider's cost or token count"))
+        setattr(reply, name, require(value, NUMBER, "The provider's cost or token count"))
     return Response(fields, reply)
 
 
@@ -59,9 +74,10 @@ class Provider:
         self.id: str = require(spec.get("id"), str, "a provider's id") or ""
         self.models: tuple[Model, ...] = ()
         self.transform = scripts.transform(project, spec.get("transform"))
-        self._delay_s = (require(spec.get("delay"), (int, float), "delay") or 0) / 1000
+        self._delay_s = (require(spec.get("delay"), NUMBER, "delay") or 0) / 1000
         project.note_unknown(f"provider {self.name}", spec, _KEYS)
         config = project.inlined(require(spec.get("config"), dict, "config") or {})
+        config.pop("maxRetries", None)  # retries belong to the run
         self._call: Caller
         if self.id == "echo":
             self._call = _echo
@@ -94,7 +110,10 @@ class Provider:
     async def call(self, prompt: str, context: Mapping[str, Any], accept: Accept = None) -> Response:
         """`accept` raises on a reply that should not be cached."""
         started = time.perf_counter()
-        response = await self._call(prompt, context, accept)
+        try:
+            response = await self._call(prompt, context, accept)
+        except CallError as error:
+            response = Response({"error": str(error)}, Reply(""))
         fields, reply = response.fields, response.reply
         if reply.latency_s is None:
             reported = fields.get("latencyMs")
@@ -137,9 +156,10 @@ def provider_specs(project: Project, given: Any) -> list[dict[str, Any]]:
 
 
 def load_provider(project: Project, given: Any, settings: Mapping[str, Any] | None = None) -> Provider:
-    if (key := ("provider", repr(given), repr(settings or {}))) not in project.made:
+    def load() -> Provider:
         if len(specs := provider_specs(project, given)) != 1:
             raise EvalkitError(f"one provider is needed here, not {len(specs)}")
         with at(f"provider {specs[0].get('label') or specs[0].get('id')}"):
-            project.made[key] = Provider(project, specs[0], settings or {})
-    return project.made[key]  # type: ignore[no-any-return]
+            return Provider(project, specs[0], settings or {})
+
+    return project.once(("provider", repr(given), repr(settings or {})), load)

@@ -29,7 +29,7 @@ def require_results_path(path: str | Path) -> None:
     require_writable(path)
 
 
-def numbered(evaluation: Evaluation) -> list[tuple[int, int, Row]]:
+def _numbered(evaluation: Evaluation) -> list[tuple[int, int, Row]]:
     """Each row with its testIdx and promptIdx. Within a test, repeats go outside and combinations of vars inside."""
     cases = evaluation.config.cases
     order = sorted(
@@ -51,7 +51,7 @@ def tally(rows: Iterable[Row]) -> dict[str, int]:
 def save_results(evaluation: Evaluation, paths: Sequence[str | Path]) -> None:
     config, rows = evaluation.config, list(evaluation.rows.values())
     prompts = [_prompt(column, [row for row in rows if row.column is column]) for column in config.columns]
-    results = [_result(*entry, prompts[entry[1]]["id"]) for entry in numbered(evaluation)]
+    results = [_result(*entry, prompts[entry[1]]["id"]) for entry in _numbered(evaluation)]
     duration = dict.fromkeys(("durationMs", "evaluationDurationMs"), round(evaluation.seconds * 1000))
     stats = {**tally(rows), "tokenUsage": _token_usage(rows), **duration}
     now = time.strftime("%Y-%m-%dT%H:%M:%S.000Z", time.gmtime())
@@ -101,7 +101,7 @@ def _prompt(column: Column, rows: Sequence[Row]) -> Result:
         named[name] = named.get(name, 0) + score * (weight or 1)
         weights[name] = weights.get(name, 0) + (weight or 1)
         counts[name] += 1
-    responses = [row.response.fields for row in rows if row.response]
+    responses = [row.reported.fields for row in rows if row.reported]
     metrics = {
         "score": sum(grade.score for grade in grades),
         **dict(zip(("testPassCount", "testFailCount", "testErrorCount"), ends.values(), strict=True)),
@@ -125,7 +125,7 @@ def _spent(fields: Mapping[str, Any]) -> float:
 
 
 def _result(number: int, position: int, row: Row, prompt_id: str) -> Result:
-    grade, column, fields = row.grade, row.column, row.response.fields if row.response else {}
+    grade, column, fields = row.grade, row.column, row.reported.fields if row.reported else {}
     named, usage = weighted_means(grade.all_metrics()) if grade else {}, _token_usage([row])
     result = {
         "id": str(uuid.uuid4()),
@@ -161,14 +161,14 @@ def _number(score: float) -> float:
 
 def _graded(grade: Grade) -> Result:
     fields = {"pass": grade.ok, "score": _number(grade.score), "reason": grade.reason}
-    if grade.parts:
-        fields["componentResults"] = list(map(_graded, grade.every_part()))
+    if components := [result for part in grade.every_part() for result in (_graded(part), *part.components)]:
+        fields["componentResults"] = components
     return fields | {"assertion": _without_keys(grade.assertion)} if grade.assertion else fields
 
 
 def _token_usage(rows: Sequence[Row]) -> Result:
     graders = [part.usage for row in rows if row.grade for part in row.grade.every_part() if part.usage]
-    return _added([row.response.usage for row in rows if row.response]) | {"assertions": _added(graders)}
+    return _added([row.reported.usage for row in rows if row.reported]) | {"assertions": _added(graders)}
 
 
 def _added(usages: Sequence[Mapping[str, Any]]) -> Result:

@@ -16,10 +16,13 @@ from . import javascript as js
 from .assertions import Scene, grade_all
 from .cases import Case
 from .configs import Column, Config
-from .grades import Grade, weighted_means
+from .grades import PASSED, Grade, weighted_means
 from .project import require, suffix_of
 from .providers import Provider, Response, load_provider
 from .templates import linked, render_prompt
+
+_UNCHECKED = Grade(True, 1, "No assertions")
+_REPLY_FIELDS = [field.name for field in dataclasses.fields(Reply) if field.name != "text"]
 
 
 @dataclass(slots=True)
@@ -31,6 +34,11 @@ class Row:
     response: Response | None = None
     grade: Grade | None = None
     error: str = "not run: the run was stopped"
+
+    @property
+    def reported(self) -> Response | None:
+        """promptfoo's results forget the response, with its tokens and cost, when a later step ends in an error."""
+        return self.response if self.response and (self.grade or self.response.fields.get("error")) else None
 
 
 @dataclass(slots=True)
@@ -62,7 +70,7 @@ class Table:
             try:
                 return await self._answer(row, column.providers[index])
             except Exception as error:
-                row.error = keys.describe(error)
+                row.grade, row.error = None, keys.describe(error)
                 raise
 
         called = [provider for provider in column.providers.values() if isinstance(provider, Provider)]
@@ -75,30 +83,27 @@ class Table:
         if isinstance(provider, str):
             raise EvalkitError(provider)
         case, prompt = row.case, row.column.prompt
-        template, settings = await _fill(row)
-        if settings:
-            provider = load_provider(
-                self._config.project, provider.spec, {**prompt.config, **settings, **case.settings}
-            )
-        about = {
-            "raw": prompt.raw,
-            "label": prompt.label,
-            "config": {**prompt.config, **settings, **case.test["options"]},
-        }
+        template, added = await _fill(row)
+        settings = {**prompt.config, **added}
+        if added:
+            provider = load_provider(self._config.project, provider.spec, settings | case.settings)
+        about = {"raw": prompt.raw, "label": prompt.label, "config": settings | case.test["options"]}
         row.prompt = render_prompt(template, row.vars)
         context = {"vars": row.vars, "prompt": about, "test": case.test, "repeatIndex": current_row.get().repeat}
         if js.truthy(case.test.get("providerOutput")):
-            response = Response({"output": case.test["providerOutput"], "cost": 0, "latencyMs": 0}, Reply("", cost=0))
+            free = {"cost": 0, "latencyMs": 0, "tokenUsage": {"numRequests": 0}}
+            response = Response({"output": case.test["providerOutput"], **free}, Reply("", cost=0))
         else:
             response = await provider.call(row.prompt, context)
             if (delay_ms := self._config.options.get("delay")) and not response.fields["cached"]:
                 await asyncio.sleep(delay_ms / 1000)
-        row.response, fields = response, response.fields
+        row.response = response
+        output = response.output()
         for transform in filter(None, (row.column.provider.transform, case.transform)):
-            seen = {"vars": row.vars, "prompt": about, "metadata": fields.get("metadata", {})}
-            fields["output"] = await transform(fields["output"], seen)
+            seen = {"vars": row.vars, "prompt": about, "metadata": response.fields.get("metadata", {})}
+            response.fields["output"] = output = await transform(output, seen)
         known = {name: getattr(response.reply, name) for name in _REPLY_FIELDS}
-        return _RowReply(as_answer(js.as_text(fields["output"])), row=row, **known)
+        return _RowReply(as_answer(js.as_text(output)), row=row, **known)
 
     def check(self) -> Check:
         """One check for all of a test's assertions, because weights and thresholds make them one verdict."""
@@ -117,11 +122,7 @@ class Table:
         threshold = case.test.get("threshold")
         scene = Scene(fields["output"], context, self._skip_rubrics)
         try:
-            row.grade = (
-                await grade_all(case.assertions, threshold, scene)
-                if case.assertions
-                else Grade(True, 1, "No assertions")
-            )
+            row.grade = await grade_all(case.assertions, threshold, scene) if case.assertions else _UNCHECKED
         except Exception as error:
             row.grade, row.error = None, keys.describe(error)
             raise
@@ -136,12 +137,11 @@ class Table:
         place = self._index_of[item["id"]], current_row.get().repeat
         rows = filter(None, (self.rows.get((position, *place)) for position in range(len(self._config.columns))))
         answered = [
-            (row, row.response) for row in rows if row.response and js.as_text(row.response.fields["output"]) == answer
+            (row, row.response)
+            for row in rows
+            if row.response and js.as_text(row.response.fields.get("output")) == answer
         ]
         return min(answered, key=lambda pair: pair[1].reply.latency_s != reply.latency_s)[0]
-
-
-_REPLY_FIELDS = [field.name for field in dataclasses.fields(Reply) if field.name != "text"]
 
 
 async def _fill(row: Row) -> tuple[str, Mapping[str, Any]]:
@@ -176,7 +176,7 @@ def _outcome(grade: Grade) -> Outcome:
     for part in graded:
         name = part.metrics[0][0] if part.assertion.get("metric") else part.assertion["type"]
         metrics += [] if part.assertion.get("metric") else [(name, part.score, part.weight)]
-        reasons[name] += [] if part.reason == "Assertion passed" else [part.reason]
+        reasons[name] += [] if part.reason == PASSED else [part.reason]
     parts = {
         name: Outcome(score=score, reason="; ".join(reasons[name])) for name, score in weighted_means(metrics).items()
     }

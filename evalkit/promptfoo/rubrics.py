@@ -10,10 +10,10 @@ from ..errors import EvalkitError, RunStopped, shorten
 from ..running.limits import NotRun
 from ..running.session import current_row
 from . import javascript as js
-from .grades import Grade, failure
+from .grades import Grade
 from .parsing import objects_in
 from .project import SCRIPTS, Project, is_file, suffix_of
-from .providers import Crashed, Provider, load_provider
+from .providers import Crashed, Provider, Response, load_provider
 from .templates import each_string, render, require_supported
 
 _INSTRUCTIONS = (
@@ -55,17 +55,23 @@ class Rubric:
         shown = {name: _shown(value) for name, value in fields.items()}
         prompt = js.as_text(each_string(self._prompt, lambda template: render(template, shown)))
         context = {"vars": fields, "prompt": {"raw": prompt, "label": "llm-rubric"}}
+        usage: dict[str, Any] = {}
+
+        def verdict_of(response: Response) -> tuple[bool, float, str]:
+            usage.update(response.usage)  # a reply with no verdict is billed too
+            return _verdict(js.as_text(response.output()), threshold)
+
         try:
-            response = await self.grader.call(prompt, context, lambda reply: _verdict(reply, threshold))
+            response = await self.grader.call(prompt, context, verdict_of)
             if not self.grader.models and response.reply.cost is not None:
                 current_row.get().pay(response.reply.cost)
-            ok, score, reason = _verdict(js.as_text(response.fields["output"]), threshold)
+            ok, score, reason = verdict_of(response)
         except (Crashed, NotRun, RunStopped):
             raise
         except EvalkitError as error:
-            return failure(f"The grader gave no verdict: {keys.describe(error)}")
+            return Grade(False, 0, f"The grader gave no verdict: {keys.describe(error)}", usage=usage)
         score = min(1, max(0, 1 - score)) if negated else score
-        return Grade(ok != negated, score, reason, usage=response.usage)
+        return Grade(ok != negated, score, reason, usage=usage)
 
 
 def _shown(value: Any) -> Any:

@@ -14,7 +14,7 @@ _NAMED_SUBSCHEMAS = "$defs definitions dependencies patternProperties properties
 _KEYWORDS = f"""{_SUBSCHEMAS} {_NAMED_SUBSCHEMAS} $comment $id $ref $schema const contentEncoding contentMediaType default
     deprecated description enum examples exclusiveMaximum exclusiveMinimum format maxItems maxLength maxProperties maximum
     minItems minLength minProperties minimum multipleOf nullable pattern readOnly required title type uniqueItems
-    writeOnly"""
+    propertyOrdering property_ordering writeOnly"""
 _FORMATS = """binary date date-time double email float hostname ipv4 ipv6 json-pointer password regex
     relative-json-pointer time uri uri-reference uri-template uuid"""
 _FORMAT_PATTERNS = {"uuid": "^(urn:uuid:)?[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$", "email": r"@.+\."}

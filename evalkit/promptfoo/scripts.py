@@ -21,9 +21,11 @@ _NOT_CODE = re.compile(r""""(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+'|(?<!\\)//.*
 _NODE_ONLY = re.compile(
     r"(?<![\w.$/|])(?:(?:require|import|fetch|setTimeout|setInterval|structuredClone)(?=\s*\()|import(?=\s+[\w{*])"
     r"|(?:Buffer|Intl|crypto|URL)(?=\.\w)|(?<=new )(?:URL|URLSearchParams|TextEncoder|TextDecoder)\b|process\.(?!env)\w+)"
-    r"|\btoLocale\w*String\b|\bcontext\.(?:trace|logProbs|provider\b(?!\.(?:label|config)))"
+    r"|\btoLocale\w*String\b|\blocaleCompare\b|\bcontext\.(?:trace|logProbs|provider\b(?!\.(?:label|config)))"
 )
 _EXPORT = re.compile(r"^export\s+(?:default\b|(?=(?:async\s+)?(?:function|const|let|var)\s+([\w$]+)))", re.MULTILINE)
+_EXPORT_LIST = re.compile(r"^export\s*\{([^}]*)\}", re.MULTILINE)
+_RENAMING = re.compile(r"([\w$]+)\s+as\s+([\w$]+)")
 
 
 def require_portable(code: str) -> None:
@@ -92,9 +94,7 @@ def inline_python(code: str) -> Script:
 
 def from_file(project: Project, reference: str, python_name: str) -> Script:
     """The function that `file://x.py:name` or `file://x.js:name` names, or else the file's usual one."""
-    if (key := ("script", reference, python_name)) not in project.made:
-        project.made[key] = _from_file(project, reference, python_name)
-    return project.made[key]  # type: ignore[no-any-return]
+    return project.once(("script", reference, python_name), lambda: _from_file(project, reference, python_name))
 
 
 def _from_file(project: Project, reference: str, python_name: str) -> Script:
@@ -109,6 +109,7 @@ def _from_file(project: Project, reference: str, python_name: str) -> Script:
     if suffix_of(reference) not in JAVASCRIPT:
         raise EvalkitError(f"{path} is not supported as a script; use a .py or .js file")
     require_portable(code := project.text(reference))
+    code = _EXPORT_LIST.sub(lambda found: ";Object.assign(exports, {" + _RENAMING.sub(r"\2: \1", found[1]) + "})", code)
     exported = ", ".join(filter(None, _EXPORT.findall(code)))
     code = _EXPORT.sub(lambda found: "" if found[1] else "exports.default =", code)
     picked = f"({{...module.exports, {exported}}}).{name}" if name else "module.exports.default ?? module.exports"

@@ -13,11 +13,10 @@ from ..errors import EvalkitError, shorten, some
 from ..grading.replies import MAX_ANSWER_CHARACTERS, Reply
 from ..models.calls import CallError, Client, Endpoint, Messages, Schema, http_error
 from ..models.model import Model
-from ..running.session import ask
 from . import javascript as js
 from . import scripts
 from .project import Project, is_file, require
-from .providers import Accept, Response, response_from
+from .providers import Accept, Response, ask_for_any, response_from
 from .templates import each_string, render, require_supported
 
 _SETTINGS = ("url", "method", "headers", "body", "queryParams", "transformResponse", "responseParser", "validateStatus")
@@ -103,19 +102,13 @@ class Service:
         self._is_valid = _script(project, config.get("validateStatus"), "status")
 
     async def call(self, prompt: str, context: Mapping[str, Any], accept: Accept) -> Response:
-        try:
-            reply = await ask(
-                self.model, [{"role": "user", "content": self._filled({**context["vars"], "prompt": prompt})}]
-            )
-        except CallError as error:
-            if error.reply is None:
-                raise
-            reply = error.reply
+        request = self._filled({**context["vars"], "prompt": prompt})
+        reply = await ask_for_any(self.model, [{"role": "user", "content": request}])
         text, details = json.loads(reply.text)
         data = js.parse(text, None)
         try:
             if self._is_valid and not js.truthy(await self._is_valid(details["status"])):
-                raise EvalkitError(f"HTTP {details['status']}: {shorten(text)}")
+                raise CallError(f"HTTP {details['status']}: {shorten(text)}")
             output = (
                 await self._read(data, text, {"response": details}) if self._read else data if js.truthy(data) else text
             )

@@ -7,15 +7,13 @@ from typing import Any
 
 from ..errors import EvalkitError, some
 from . import javascript as js
-from .project import require
+from .project import listed, require
 
 Settings = dict[str, Any]
 Note = Callable[[str], None]
 _REASONS = re.compile(r"(?:.*/)?(?:ft:)?(?:o\d|gpt-5|(?P<newer>gpt-[6-9]))")
 _RESPONSES_BY_DEFAULT = re.compile(r"gpt-(5\.[6-9]|[6-9])|(gpt-5|o\d)[\w.]*-(pro|codex)")
-_NO_SAMPLING = re.compile(
-    r"claude-[a-z]+-([5-9]|4-[7-9])|gemini-(2\.5-flash$|3\.5-flash-l|3\.[6-9]-flash|[4-9]|flash-)"
-)
+_NO_SAMPLING = re.compile(r"claude-[a-z]+-([5-9]|4-[7-9])|gemini-(2\.5-(flash|pro)$|3\.[5-9]-flash|[4-9]|flash-)")
 _SAMPLING = ("temperature", "top_p", "top_k")
 _COMMON = "temperature top_p max_tokens frequency_penalty presence_penalty seed stop"
 _BY_HOST = {"ollama": f"{_COMMON} response_format tools", "anthropic": "temperature top_p max_tokens stop"}
@@ -46,8 +44,9 @@ def gemini_settings(name: str, config: Settings, note: Note) -> Settings:
     given = section(config, "generationConfig") | {key: config[key] for key in config if key != "generationConfig"}
     snake = {re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", key): value for key, value in given.items()}
     settings = _without(_supported(snake, _GEMINI), list(_SAMPLING) if _NO_SAMPLING.match(name) else [], note)
-    if schema := settings.get("response_schema"):
-        settings["response_schema"] = js.parse(schema, schema) if isinstance(schema, str) else schema
+    if schema := settings.pop("response_schema", None):
+        schema = require(js.parse(schema, schema) if isinstance(schema, str) else schema, dict, "responseSchema")
+        settings["response_json_schema" if "$schema" in schema else "response_schema"] = schema
         settings["response_mime_type"] = "application/json"
     return settings
 
@@ -60,6 +59,8 @@ def openai_settings(host: str, kind: str | None, name: str, config: Settings, no
         schema = {"type": "json_schema", "json_schema": {"name": "reply", "schema": form}}
         given["response_format"] = {"type": "json_object"} if form == "json" else schema
     settings, defaults = _supported(given, _BY_HOST.get(host, _OPENAI)), {}
+    if responses and any(kind != "function" for kind in _tool_types(settings)):
+        raise EvalkitError("only tools of the type function are supported")
     held_back = ["max_tokens", "max_completion_tokens"] if responses else ["max_output_tokens", "instructions"]
     if host != "ollama" and (reasons := _REASONS.match(name)):
         effort = settings.get("reasoning_effort") or section(settings, "reasoning").get("effort")
@@ -74,6 +75,10 @@ def openai_settings(host: str, kind: str | None, name: str, config: Settings, no
     settings = defaults | _without(settings, held_back, note)
     body = (_for_responses(settings) if responses else settings) | extra
     return {"api": "responses" if responses else "chat", "extra_body": body}
+
+
+def _tool_types(settings: Settings) -> list[Any]:
+    return [(require(tool, dict, "a tool") or {}).get("type") for tool in listed(settings.get("tools"))]
 
 
 def _defaults(host: str, name: str, limit: str) -> Settings:

@@ -30,10 +30,9 @@ def csv_rows(project: Project, reference: str) -> Iterator[tuple[str, dict[str, 
     path, mark = split_reference(reference)[0], os.environ.get("PROMPTFOO_CSV_DELIMITER", ",")
     csv.field_size_limit(MAX_FILE_BYTES)
     number, header = 0, None
+    lines = io.StringIO(project.text(reference).removeprefix("\ufeff"), newline="")
     try:
-        for number, cells in enumerate(
-            csv.reader(io.StringIO(project.text(reference)), delimiter=mark, strict=True), 1
-        ):
+        for number, cells in enumerate(csv.reader(lines, delimiter=mark, strict=True), 1):
             if len(cells) < 2 and not "".join(cells).strip():
                 continue
             if header is None:

@@ -1,5 +1,6 @@
 """Fill in prompts, vars and assertion values, in promptfoo's order and with its exceptions."""
 
+import functools
 import os
 import re
 from collections.abc import Callable, Mapping
@@ -10,7 +11,7 @@ from ..errors import EvalkitError
 from . import javascript as js
 
 Vars = Mapping[str, Any]
-MAX_VAR_CHARACTERS = 10_000_000
+MAX_CHARACTERS = 10_000_000
 _NAME = re.compile(r"\{\{\s*(?!(?:true|false|none|null|env|range|_\w*)\s*\}\})([^\W\d]\w*)\s*\}\}")
 _TAG = re.compile(r"\{[{%#]")
 _LEADING_NAME = re.compile(
@@ -24,11 +25,14 @@ def _compiled(template: str) -> Callable[[Vars], str]:
     if any(map(_TAG.search, pieces[::2])) or "{{{" in template:
         from .nunjucks import compiled
 
-        return compiled(template)
+        return functools.partial(compiled(template), MAX_CHARACTERS)
 
     def fill(variables: Vars) -> str:  # most templates only name vars, and Jinja takes a millisecond to compile one
         values = (variables.get(piece) if at % 2 else piece for at, piece in enumerate(pieces))
-        return "".join("" if value is None else js.as_string(value) for value in values)
+        texts = ["" if value is None else js.as_string(value) for value in values]
+        if sum(map(len, texts)) > MAX_CHARACTERS:
+            raise EvalkitError(f"it makes over {MAX_CHARACTERS:,} characters")
+        return "".join(texts)
 
     return fill
 
@@ -82,10 +86,8 @@ def linked(variables: Vars) -> dict[str, Any]:
     for name in linking * 5:
         if (tag := _NAME.search(text := found[name])) and tag[1] in found and tag[1].isascii():
             found[name] = text[: tag.start()] + js.as_string(found[tag[1]]) + text[tag.end() :]
-            if len(found[name]) > MAX_VAR_CHARACTERS:
-                raise EvalkitError(
-                    f"The var {name!r} grows past {MAX_VAR_CHARACTERS:,} characters. Does it hold itself?"
-                )
+            if len(found[name]) > MAX_CHARACTERS:
+                raise EvalkitError(f"The var {name!r} grows past {MAX_CHARACTERS:,} characters. Does it hold itself?")
     return found
 
 
