@@ -267,8 +267,9 @@ def test_windows_line_ends_stay_where_promptfoo_keeps_them():
     assert evaluate(config).outputs == ["A\n1\r\n2", "B\r\n1\r\n2", "A\n3\r\n4", "B\r\n3\r\n4"]
 
 
-def test_a_file_in_another_encoding_is_refused_where_promptfoo_garbles_it():
-    Path("t.csv").write_bytes("text\n返品".encode("cp932"))
+@pytest.mark.parametrize("data", ["text\n返品".encode("cp932"), "text\ntea".encode("utf-16-le")])
+def test_a_file_in_another_encoding_is_refused_where_promptfoo_garbles_it(data):
+    Path("t.csv").write_bytes(data)
     done = evaluate(write(tests="t.csv"))
     assert done.code == 1 and "t.csv is not UTF-8" in done.printed
 

@@ -64,6 +64,13 @@ def test_nested_operators_compile_once_each():
     assert evaluate(write(prompts=[template], tests=[case("a")])).outputs == ["a"]
 
 
+def test_aliases_that_double_or_hold_themselves_are_refused():
+    doubled = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
+    for text, said in ((doubled, "5,000,000 values"), ("&a [*a]", "holds itself")):
+        done = evaluate(write({"t.yaml": text}, tests="t.yaml"))
+        assert done.code == 1 and said in done.printed
+
+
 MILLION = {"vars": {name: list("0123456789") for name in "abcdef"}}
 
 

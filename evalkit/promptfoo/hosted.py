@@ -34,6 +34,7 @@ _HOSTS = {
     "togetherai": "https://api.together.xyz/v1",
     "xai": "https://api.x.ai/v1",
 }
+_OWN_PRICES = ("anthropic", "deepseek", "mistral")
 _ID = re.compile(r"(\w+)(?::(chat|responses|messages|completion)\b)?(?::(.*))?")
 _OTHER_KINDS = re.compile(
     r"(embeddings?|image|video|audio|assistant|realtime|moderation|transcription|agents?|live)(:|$)|codex"
@@ -53,7 +54,7 @@ class _Verbatim(Model):
 class Hosted:
     def __init__(self, project: Project, given: str, config: dict[str, Any], env: Mapping[str, Any]) -> None:
         host, kind, name = found.groups() if (found := _ID.fullmatch(given)) else ("", "", "")
-        name = name or config.pop("model", None) or ""
+        name = name or require(config.pop("model", None), str, "model") or ""
         other_kind = _OTHER_KINDS.match(name) or (kind == "completion" and host != "ollama")
         if host not in (*_HOSTS, "google", "vertex") or other_kind or (host == "vertex" and "gemini" not in name):
             raise EvalkitError(
@@ -99,7 +100,7 @@ class Hosted:
         rates = {side: self._config.pop(f"{side}Cost", both) for side in ("input", "output")}
         if all(rate is None for rate in rates.values()):
             # Behind a proxy, the Model would look for the name among OpenAI's.
-            return dataclasses.asdict(price) if self._host == "anthropic" and (price := listed_price(name)) else None
+            return dataclasses.asdict(price) if self._host in _OWN_PRICES and (price := listed_price(name)) else None
         if not all(map(js.is_number, rates.values())):
             raise EvalkitError("give cost, or both inputCost and outputCost, in dollars per token")
         return {side: rate * 1e6 for side, rate in rates.items()}

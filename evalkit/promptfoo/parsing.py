@@ -88,42 +88,58 @@ def _scalar(text: str) -> Any:
     return _WORDS.get(text, text)
 
 
-def parse_yaml(text: str, place: object, mapping: Pairs = _unique) -> Any:
-    room, line = len(text) + MAX_REPEATED, 0
-    if masked := any(character in text for character in _BREAKS):
-        text = text.translate(str.maketrans(_BREAKS, _STAND_INS))
+class _Builder:
+    """Values from nodes. What an alias names is built once and counted at each use, so a bomb is refused at once."""
 
-    def build(node: Any) -> Any:
-        nonlocal room, line
-        if (room := room - 1) < 0:
-            raise ValueError(f"aliases repeat more than {MAX_REPEATED:,} values")
+    def __init__(self, most: int, mapping: Pairs, masked: bool) -> None:
+        self._most, self._mapping, self._masked = most, mapping, masked
+        self._built: dict[tuple[int, int], tuple[Any, int]] = {}
+        self._used = self.line = 0
+
+    def build(self, node: Any, depth: int = 0) -> Any:
         if node.tag != "plain" and not node.tag.startswith(_YAML_TAG):
             raise ValueError(f"the tag {node.tag} is not read; if it is text, put it in quotes")
+        self._used += 1
         if node.id == "scalar":
-            written = node.value.translate(str.maketrans(_STAND_INS, _BREAKS)) if masked else node.value
+            written = node.value.translate(str.maketrans(_STAND_INS, _BREAKS)) if self._masked else node.value
             return written if node.tag == _YAML_TAG + "str" else _scalar(written)
+        if depth > MAX_DEPTH:
+            raise ValueError(f"an alias holds itself, or nests values more than {MAX_DEPTH} deep")
+        if (key := (id(node), depth)) in self._built:
+            self._used += self._built[key][1]
+        else:
+            before = self._used
+            self._built[key] = self._collection(node, depth + 1), self._used - before
+        if self._used > self._most:
+            raise ValueError(f"aliases repeat more than {MAX_REPEATED:,} values")
+        return self._built[key][0]
+
+    def _collection(self, node: Any, depth: int) -> Any:
         if node.id == "sequence":
-            return [build(child) for child in node.value]
+            return [self.build(child, depth) for child in node.value]
         pairs, merged = [], dict[str, Any]()
         for key, child in node.value:
-            value = build(child)
+            value = self.build(child, depth)
             if key.value != "<<" or key.tag != "plain":
                 pairs.append((key.value if key.id == "scalar" else "[object Object]", value))
                 continue
             for defaults in value if isinstance(value, list) else [value]:
                 merged = dict(defaults) | merged
-        line = node.start_mark.line + 1
-        return merged | mapping(pairs)
+        self.line = node.start_mark.line + 1
+        return merged | self._mapping(pairs)
 
+
+def parse_yaml(text: str, place: object, mapping: Pairs = _unique) -> Any:
+    if masked := any(character in text for character in _BREAKS):
+        text = text.translate(str.maketrans(_BREAKS, _STAND_INS))
+    builder = _Builder(len(text) + MAX_REPEATED, mapping, masked)
     try:
         root = (_LenientLoader if _HALF_A_PAIR.search(text) else _QuickLoader)(text).get_single_node()
-        return root and build(root)
+        return root and builder.build(root)
     except yaml.MarkedYAMLError as error:
         line, problem = error.problem_mark.line + 1 if error.problem_mark else 0, str(error.problem)
-    except RecursionError:
-        problem = "an alias holds itself"
     except (TypeError, ValueError, yaml.YAMLError) as error:
-        problem = str(error)
+        line, problem = builder.line, str(error)
     raise EvalkitError(f"{place}{f', line {line}' * bool(line)}: this is not valid YAML ({problem}).")
 
 

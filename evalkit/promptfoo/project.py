@@ -124,10 +124,7 @@ class Project:
     def text(self, reference: str) -> str:
         """As promptfoo reads it: UTF-8, with any byte order mark and Windows line ends left in."""
         path = split_reference(reference)[0]
-        try:
-            return self.once(("text", path), lambda: read_bytes(self.folder / path).decode())
-        except UnicodeDecodeError:
-            raise EvalkitError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        return self.once(("text", path), lambda: _decoded(read_bytes(self.folder / path), path))
 
     def data(self, reference: str) -> Any:
         """The value in a YAML, JSON or JSON Lines file."""
@@ -176,6 +173,13 @@ def _spelt_out(pattern: str) -> list[str]:
     if math.prod(map(len, pieces)) > _MOST_PATTERNS:
         raise EvalkitError(f"the braces in {pattern} stand for over {_MOST_PATTERNS:,} patterns")
     return list(map("".join, itertools.product(*pieces)))
+
+
+def _decoded(data: bytes, path: str) -> str:
+    with contextlib.suppress(UnicodeDecodeError):
+        if b"\0" not in data:  # English in UTF-16 is valid UTF-8 too
+            return data.decode()
+    raise EvalkitError(f"{path} is not UTF-8 text. Save it as UTF-8.")
 
 
 def _parsed(text: str, path: str) -> Any:

@@ -1,5 +1,6 @@
 """Write an evaluation as promptfoo's results file."""
 
+import functools
 import json
 import time
 import uuid
@@ -21,6 +22,7 @@ from .rows import Row
 Result = dict[str, Any]
 _COUNTS = ("prompt", "completion", "cached", "total", "numRequests")
 _DETAILS = ("reasoning", "acceptedPrediction", "rejectedPrediction", "cacheReadInputTokens", "cacheCreationInputTokens")
+_is_secret = functools.lru_cache(keys.is_secret)
 
 
 def require_results_path(path: str | Path) -> None:
@@ -66,9 +68,8 @@ def save_results(evaluation: Evaluation, paths: Sequence[str | Path]) -> None:
     }
     for path in paths:
         with replacing(path) as draft, draft.open("w", encoding="utf-8", errors="backslashreplace") as file:
-            file.writelines(
-                _json(entry) + "\n" for entry in (results if str(path).lower().endswith(".jsonl") else [whole])
-            )
+            lines = results if str(path).lower().endswith(".jsonl") else [whole]
+            file.writelines(_json(line) + "\n" for line in lines)
 
 
 def _json(value: Any) -> str:
@@ -82,7 +83,7 @@ def _without_keys(value: Any, secret: bool = False) -> Any:
     """Settings with every key hidden. Vars and assertion values are the user's data, and stay."""
     if isinstance(value, dict):
         return {
-            name: entry if name in ("vars", "value") else _without_keys(entry, name == "apiKey" or keys.is_secret(name))
+            name: entry if name in ("vars", "value") else _without_keys(entry, _is_secret(name))
             for name, entry in value.items()
         }
     if isinstance(value, list):
@@ -172,14 +173,14 @@ def _token_usage(rows: Sequence[Row]) -> Result:
 
 
 def _added(usages: Sequence[Mapping[str, Any]]) -> Result:
-    def totals(names: Sequence[str], entries: Iterable[Any]) -> Result:
-        sums: Result = dict.fromkeys(names, 0)
-        for entry in entries:
-            for name, value in entry.items() if isinstance(entry, dict) else ():
-                if name in sums and js.is_number(value):
-                    sums[name] += value
-        return sums
+    details = [usage.get("completionDetails") for usage in usages]
+    return _totals(_COUNTS, usages) | {"completionDetails": _totals(_DETAILS, details)}
 
-    return totals(_COUNTS, usages) | {
-        "completionDetails": totals(_DETAILS, (u.get("completionDetails") for u in usages))
-    }
+
+def _totals(names: Sequence[str], entries: Iterable[Any]) -> Result:
+    sums: Result = dict.fromkeys(names, 0)
+    for entry in entries:
+        for name, value in entry.items() if isinstance(entry, dict) else ():
+            if name in sums and js.is_number(value):
+                sums[name] += value
+    return sums
