@@ -75,9 +75,9 @@ def evaluate(config: Config, skip_rubrics: bool, **given: Any) -> Evaluation:
     table = Table(config, items, repeats, skip_rubrics)
     # Columns share one scheduler, unless tests name their providers or prompts and so give them different sets.
     groups: dict[tuple[int, ...], dict[str, Any]] = defaultdict(dict)
-    for position, column in enumerate(config.columns):
+    for column in config.columns:
         if column.providers:
-            groups[tuple(column.providers)][column.name] = table.source(position)
+            groups[tuple(column.providers)][column.name] = table.source(column)
     frames, stop, check = [], None, table.check()
     for indexes, sources in groups.items():
         try:

@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from ..errors import EvalkitError
-from ..sets.nested import MAX_DEPTH
+from ..sets.nested import MAX_DEPTH, unique_keys
 from .javascript import STRICT_JSON
 
 MAX_REPEATED = 5_000_000  # values that aliases or $ref may add to a file
@@ -68,15 +68,6 @@ class _LenientLoader(_Composer, yaml.BaseLoader):  # type: ignore[misc]
         return token
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    fields: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in fields:
-            raise ValueError(f"the key {key!r} is there twice")
-        fields[key] = value
-    return fields
-
-
 def _scalar(text: str) -> Any:
     if number := _NUMBER.fullmatch(text):
         return int(text) if number[1] else int(text, 0) if number[2] else float(text)
@@ -129,7 +120,7 @@ class _Builder:
         return merged | self._mapping(pairs)
 
 
-def parse_yaml(text: str, place: object, mapping: Pairs = _unique) -> Any:
+def parse_yaml(text: str, place: object, mapping: Pairs = unique_keys) -> Any:
     if masked := any(character in text for character in _BREAKS):
         text = text.translate(str.maketrans(_BREAKS, _STAND_INS))
     builder = _Builder(len(text) + MAX_REPEATED, mapping, masked)

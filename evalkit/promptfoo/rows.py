@@ -10,7 +10,7 @@ from typing import Any
 from .. import keys
 from ..errors import EvalkitError
 from ..grading.outcomes import Check, Item, Outcome, digest
-from ..grading.replies import Reply, as_answer, reply_of
+from ..grading.replies import Reply, as_answer
 from ..running.session import current_row
 from . import javascript as js
 from .assertions import Scene, grade_all
@@ -22,7 +22,6 @@ from .providers import Provider, Response, load_provider
 from .templates import linked, render_prompt
 
 _UNCHECKED = Grade(True, 1, "No assertions")
-_REPLY_FIELDS = [field.name for field in dataclasses.fields(Reply) if field.name != "text"]
 
 
 @dataclass(slots=True)
@@ -41,19 +40,13 @@ class Row:
         return self.response if self.response and (self.grade or self.response.fields.get("error")) else None
 
 
-@dataclass(slots=True)
-class _RowReply(Reply):
-    """Tells the check which row an answer is from, since one check serves every column."""
-
-    row: Row | None = None
-
-
 class Table:
     """The rows of a config by column, case and repeat. The runner fills them in through `source` and `check`."""
 
     def __init__(self, config: Config, items: Sequence[Item], repeats: int, skip_rubrics: bool) -> None:
         self._config, self._skip_rubrics = config, skip_rubrics
         self._index_of = {item["id"]: index for index, item in enumerate(items)}
+        self._position_of = {column.name: position for position, column in enumerate(config.columns)}
         self.rows = {
             (position, index, repeat): Row(config.cases[index], column, config.cases[index].vars)
             for position, column in enumerate(config.columns)
@@ -61,14 +54,11 @@ class Table:
             for repeat in range(repeats)
         }
 
-    def source(self, position: int) -> Callable[[Item], Awaitable[Reply]]:
-        column = self._config.columns[position]
-
+    def source(self, column: Column) -> Callable[[Item], Awaitable[Reply]]:
         async def answer(item: Item) -> Reply:
-            index = self._index_of[item["id"]]
-            row = self.rows[position, index, current_row.get().repeat]
+            row = self._current(item)
             try:
-                return await self._answer(row, column.providers[index])
+                return await self._answer(row, column.providers[self._index_of[item["id"]]])
             except Exception as error:
                 row.grade, row.error = None, keys.describe(error)
                 raise
@@ -102,8 +92,7 @@ class Table:
         for transform in filter(None, (row.column.provider.transform, case.transform)):
             seen = {"vars": row.vars, "prompt": about, "metadata": response.fields.get("metadata", {})}
             response.fields["output"] = output = await transform(output, seen)
-        known = {name: getattr(response.reply, name) for name in _REPLY_FIELDS}
-        return _RowReply(as_answer(js.as_text(output)), row=row, **known)
+        return dataclasses.replace(response.reply, text=as_answer(js.as_text(output)))
 
     def check(self) -> Check:
         """One check for all of a test's assertions, because weights and thresholds make them one verdict."""
@@ -113,7 +102,7 @@ class Table:
         return Check(self._check, "assert", settings=digest(shared), models=models)
 
     async def _check(self, answer: str, item: Item) -> Outcome:
-        row = self._row_of(answer, item)
+        row = self._current(item)
         assert row.response
         case, fields = row.case, row.response.fields
         provider = {"label": row.column.provider.label, "config": row.column.provider.spec.get("config", {})}
@@ -129,19 +118,9 @@ class Table:
         row.error = ""
         return _outcome(row.grade)
 
-    def _row_of(self, answer: str, item: Item) -> Row:
-        reply = reply_of(answer)
-        if isinstance(reply, _RowReply) and reply.row:
-            return reply.row
-        # When a cached grade turns out stale, the runner grades again with a copy of the reply.
-        place = self._index_of[item["id"]], current_row.get().repeat
-        rows = filter(None, (self.rows.get((position, *place)) for position in range(len(self._config.columns))))
-        answered = [
-            (row, row.response)
-            for row in rows
-            if row.response and js.as_text(row.response.fields.get("output")) == answer
-        ]
-        return min(answered, key=lambda pair: pair[1].reply.latency_s != reply.latency_s)[0]
+    def _current(self, item: Item) -> Row:
+        ledger = current_row.get()
+        return self.rows[self._position_of[ledger.run], self._index_of[item["id"]], ledger.repeat]
 
 
 async def _fill(row: Row) -> tuple[str, Mapping[str, Any]]:

@@ -73,7 +73,7 @@ class Scheduler:
     async def _row(self, job: Job, position: int) -> Cells:
         item, plan, repeat = job.at(position)
         before = job.rows[position] or {}
-        current_row.set(row := Ledger(self.session, repeat, before.get("spent", 0.0)))
+        current_row.set(row := Ledger(self.session, job.constants["run"], repeat, before.get("spent", 0.0)))
         try:
             answer = as_answer(await self._answer(job, position, row))
             answer_calls, answer_hits = len(row.costs), len(row.hits)

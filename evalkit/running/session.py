@@ -38,6 +38,7 @@ class Ledger:
     """What the calls for one row cost, and which came from the cache. An unknown amount is NaN."""
 
     session: "Session"
+    run: str = ""
     repeat: int = 0
     spent: float = 0.0
     costs: list[float] = dataclasses.field(default_factory=list)

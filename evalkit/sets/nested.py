@@ -17,14 +17,14 @@ _LITERAL = re.compile(r"true|false|-?(0|[1-9]\d{0,17})(\.\d+)?(e[-+]?\d+)?", re.
 _ALWAYS_TEXT = ("question", "input", "must", "must_not", "expected", "expected_output", "rubric", "answer")
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     fields = dict(pairs)
     if len(fields) < len(pairs):
         raise ValueError(f"the key {Counter(key for key, _ in pairs).most_common(1)[0][0]!r} is there twice; keep one")
     return fields
 
 
-_decode = json.JSONDecoder(object_pairs_hook=_object, strict=False).raw_decode
+_decode = json.JSONDecoder(object_pairs_hook=unique_keys, strict=False).raw_decode
 
 
 def _require_shallow(value: object) -> None:
@@ -152,7 +152,7 @@ class _YamlBuilder:
                 if not isinstance(defaults, dict):
                     raise ValueError("<< takes a mapping, or a list of them")
                 merged = defaults | merged
-        return merged | _object(pairs)
+        return merged | unique_keys(pairs)
 
 
 def _plain_scalar(text: str, keys: tuple[str | None, ...]) -> Any:
