@@ -2,6 +2,7 @@
 
 import functools
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -210,6 +211,9 @@ def test_a_logged_conversation_stays_one():
     answers, (item,) = monitor.sample("log.jsonl")
     assert item["question"] == monitor.draft_items("log.jsonl", alert)[0]["question"] == messages
     assert not ek.run_eval(answers, [item], checks=[lambda answer, item: True]).ok[0]
+    duckdb.read_json("log.jsonl").write_parquet("log.parquet")
+    for logs in ("log.parquet", duckdb.read_parquet("log.parquet").df()):
+        assert monitor.sample(logs)[1][0]["question"] == messages
 
 
 def test_a_graded_sample_is_watched_like_any_rate():

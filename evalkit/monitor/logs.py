@@ -130,18 +130,19 @@ class Logs:
         database.execute(f"CREATE VIEW lines AS SELECT *{blanks}, {moment} AS moment FROM raw")
         rows = _WITH_LATE_FEEDBACK if {"v", "event"} <= found else "SELECT *, NULL::VARCHAR AS stray FROM lines"
         extras = "".join(f"{name}, " for name in wanted if name.startswith("extra"))
-        database.execute(f"CREATE VIEW chats AS {self._chats(rows, extras, kinds['time'])}")
+        database.execute(f"CREATE VIEW chats AS {self._chats(rows, extras, kinds)}")
         return Reading(database, frozenset(found), columns)
 
-    def _chats(self, rows: str, extras: str, time_kind: str) -> str:
+    def _chats(self, rows: str, extras: str, kinds: Mapping[str, str]) -> str:
         """A row with no `day` is not a chat. `problem` says why, or names a cell that had to be taken as unknown."""
         readers = {name: cells.number(name) for name in _NUMBERS} | {name: cells.flag(name) for name in _FLAGS}
         readers["feedback"] = cells.thumbs_down("feedback", self.down)
+        texts = [f"{'to_json' * ('STRUCT' in kinds.get(name, ''))}({name})::VARCHAR AS {name}" for name in TEXTS]
         bad = {name: f"CASE WHEN read_{name} IS NULL THEN {cells.filled(name)} ELSE false END" for name in readers}
         bad_cells = "".join(f"WHEN {test} THEN 'unreadable {name}: ' || {name}::VARCHAR " for name, test in bad.items())
         return f"""
-            SELECT {extras}{", ".join(f"{name}::VARCHAR AS {name}" for name in TEXTS)}, local AS time, local::DATE AS day,
-                {cells.has_zone("time", time_kind)} AS has_zone, feedback::VARCHAR AS feedback,
+            SELECT {extras}{", ".join(texts)}, local AS time, local::DATE AS day,
+                {cells.has_zone("time", kinds["time"])} AS has_zone, feedback::VARCHAR AS feedback,
                 coalesce(read_thumbs_down, read_feedback) AS thumbs_down, read_ok AS ok, read_cost AS cost,
                 coalesce(read_latency_s, read_latency_ms / 1000) AS latency_s,
                 {cells.present("tools")} AS used_tool, {cells.present("error")} AS failed,

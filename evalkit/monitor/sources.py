@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
+import numpy as np
 import pandas as pd
 
 from ..errors import EvalkitError, some
@@ -26,6 +27,9 @@ _CSV_OPTIONS = (
     "auto_detect=false, store_rejects=true, hive_partitioning=false, max_line_size=8000000, buffer_size=16000000"
 )
 _FIRST_LINES = 200
+_JSON = json.JSONEncoder(
+    ensure_ascii=False, skipkeys=True, default=lambda value: getattr(value, "tolist", value.__str__)()
+)
 
 
 @dataclass(frozen=True)
@@ -117,11 +121,20 @@ def _frame(database: duckdb.DuckDBPyConnection, frame: pd.DataFrame, wanted: Wan
         values = frame.iloc[:, columns.index(column)]
         if isinstance(values.dtype, pd.DatetimeTZDtype):
             values = values.dt.tz_convert("UTC")
+        elif values.dtype == object:
+            values = pd.Series(map(_as_cell, values), values.index, object)
         # DuckDB would guess an object column's type from a sample of it.
         cells[f"c{columns.index(column)}"] = values.astype("str") if values.dtype.kind == "O" else values
     database.register("frame", pd.DataFrame(cells, copy=False))
     table = "(SELECT *, 'the DataFrame' AS evalkit_file FROM frame)"
     return _part(table, columns, wanted, lambda column: f"c{columns.index(column)}")
+
+
+def _as_cell(value: Any) -> Any:
+    """Lists and dicts as a JSON Lines log would hold them."""
+    if isinstance(value, list | tuple | dict | np.ndarray):
+        return _JSON.encode(value) if len(value) else "[]"
+    return value
 
 
 def _first_lines(path: str) -> list[str]:
