@@ -25,27 +25,28 @@ def test_edit_try_add_and_save(editor):
     assert marks(editor) == ["", "no check"]
     editor.act("open", key="b")
     editor.act("try", key="b", answer="Anything")
-    assert "Nothing checks this item yet" in editor.view["form"]["verdict"]
+    assert "Nothing checks this item yet" in editor.view["verdict"]
     editor.act("edit", key="b", field="must", text="5,000 | <b>")
     editor.act("try", key="b", answer="5000")
-    assert "missing &quot;&lt;b&gt;&quot;" in editor.view["form"]["verdict"]
+    assert "missing &quot;&lt;b&gt;&quot;" in editor.view["verdict"]
     editor.act("edit", key="a", field="level (json)", text="3")
-    editor.act("add")
-    editor.act("edit", key=editor.view["form"]["key"], field="question", text="New?")
-    editor.act("add")  # left blank, so not saved
+    editor.act("add", key="c")
+    editor.act("edit", key="c", field="question", text="New?")
+    editor.act("add", key="d")  # left blank, so not saved
     editor.act("save")
     first, second, third = ek.load_set("set.jsonl")
     assert [first, second] == [ITEMS[0] | {"level": 3}, ITEMS[1] | {"must": ["5,000", "<b>"]}]
     assert third["question"] == "New?" and editor.view["status"] == "Saved 3 items to set.jsonl."
     editor.act("remove", key="a")
     editor.act("save")
-    assert ek.load_set("set.jsonl") == editor.items == [second, third]
+    editor.act("open", key="a")  # a click on the row, made before it went
+    assert ek.load_set("set.jsonl") == editor.items == [second, third] and not editor.problem
 
 
 def test_the_runs_checks_grade_a_draft():
     editor = ek.widgets.edit_set(ITEMS[1:], checks=[lambda answer, item: answer == "yes"])
     editor.act("try", key="b", answer="yes")
-    assert "Passes" in editor.view["form"]["verdict"]
+    assert "Passes" in editor.view["verdict"]
     editor.act("save")
     assert "Type a file name" in editor.problem
 
@@ -57,7 +58,7 @@ def test_an_unfinished_edit_blocks_saving_and_is_kept(editor, field, text):
     assert editor.problem and ek.load_set("set.jsonl") == ITEMS
     again = ek.widgets.edit_set("set.jsonl")
     again.act("open", key="b")
-    assert marks(again) == ["", "to fix"] and [field, text] in [cell[:2] for cell in again.view["form"]["fields"]]
+    assert marks(again) == ["", "to fix"] and again.view["edits"]["b"]["typed"] == {field: text}
     again.act("undo", key="b")
     assert ek.widgets.edit_set("set.jsonl").items == ITEMS
 
@@ -93,7 +94,7 @@ def test_comments_that_saving_drops_stay_in_a_backup():
 
 def test_a_large_set_makes_a_small_widget():
     editor = ek.widgets.edit_set([{"id": n, "question": f"Question {n} " * 50} for n in range(3000)])
-    assert len(json.dumps(editor.view)) < 5000
+    assert len(json.dumps(editor.view)) < 5000 and len(editor.originals) == 12
     editor.act("turn", step=1)
     assert editor.view["range"] == "13–24 of 3,000"
     editor.act("find", text="QUESTION 2999")

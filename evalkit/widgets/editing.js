@@ -1,4 +1,5 @@
 // The editor's page. Every keystroke goes to the kernel, which holds the edits and sends back what to show.
+// The form never waits for it: what the kernel has not answered yet is laid over its last reply.
 
 function make(name, properties = {}, ...children) {
   const element = Object.assign(document.createElement(name), properties);
@@ -7,10 +8,23 @@ function make(name, properties = {}, ...children) {
 }
 
 function render({ model, el }) {
-  const send = (action, values = {}) => model.send({ action, ...values });
   const button = (text, onclick, ariaLabel = text) => make("button", { onclick, ariaLabel }, text);
   const bar = (...children) => make("div", { className: "ek-bar" }, ...children);
+  const unique = () => crypto.getRandomValues(new Uint32Array(3)).join("-");
+  const unanswered = [];
+  const known = new Map(); // each item as the kernel last told it, since its row may leave the list
   let shown = null; // the key of the item in the form
+
+  function send(action, values = {}) {
+    unanswered.push({ action, ticket: unique(), ...values });
+    model.send(unanswered.at(-1));
+    drawForm();
+  }
+
+  function add() {
+    send("add", { key: unique() });
+    fields.querySelector("[aria-label=question]").focus({ preventScroll: true });
+  }
 
   const find = () => send("find", { text: search.value, only: only.value });
   const search = make("input", { type: "search", placeholder: "Search", ariaLabel: "Search", oninput: find });
@@ -26,30 +40,29 @@ function render({ model, el }) {
   const next = button("›", () => send("turn", { step: 1 }), "Next page");
   const answer = make("textarea", { placeholder: "Type an answer to try against this item", ariaLabel: "Answer" });
   const remove = button("Remove", () => send("remove", { key: shown }));
-  const undo = button("Undo", () => {
-    undo.focus(); // Safari leaves the focus in the field, which would then keep its text
-    send("undo", { key: shown });
-  });
+  const undo = button("Undo", () => send("undo", { key: shown }));
   const attempt = button("Try the answer", () => send("try", { key: shown, answer: answer.value }));
   const form = make("div", {}, fields, answer, bar(attempt, make("span", { className: "ek-gap" }), undo, remove), verdict);
 
   el.classList.add("ek", "ek-editor", "tex2jax_ignore", "mathjax_ignore");
-  el.dataset.lmSuppressShortcuts = "true"; // or JupyterLab would take a key on a button for a notebook command
+  // Without both, JupyterLab takes a key pressed on a button for a notebook command, such as "cut this cell".
+  el.dataset.lmSuppressShortcuts = "true";
+  el.onkeydown = (event) => event.stopPropagation();
   el.append(
-    bar(search, only, button("Add item", () => send("add"))),
+    bar(search, only, button("Add item", add)),
     make("div", { className: "ek-panes" }, make("div", {}, list, bar(back, range, next)), form),
     bar(path, button("Save", () => send("save", { path: path.value })), status),
     problem,
   );
 
   // Rows are changed in place, so that an update between pressing and releasing the mouse loses no click.
-  function drawRows(rows, open) {
+  function drawRows(rows) {
     while (list.children.length > rows.length) list.lastChild.remove();
     rows.forEach((row, position) => {
       const line = list.children[position] ?? list.appendChild(make("button", {}, make("small"), make("span"), make("span")));
       const [id, question, mark] = line.children;
       line.onclick = () => send("open", { key: row.key });
-      line.ariaPressed = String(row.key === open);
+      line.value = row.key;
       line.classList.toggle("ek-removed", row.mark === "removed");
       line.title = row.id;
       id.textContent = (row.changed ? "● " : "") + row.id;
@@ -59,36 +72,53 @@ function render({ model, el }) {
     });
   }
 
-  function drawForm(item) {
-    const typing = shown === item.key && fields.contains(document.activeElement);
-    const fresh = shown !== item.key && !item.fields[1][1];
-    shown = item.key;
-    item.fields.forEach(([field, text, placeholder], position) => {
+  // The item in the form, as it will be once the kernel has caught up.
+  function expected() {
+    const key = unanswered.findLast(({ action }) => action === "open" || action === "add")?.key ?? model.get("view").open;
+    const item = { key, cells: model.get("hints").map(([field]) => [field, ""]), removed: false, ...known.get(key) };
+    item.typed = new Map(Object.entries(item.typed ?? {}));
+    for (const { action, field, text } of unanswered.filter((message) => message.key === key)) {
+      if (action === "edit") item.typed.set(field, text);
+      if (action === "undo" && !item.removed) item.typed.clear();
+      if (action === "undo" || action === "remove") item.removed = action === "remove";
+    }
+    return item;
+  }
+
+  function drawForm() {
+    const { key, cells, typed, removed } = expected();
+    const view = model.get("view");
+    shown = key;
+    form.hidden = key === null;
+    for (const line of list.children) line.ariaPressed = String(line.value === key);
+    cells.forEach(([field, original], position) => {
       const label = fields.children[position] ?? fields.appendChild(make("label", {}, make("small"), make("textarea", { rows: 1 })));
       const [name, input] = label.children;
+      const text = typed.get(field) ?? original;
       name.textContent = field;
-      Object.assign(input, { placeholder, disabled: item.removed, ariaLabel: field });
-      input.oninput = () => send("edit", { key: item.key, field, text: input.value });
-      if (!typing) input.value = text; // the kernel's copy may be a few keystrokes behind
+      Object.assign(input, { placeholder: model.get("hints")[position][1], disabled: removed, ariaLabel: field });
+      input.oninput = () => send("edit", { key, field, text: input.value });
+      if (input.value !== text) input.value = text;
     });
-    if (fresh) fields.children[1].lastChild.focus({ preventScroll: true });
-    undo.disabled = !item.changed;
-    remove.disabled = attempt.disabled = item.removed;
-    verdict.innerHTML = item.verdict;
+    undo.disabled = !removed && !typed.size;
+    remove.disabled = attempt.disabled = removed;
+    verdict.innerHTML = key === view.open ? view.verdict : "";
   }
 
   function draw() {
     const view = model.get("view");
-    drawRows(view.rows, view.form?.key);
+    unanswered.splice(0, unanswered.findIndex(({ ticket }) => ticket === view.ticket) + 1);
+    for (const [key, cells] of Object.entries(model.get("originals"))) known.set(key, { cells, ...view.edits[key] });
+    drawRows(view.rows);
     range.textContent = view.range;
     [back.disabled, next.disabled] = view.more.map((more) => !more);
     status.textContent = view.status;
     problem.innerHTML = model.get("problem");
-    form.hidden = !view.form;
-    if (view.form) drawForm(view.form);
+    drawForm();
   }
 
   model.on("change:view", draw);
+  model.on("change:originals", draw);
   model.on("change:problem", draw);
   draw();
 }

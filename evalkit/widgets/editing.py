@@ -27,8 +27,8 @@ _HINTS = {
     "must_not": "phrases that no answer may have, with | between them",
     "expected": "a good answer, for rules and judges to read",
     "rubric": "what a judge should look for",
-    "checks": 'json | no_promises, or [{"length": {"max_words": 50}}]',
-    "tags": "smoke",
+    "checks": 'rules, such as no_promises or [{"length": {"max_words": 50}}]',
+    "tags": "words to select items by, such as smoke",
 }
 
 
@@ -49,11 +49,13 @@ def _journal(name: str) -> Path:
 
 
 class Editor(App):
-    """The page holds one page of the list and one item, so that a large set makes no large notebook."""
+    """The page holds one page of the items and the open one, so that a large set makes no large notebook."""
 
     _esm = asset("editing.js")
     _css = markup.stylesheet() + asset("editing.css")
+    hints = traitlets.List[Any]().tag(sync=True)
     view = traitlets.Dict().tag(sync=True)
+    originals = traitlets.Dict().tag(sync=True)  # apart from the view, so that a keystroke does not send them again
 
     def __init__(self, items: list[Item], path: str | Path | None, checks: Checks) -> None:
         if path:
@@ -66,18 +68,20 @@ class Editor(App):
         self._open = next(iter(self._found), None)
         back = len(self._draft.unsaved())
         self._note = f"Brought back unsaved edits to {count(back, 'item')}." if back else ""
-        super().__init__(view=self._view())
+        super().__init__(hints=[[name, _HINTS.get(name, "")] for name in self._fields])
+        self._show("")
 
     @property
     def items(self) -> list[Item]:
         """The set as edited, whether saved or not."""
         return self._draft.items()
 
-    def act(self, action: str, **arguments: Any) -> None:
+    def act(self, action: str, ticket: str = "", **arguments: Any) -> None:
+        """The ticket goes back in the view, and tells the page which of its messages this answers."""
         with self.hold_sync():
             self._note = ""
             super().act(action, **arguments)
-            self.view = self._view()
+            self._show(ticket)
 
     def on_find(self, text: str = "", only: str = "") -> None:
         """`only` is "", "unsaved", or what a row's mark says."""
@@ -93,10 +97,13 @@ class Editor(App):
         self._page = max(0, min(self._page + step, (len(self._found) - 1) // _PAGE))
 
     def on_open(self, key: str) -> None:
-        self._open, self._verdict = key, ""
+        if key in self._draft.entries:  # a save may just have dropped the row
+            self._open, self._verdict = key, ""
 
-    def on_add(self) -> None:
-        self._found.append(key := self._draft.add())
+    def on_add(self, key: str) -> None:
+        """The page makes up the key, so that typing can start at once."""
+        self._draft.entries[key] = Entry({})
+        self._found.append(key)
         self.on_open(key)
         self.on_turn(len(self._found))
 
@@ -134,7 +141,9 @@ class Editor(App):
         if not (path := path.strip() or self._path):
             raise EvalkitError("Type a file name, such as eval_set.csv, then save.")
         target = (self._folder / Path(path).expanduser()).resolve()
+        blank = {key: entry for key, entry in self._draft.entries.items() if not (entry.original or entry.changed)}
         items = self._draft.save(target)
+        self._draft.entries |= blank  # not in the file, but typing may be on its way to one
         self._path, self._draft.journal = path, _journal(str(target))
         self._note = f"Saved {count(len(items), 'item')} to {path}."
         self._found = [key for key in self._found if key in self._draft.entries]
@@ -155,30 +164,29 @@ class Editor(App):
         except EvalkitError as error:
             return "to fix", str(error)
 
-    def _view(self) -> dict[str, Any]:
+    def _show(self, ticket: str) -> None:
         entries, start = self._draft.entries, self._page * _PAGE
+        page = self._found[start : start + _PAGE]
         rows = [
             {"key": key, "changed": entries[key].changed, "mark": self._state(entries[key])[0]}
             | {name: markup.printable(shorten(entries[key].cell(name)[1], 120)) for name in ("id", "question")}
-            for key in self._found[start : start + _PAGE]
+            for key in page
         ]
+        at_hand = {key: entries[key] for key in (*page, self._open) if key is not None}
+        self.originals = {key: list(map(Entry(entry.original).cell, self._fields)) for key, entry in at_hand.items()}
         unsaved = len(self._draft.unsaved())
-        return {
+        self.view = {
+            "ticket": ticket,
             "rows": rows,
+            "edits": {key: {"typed": dict(entry.typed), "removed": entry.removed} for key, entry in at_hand.items()},
             "range": f"{start + 1:,}–{start + len(rows):,} of {len(self._found):,}" if rows else "No items",
             "more": [start > 0, start + _PAGE < len(self._found)],
             "status": self._note or (f"{count(unsaved, 'item')} with unsaved edits" if unsaved else "No unsaved edits"),
             "path": self._path,
-            "form": None if self._open is None else self._form(self._open),
+            "open": self._open,
+            "verdict": "" if self._open is None else self._warning(entries[self._open]) or self._verdict,
         }
 
-    def _form(self, key: str) -> dict[str, Any]:
-        entry = self._draft.entries[key]
+    def _warning(self, entry: Entry) -> str:
         wrong = self._state(entry)[1]
-        return {
-            "key": key,
-            "fields": [[*entry.cell(name), _HINTS.get(name, "")] for name in self._fields],
-            "removed": entry.removed,
-            "changed": entry.changed,
-            "verdict": markup.banner(wrong, "warn") if wrong and entry.original | entry.typed else self._verdict,
-        }
+        return markup.banner(wrong, "warn") if wrong and entry.original | entry.typed else ""

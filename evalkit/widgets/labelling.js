@@ -21,6 +21,7 @@ function render({ model, el }) {
   function choose(choice) {
     const { place } = model.get("view");
     model.send(choice === "undo" ? { action: "undo" } : { action: "mark", place, label: choice, note: note.value });
+    if (choice !== "undo") note.value = ""; // now, as the next note may be under way when the kernel answers
     root.focus({ preventScroll: true });
   }
 
@@ -30,7 +31,7 @@ function render({ model, el }) {
     part(".count").textContent = `${view.done} of ${view.total} labelled`;
     part(".card").innerHTML = view.card;
     part(".last").innerHTML = view.last;
-    note.value = "";
+    note.disabled = view.place < 0;
     for (const button of root.querySelectorAll("button")) {
       button.disabled = button.dataset.choice === "undo" ? !view.done : view.place < 0;
     }
@@ -53,6 +54,7 @@ function render({ model, el }) {
       choose(KEYS[key]);
     }
   });
+  model.on("msg:custom", ({ unsaved }) => (note.value = [unsaved, note.value].filter(Boolean).join(" ")));
   model.on("change:view", draw);
   model.on("change:problem", () => (part(".problem").innerHTML = model.get("problem")));
   draw();

@@ -41,8 +41,13 @@ class Labeller(App):
 
     def on_mark(self, place: int, label: str, note: str = "") -> None:
         if place != self.view["place"] or place < 0:  # a second key press, made before the next answer appeared
+            self.send({"unsaved": note})  # the page puts it back in the box
             return
-        add_label(self._path, *self._keys[place], label, note)
+        try:
+            add_label(self._path, *self._keys[place], label, note)
+        except EvalkitError:
+            self.send({"unsaved": note})
+            raise
         self._done.append(place)
         row = self._rows.iloc[place]
         said = f"You skipped {row.name}." if label == "skip" else f"You said {label} for {row.name}."

@@ -4,57 +4,63 @@ import dataclasses
 import math
 from typing import Any
 
-import ipywidgets
+import traitlets
 
 from .. import markup
 from ..analysis.damage import answers_by_id
 from ..checking import Checks, Plan, Planner, check, unchecked
 from ..errors import EvalkitError, shorten, some
-from ..grading.outcomes import LAYERS
+from ..grading.outcomes import LAYERS, Item
 from ..grading.replies import reply_of
 from ..sets.items import EvalSet, as_items, question_text
-from .base import Live
+from .base import App, asset
 
 MOST_ITEMS = 300
 _TONES = {"pass": "good", "fail": "bad", "error": "warn"}
 _UNLIT = {"": "nothing to decide", "skipped": "skipped, because a cheaper layer did not pass"}
 
 
-def playground(eval_set: EvalSet, *, checks: Checks = (), answers: Any = None) -> Live:
+class Playground(App):
+    """The page fills its own boxes from `starts`, since text sent by the kernel would land on top of typing."""
+
+    _esm = asset("layers.js")
+    _css = markup.stylesheet() + asset("layers.css")
+    starts = traitlets.List[Any]().tag(sync=True)
+    as_you_type = traitlets.Bool().tag(sync=True)
+    lights = traitlets.Unicode().tag(sync=True)
+
+    def __init__(self, items: list[Item], planner: Planner, given: dict[str, str]) -> None:
+        self._items, self._checks = items[:MOST_ITEMS], planner.checks
+        self._plans = [planner.plan(item) for item in self._items]
+        self._replies = [reply_of(given.get(str(item["id"]), str(item.get("expected", "")))) for item in self._items]
+        self._notes = [f"The list holds the first {MOST_ITEMS} of {len(items):,} items."] * (len(items) > MOST_ITEMS)
+        starts = [
+            {
+                "name": shorten(markup.printable(f"{item['id']}: {question_text(item)}"), 100),
+                "answer": reply.text,
+                "tools": ", ".join(reply.tool_names),
+            }
+            for item, reply in zip(self._items, self._replies, strict=True)
+        ]
+        # A judge costs money, so it waits until the typing is over.
+        super().__init__(starts=starts, as_you_type=not any(one.models for one in planner.checks))
+        self.on_try(0, starts[0]["answer"], starts[0]["tools"])
+
+    def on_try(self, item: int, answer: str, tools: str = "") -> None:
+        if not self._plans[item].decides:
+            self.lights = markup.banner(str(unchecked("this item")), "warn")
+            return
+        reply = dataclasses.replace(self._replies[item], text=answer, tools=tools.replace(",", " ").split())
+        sources = [f"Sources: {shorten(some(reply.sources))}."] if reply.sources else []
+        lights = _lights(self._plans[item], check(reply, self._items[item], self._checks))
+        self.lights = lights + markup.paragraph(" ".join(sources + self._notes), "muted")
+
+
+def playground(eval_set: EvalSet, *, checks: Checks = (), answers: Any = None) -> Playground:
     """Pick an item, type an answer, and see each layer's verdict. `answers` (a run or a mapping) start the box off."""
-    items, planner, given = as_items(eval_set), Planner(checks), answers_by_id({} if answers is None else answers)
-    if not items:
+    if not (items := as_items(eval_set)):
         raise EvalkitError("The eval set is empty, so there is nothing to answer.")
-    plans = [planner.plan(item) for item in items[:MOST_ITEMS]]
-    starts = [given.get(str(item["id"]), str(item.get("expected", ""))) for item in items[:MOST_ITEMS]]
-
-    def draw(item: int, answer: str, tools: str = "") -> tuple[str, None]:
-        if not plans[item].decides:
-            return markup.banner(str(unchecked("this item")), "warn"), None
-        reply = dataclasses.replace(reply_of(starts[item]), text=answer, tools=tools.replace(",", " ").split())
-        notes = [f"Sources: {shorten(some(reply.sources))}."] if reply.sources else []
-        notes += [f"The list holds the first {MOST_ITEMS} of {len(items):,} items."] * (len(items) > MOST_ITEMS)
-        lights = _lights(plans[item], check(reply, items[item], planner.checks))
-        return lights + markup.paragraph(" ".join(notes), "muted"), None
-
-    def start_over(_: object = None) -> None:
-        start = starts[controls["item"].value]
-        controls["answer"].value = str(start)
-        controls["tools"].value = ", ".join(reply_of(start).tool_names)
-
-    names = [shorten(markup.printable(f"{item['id']}: {question_text(item)}"), 100) for item in items[:MOST_ITEMS]]
-    # A judge costs money, so it waits until the typing is over.
-    typing = {"continuous_update": not any(one.models for one in planner.checks)}
-    controls = {
-        "item": ipywidgets.Dropdown(
-            options=[(name, at) for at, name in enumerate(names)], description="Item", layout={"width": "55%"}
-        ),
-        "tools": ipywidgets.Text(description="Tools called", placeholder="none", layout={"width": "35%"}, **typing),
-        "answer": ipywidgets.Textarea(rows=3, placeholder="Type an answer", layout={"width": "98%"}, **typing),
-    }
-    start_over()
-    controls["item"].observe(start_over, "value")
-    return Live(draw, controls)
+    return Playground(items, Planner(checks), answers_by_id({} if answers is None else answers))
 
 
 def _lights(plan: Plan, graded: dict[str, Any]) -> str:

@@ -1,0 +1,22 @@
+"""A kernel that is as far behind the page as a test wants, with no clock involved."""
+
+import contextlib
+
+HOLD = """() => {
+  const send = WebSocket.prototype.send, held = [];
+  WebSocket.prototype.send = function (data) {
+    const text = typeof data === "string" ? data : new TextDecoder().decode(data);
+    text.includes('"action"') ? held.push(send.bind(this, data)) : send.call(this, data);
+  };
+  return { held, restore() { WebSocket.prototype.send = send; } };
+}"""
+
+
+@contextlib.contextmanager
+def kernel_behind(page):
+    """Hold back the widgets' actions until the block ends. Yields a function that lets the oldest one go."""
+    line = page.evaluate_handle(HOLD)
+    try:
+        yield lambda: line.evaluate("({ held }) => held.shift()()")
+    finally:
+        line.evaluate("({ held, restore }) => { restore(); held.forEach((send) => send()); }")
