@@ -63,9 +63,11 @@ def thresholds(calibration: Calibration, threshold: float = 0.5) -> go.Figure:
         height=280,
         barmode="stack",
         bargap=0.08,
+        margin={"r": 50},
         xaxis={"title": "the judge's score", "range": [0, 1.05]},
-        yaxis={"title": "answers"},
+        yaxis={"title": "answers", "domain": [0, 0.88]},  # room above the bars for the mark's label
     )
-    figure.add_vline(threshold, line={"color": theme.GREY, "dash": "dash", "width": 2}, opacity=1)
+    line = {"color": theme.GREY, "dash": "dash", "width": 2}
+    figure.add_shape(type="line", x0=threshold, x1=threshold, y0=0, y1=1, yref="paper", line=line, opacity=1)
     figure.add_annotation(x=threshold, y=1, yref="paper", text=" passes →", showarrow=False, xanchor="left")
     return figure

@@ -75,7 +75,8 @@ def set_size(n: int = 50, *, drop: float = 0.1, pass_rate: float = 0.9, noise: f
     return theme.figure(
         f"What {n:,} items can show",
         traces,
-        height=340,
+        height=360,
+        margin={"t": 76},  # in a narrow window the legend reaches under the title
         xaxis={"title": "items in the set", "type": "log", "tickvals": [10, 20, 50, 100, 200, 500, 1000, 2000, 10_000]},
         yaxis={"tickformat": ".0%", "range": [0, 1.04]},
     )

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 
 import ipywidgets
 import plotly.graph_objects as go
@@ -12,6 +13,10 @@ from .base import Live
 _SIZES = (10, 20, 30, 50, 75, 100, 150, 200, 300, 400, 500, 750, 1000, 1500, 2000)
 _DROPS = (0.01, 0.02, 0.03, 0.05, 0.1, 0.15, 0.2, 0.3)
 _NOISES = (0.0, 0.02, 0.05, 0.1, 0.2)
+
+
+def _points(share: float) -> str:
+    return "1 point" if share == 0.01 else f"{share * 100:g} points"
 
 
 def set_size(n: int = 50, *, drop: float = 0.1, pass_rate: float = 0.9, noise: float = 0.05) -> Live:
@@ -32,20 +37,20 @@ def set_size(n: int = 50, *, drop: float = 0.1, pass_rate: float = 0.9, noise: f
             ("items needed", f"{needed(drop, noise=noise):,}", "to see it 4 times in 5", "flat"),
             (
                 "smallest drop seen",
-                "none" if math.isnan(least) else f"{least * 100:.0f} points",
+                "none" if math.isnan(least) else _points(round(least, 2)),
                 "4 times in 5",
                 "flat",
             ),
         ]
         return markup.tiles(tiles), plots.set_size(n, drop=drop, pass_rate=pass_rate, noise=noise)
 
-    def slider(name: str, value: float, steps: tuple[float, ...], scale: int, unit: str) -> object:
-        options = [(f"{step * scale:,g}{unit}", step) for step in sorted({value, *steps})]
+    def slider(name: str, value: float, steps: tuple[float, ...], text: Callable[[float], str]) -> object:
+        options = [(text(step), step) for step in sorted({value, *steps})]
         return ipywidgets.SelectionSlider(description=name, options=options, value=value)
 
     controls = {
-        "n": slider("Items", n, _SIZES, 1, ""),
-        "drop": slider("Real drop", drop, _DROPS, 100, " points"),
-        "noise": slider("Noise", noise, _NOISES, 100, "%"),
+        "n": slider("Items", n, _SIZES, "{:,}".format),
+        "drop": slider("Real drop", drop, _DROPS, _points),
+        "noise": slider("Noise", noise, _NOISES, lambda share: f"{share * 100:g}%"),
     }
     return Live(draw, controls)

@@ -45,7 +45,7 @@ def _new_items(items: Any) -> str:
 LESSON = Lesson(
     [
         Question(
-            "The bot words an answer differently each time. What should a check look for?",
+            "The bot's wording varies from one answer to the next. What should a check look for?",
             {
                 "The exact text of a good answer": "Every other good wording would fail, and you would stop trusting it.",
                 "The facts that any good answer has": "They stay the same while the wording moves.",
