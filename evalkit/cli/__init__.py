@@ -1,0 +1,62 @@
+"""The `evalkit` command. Exit 0: passed. 1: blocked. 2: could not evaluate."""
+
+import os
+import subprocess
+import sys
+import traceback
+import warnings
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument
+
+from .. import keys
+from ..errors import EvalkitError, count
+from ..markup import printable
+from ..promptfoo.command import command as promptfoo
+from .deciding import compare, gate
+from .running import run
+
+app = typer.Typer(help=__doc__, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+_FLAGS = {"columns=": "--columns HEADER=NAME", "column=": "--answer-column", "price=": "--price IN OUT"}
+_FLAGS |= {"sheet=": "--sheet", "encoding=": "--encoding", "checks=": "--check"}
+
+
+@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def lab(context: typer.Context, folder: Annotated[str, Argument(help="Where your copy lives.")] = ".") -> None:
+    """Open the course in JupyterLab. Other options, such as --no-browser or --port=9000, go to Jupyter."""
+    from ..course.folder import START, copy_course, is_checkout
+
+    extra, root = ([folder, *context.args], Path()) if folder.startswith("-") else (context.args, Path(folder))
+    if not is_checkout(root) and (copied := copy_course(root)):
+        print(f"Copied {count(copied, 'file')} to {root.resolve()}.")
+    os.chdir(root)
+    # So that `!evalkit` in a cell finds this installation, even when it was started by its full path.
+    os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
+    as_root = ["--allow-root"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
+    command = [sys.executable, "-m", "jupyterlab", f"--LabApp.default_url=/lab/tree/{START}", *as_root, *extra]
+    if os.name == "posix":
+        sys.stdout.flush()
+        os.execv(sys.executable, command)
+    raise typer.Exit(subprocess.call(command))
+
+
+for command in (run, compare, gate):
+    app.command()(command)
+app.command("promptfoo")(promptfoo)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    try:
+        os.environ.update(keys.environment())
+        app()
+    except Exception as error:  # even a crash must not exit 1, which CI would read as a verdict
+        flags = "".join(f" Here that is {flag}." for option, flag in _FLAGS.items() if option in str(error))
+        said = f"Error: {error}{flags}" if isinstance(error, EvalkitError) else traceback.format_exc()
+        print(printable(keys.scrub(said)), file=sys.stderr)
+        sys.exit(2)
