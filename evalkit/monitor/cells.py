@@ -63,8 +63,9 @@ def number(cell: str) -> str:
     bare = f"regexp_replace(trim({cell}::VARCHAR), {text(_UNITS[cell])}, '')"
     plain = f"""CASE WHEN regexp_full_match({bare}, {text(_DECIMAL_COMMA)}) THEN replace({bare}, ',', '.')
         WHEN regexp_full_match({bare}, {text(_THOUSANDS)}) THEN replace({bare}, ',', '') ELSE {bare} END"""
-    parsed = f"coalesce(try_cast({cell} AS DOUBLE), try_cast({plain} AS DOUBLE))"
-    return f"CASE WHEN {parsed} BETWEEN 0 AND 1e15 THEN {parsed} END"
+    direct, tidied = f"try_cast({cell} AS DOUBLE)", f"try_cast({plain} AS DOUBLE)"
+    return f"""CASE WHEN {direct} BETWEEN 0 AND 1e15 THEN {direct} WHEN {cell} IS NULL THEN NULL
+        WHEN {tidied} BETWEEN 0 AND 1e15 THEN {tidied} END"""
 
 
 def thumbs_down(cell: str, down: Sequence[object] | None) -> str:

@@ -43,7 +43,7 @@ def daily(logs: AnyLogs, *, by: str | Sequence[str] | None = None, **reading: An
         *(f"{sql} AS {name}" for name, (sql, _) in _METRICS.items()),
         *(f"histogram(nullif({name}, '')) AS {name}" for name in versions),
         *(f"count({name}) > 0 AS has_{name}" for name in sources),
-        "min(time - day) AS opens, max(time - day) AS closes",
+        "min(time) AS opens, max(time) AS closes",
     ]
     with logs.open(groups) as opened:
         table, misread = tally(logs, opened, columns)
@@ -57,10 +57,11 @@ def daily(logs: AnyLogs, *, by: str | Sequence[str] | None = None, **reading: An
 
 def _partial_days(table: pd.DataFrame) -> list[Any]:
     """The first day if the logs start later in it than days usually do, and the last if they stop earlier."""
-    opens, closes = table.groupby("day")["opens"].min(), table.groupby("day")["closes"].max()
-    no_clock = closes.max() == pd.Timedelta(0)
-    cut = {0: opens.iloc[0] > opens.median() + _SLACK, -1: closes.iloc[-1] < closes.median() - _SLACK}
-    return [opens.index[end] for end, is_cut in cut.items() if is_cut or no_clock]
+    opens, closes = ((table[end] - table["day"]).groupby(table["day"]) for end in ("opens", "closes"))
+    first, last = opens.min(), closes.max()
+    no_clock = last.max() == pd.Timedelta(0)
+    cut = {0: first.iloc[0] > first.median() + _SLACK, -1: last.iloc[-1] < last.median() - _SLACK}
+    return [first.index[end] for end, is_cut in cut.items() if is_cut or no_clock]
 
 
 def _commonest_first(counts: Any) -> str:
