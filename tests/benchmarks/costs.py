@@ -32,6 +32,7 @@ def timings(n):
     floor = ek.widgets.frontier(result).controls["floor"]
     times = pd.Series(pd.date_range("2026-03-01", periods=n, freq="s"))
     jobs = {
+        "`reprice`": lambda: costs.reprice(strong, {"set-up 0": {"input": 1, "output": 4}}),
         "`breakdown`, 4 runs": lambda: costs.breakdown(runs),
         "`latency`, 4 runs": lambda: costs.latency(runs),
         "`monthly`, 4 runs": lambda: costs.monthly(runs, per_day=1000),
@@ -44,9 +45,20 @@ def timings(n):
         "`cache_answers`": lambda: costs.cache_answers(strong, hit_rate=0.3),
         "`repeat_rate`": lambda: costs.repeat_rate(strong["question"], times=times, keep_for="1h"),
         "`plots.frontier`": lambda: ek.plots.frontier(result),
+        "`plots.cost_breakdown`, 4 runs": lambda: ek.plots.cost_breakdown(runs),
+        "show the frontier": result._repr_html_,
+        "open its widget": lambda: ek.widgets.frontier(result),
         "a move of the widget's slider": lambda: setattr(floor, "value", floor.min if floor.value == 1 else 1),
     }
-    return {name: f"{1000 * seconds(job):,.0f} ms" for name, job in jobs.items()}
+    return {name: f"{1000 * seconds(job, 3 if n < 100_000 else 1):,.0f} ms" for name, job in jobs.items()}
+
+
+def many_set_ups(number):
+    run = simulated("set-up", 300, 0.9, 1)
+    runs = {f"set-up {i}": run.assign(cost=run["cost"] / (1 + i), ok=DICE.random(300) < 0.9) for i in range(number)}
+    result = costs.frontier(runs)
+    jobs = (lambda: costs.frontier(runs), lambda: ek.plots.cost_breakdown(runs), lambda: ek.widgets.frontier(result))
+    return [number, *(f"{1000 * seconds(job, 1):,.0f} ms" for job in jobs)]
 
 
 def chance_within(n, loss, noise, margin, tried):
@@ -75,6 +87,9 @@ if __name__ == "__main__":
     print_table(
         ["Call", *(f"{n:,} items" for n in sizes)], ([name, *(c[name] for c in columns)] for name in columns[0])
     )
+
+    header = ["Set-ups of 300 items", "`frontier`", "`plots.cost_breakdown`", "open the widget"]
+    print_table(header, map(many_set_ups, (2, 20, 200)))
 
     rows = []
     for tried in (1, 5):

@@ -4,7 +4,10 @@ import sys
 import tempfile
 from pathlib import Path
 
+import duckdb
 import numpy as np
+import pandas as pd
+from scipy.signal import lfilter
 from timing import print_table, seconds, whole_process
 
 import evalkit as ek
@@ -12,8 +15,8 @@ import evalkit as ek
 # Written by a process of its own, because a child's peak memory starts from its parent's.
 WRITE = """
 import duckdb, sys
-path, rows, kind = sys.argv[1], int(sys.argv[2]), sys.argv[3]
-time = f"TIMESTAMPTZ '2026-01-01 00:00:00+00' + to_microseconds(i * {365 * 86400 * 10**6 // rows})"
+path, rows, kind, days = sys.argv[1], int(sys.argv[2]), sys.argv[3], int(sys.argv[4])
+time = f"TIMESTAMPTZ '2026-01-01 00:00:00+00' + to_microseconds(i * {days * 86400 * 10**6 // rows})"
 if kind != "parquet":
     time = f"strftime({time}, '%Y-%m-%dT%H:%M:%S.%fZ')"
 chats = f'''SELECT 'chat-' || i AS id, {time} AS time,
@@ -22,7 +25,8 @@ chats = f'''SELECT 'chat-' || i AS id, {time} AS time,
     'model-' || i * 3 // {rows} AS served_model, 'v' || i * 20 // {rows} AS prompt_version,
     if(hash(i, 3) % 4 = 0, ['look_up_order'], []) AS tools, hash(i, 4) % 9000 / 1e6 AS cost,
     hash(i, 5) % 4000000 / 1e6 AS latency_s, if(hash(i, 6) % 200 = 0, 'timeout', NULL) AS error,
-    if(hash(i, 7) % 33 = 0, 'down', NULL) AS feedback, 'topic-' || hash(i, 8) % 12 AS topic FROM range({rows}) r(i)'''
+    if(hash(i, 7) % if(i * {days} // {rows} % 40 BETWEEN 32 AND 35, 8, 33) = 0, 'down', NULL) AS feedback,
+    'topic-' || hash(i, 8) % 12 AS topic FROM range({rows}) r(i)'''
 if kind == "logger":
     chats = f'''SELECT 1 AS v, 'chat' AS event, * FROM ({chats}) UNION ALL BY NAME
         SELECT 1 AS v, 'feedback' AS event, id, time, 'down' AS feedback FROM ({chats}) WHERE hash(id) % 20 = 0'''
@@ -41,18 +45,24 @@ def detection():
         trials = 4000 if chats == 400 else 500
         waits = ek.monitor.rehearse(0.03, 0.045, chats_per_day=chats, wobble=wobble, trials=trials)["days_to_alert"]
         quiet = ek.monitor.rehearse(
-            0.03, 0.03, chats_per_day=chats, wobble=wobble, days=365, trials=trials // 4, seed=1
+            0.03, 0.03, chats_per_day=chats, wobble=wobble, days=365, trials=trials // 8, seed=1
         )
         alarms, median = quiet["alerts"], np.quantile(waits, 0.5, method="higher")
         found = f"{(waits <= 4).mean():.0%} of {trials:,}"
-        yield chats, f"{wobble * 100:g}", f"{median:g}", found, f"{alarms.mean():.2f} ± {1.96 * alarms.sem():.2f}"
+        yield (
+            chats,
+            f"{wobble * 100:g}",
+            f"{median:g}" if median <= 30 else "over 30",
+            found,
+            f"{alarms.mean():.2f} ± {1.96 * alarms.sem():.2f}",
+        )
 
 
 def reading(folder):
     for kind, title in FORMATS.items():
         for rows in (1_000_000, 10_000_000)[: 1 if kind == "logger" else 2]:
             path = folder / f"chats.{kind.replace('logger', 'jsonl')}"
-            whole_process([sys.executable, "-c", WRITE, path, rows, kind])
+            whole_process([sys.executable, "-c", WRITE, path, rows, kind, 365])
             for options in [("UTC",), ("Asia/Tokyo", "topic")][: 2 if kind == "parquet" else 1]:
                 taken, peak, printed = whole_process([sys.executable, "-c", READ, path, *options])
                 assert int(printed) == rows
@@ -61,23 +71,95 @@ def reading(folder):
             path.unlink()
 
 
-def small_steps(folder):
-    from evalkit.course import traffic
+def untidy_traffic(years=40):
+    """False alarms when nothing changes, on days that are not all alike."""
+    dice, days = np.random.default_rng(2), pd.date_range("2026-01-01", periods=28 + 365)
+    weekend, size = days.day_of_week >= 5, len(days)
 
-    logs, logger = traffic.logs(), ek.monitor.Logger(folder / "app.jsonl")
-    reply = ek.Reply("You can return an item within 14 days of delivery. It must be unused and in its box.", cost=0.001)
-    board = ek.widgets.dashboard(logs)
-    steps = {
-        "Log 1,000 chats, masked": lambda: [
-            logger.log(f"Return order {n}? I am sam@example.com", reply) for n in range(1000)
-        ],
-        f"Daily table of a DataFrame of {len(logs):,} chats": lambda: ek.monitor.daily(logs),
-        "Open its dashboard": lambda: ek.widgets.dashboard(logs),
-        "Click a day": lambda: board.on_choose("thumbs_down_rate", "2027-03-19"),
-        "Draft items": board.on_draft,
-        "Monte Carlo of three changes": lambda: ek.drift.monte_carlo(ek.course.Shop().changes),
+    def rate(chats, true_rate):
+        n = dice.poisson(chats, size)
+        return "bad_rate", n, dice.binomial(n, true_rate) / n
+
+    def volume(chats):
+        n = dice.poisson(chats * dice.lognormal(0, 0.07, size))
+        return "n", n, n
+
+    def lasting(carried):
+        return lfilter([0.005 * (1 - carried**2) ** 0.5], [1, -carried], dice.normal(size=size))
+
+    kinds = {
+        "A rate of 4% on 1,500 chats, and 9% on 200 at weekends": lambda: rate(
+            np.where(weekend, 200, 1500), np.where(weekend, 0.09, 0.04)
+        ),
+        "The number of those chats": lambda: volume(np.where(weekend, 200, 1500)),
+        "The 95th percentile of 20 log-normal latencies": lambda: (
+            "latency_p95",
+            20,
+            np.quantile(dice.lognormal(0, 0.7, (size, 20)), 0.95, axis=1),
+        ),
+        "A rate of 4% on 1,500 chats, half of whose 0.5-point wobble lasts to the next day": lambda: rate(
+            1500, 0.04 + lasting(0.5)
+        ),
+        "A number of chats that doubles in the year": lambda: volume(np.geomspace(500, 1000, size)),
     }
-    return [(name, f"{seconds(step):.2f}") for name, step in steps.items()]
+    for title, draw in kinds.items():
+        tables = (
+            (pd.DataFrame({"day": days, "n": n, name: value}), name)
+            for name, n, value in (draw() for _ in range(years))
+        )
+        yield title, f"{np.mean([len(ek.monitor.alerts(*table)) for table in tables]):.1f}"
+
+
+def steps(folder, rows, days):
+    """Each call on Parquet logs in which the thumbs-down rate jumps every 40 days."""
+    logs, rate = folder / "steps.parquet", "thumbs_down_rate"
+    whole_process([sys.executable, "-c", WRITE, logs, rows, "parquet", days])
+    monitor, frame = ek.monitor, duckdb.read_parquet(str(logs)).df()
+    daily, by_topic, board = monitor.daily(logs), monitor.daily(logs, by="topic"), ek.widgets.dashboard(logs)
+    alert = monitor.alerts(daily, rate, direction="rise").iloc[-1]
+    day = f"{alert['day']:%Y-%m-%d}"
+    ek.plots.daily(daily)  # loads plotly
+    jobs = {
+        "`daily`": lambda: monitor.daily(logs),
+        "`daily` of a DataFrame": lambda: monitor.daily(frame),
+        "`unreadable`": lambda: monitor.unreadable(logs),
+        "`chats` of a day": lambda: monitor.chats(logs, day),
+        "`sample`": lambda: monitor.sample(logs),
+        "`alerts` for 12 topics": lambda: monitor.alerts(by_topic, rate, by="topic"),
+        "`alerts` with new words": lambda: monitor.alerts(daily, rate, logs=logs),
+        "`bands`": lambda: monitor.bands(daily, rate),
+        "`draft_items`": lambda: monitor.draft_items(logs, alert),
+        "`plots.daily`": lambda: ek.plots.daily(daily),
+        "Open the dashboard": lambda: ek.widgets.dashboard(logs),
+        "Click an alert": lambda: board.on_choose(rate, day),
+    }
+    return {name: f"{seconds(job, 1):.2f}" for name, job in jobs.items()}
+
+
+def simulations(folder, times):
+    logger, reply = ek.monitor.Logger(folder / "app.jsonl"), ek.Reply("You can return it within 14 days.", cost=0.001)
+    changes = [
+        change | {"change": f"{change['change']} {i}"} for i in range(times) for change in ek.course.Shop().changes
+    ]
+    outcome, risk = ek.drift.simulate(changes), ek.drift.monte_carlo(changes, trials=5)
+    switch, speed = ek.widgets.timeline(changes).controls["monitoring"], ek.widgets.alert_speed()
+    jobs = {
+        "Log 1,000 chats, masked": lambda: [
+            logger.log(f"Return order {n}? I am sam@example.com", reply) for n in range(1000 * times)
+        ],
+        "`rehearse`, 200 trials": lambda: ek.monitor.rehearse(trials=200 * times),
+        "`drift.simulate`, 3 changes": lambda: ek.drift.simulate(changes),
+        "`drift.monte_carlo`, 3 changes": lambda: ek.drift.monte_carlo(changes),
+        "`plots.timeline`, 3 changes": lambda: ek.plots.timeline(outcome),
+        "Flip a switch of its widget": lambda: setattr(switch, "value", True),
+        "`plots.at_risk`": lambda: ek.plots.at_risk(risk),
+        "Move a slider of `alert_speed`": lambda: setattr(speed.controls["chats_per_day"], "value", 4000),
+    }
+    return {name: f"{seconds(job, 1):.2f}" for name, job in jobs.items()}
+
+
+def side_by_side(columns):
+    return ([name, *(column[name] for column in columns)] for name in columns[0])
 
 
 if __name__ == "__main__":
@@ -85,6 +167,12 @@ if __name__ == "__main__":
         print_table(
             ["Logs", "Chats", "MB on disk", "Days in", "Seconds, with start-up", "Peak MB"], reading(Path(scratch))
         )
-        print_table(["Step", "Seconds"], small_steps(Path(scratch)))
+        sizes = ((5_000, 40), (100_000, 80), (1_000_000, 800))
+        header = ["Seconds", *(f"{rows:,} chats in {days} days" for rows, days in sizes)]
+        print_table(header, side_by_side([steps(Path(scratch), *size) for size in sizes]))
+        print_table(
+            ["Seconds", "As named", "Ten times as many"], side_by_side([simulations(Path(scratch), n) for n in (1, 10)])
+        )
     header = ["Chats a day", "Wobble, points", "Median days, 3% to 4.5%", "Found in 4 days", "False alarms a year"]
     print_table(header, detection())
+    print_table(["Untidy traffic", "Alerts a year"], untidy_traffic())
