@@ -2,7 +2,6 @@
 
 import functools
 import html
-import json
 import math
 import re
 from collections.abc import Iterable, Sequence
@@ -100,11 +99,6 @@ def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     """Cells are Markdown already: pass users' text through `markdown_text`."""
     lines = [header, ["---"] * len(header), *rows]
     return "\n".join("| " + " | ".join(re.sub(r"(\\*)\|", r"\1\1\\|", cell) for cell in line) + " |" for line in lines)
-
-
-def script_json(value: object) -> str:
-    """JSON that cannot end the script element that holds it."""
-    return json.dumps(value, allow_nan=False).replace("<", "\\u003c")
 
 
 def percent(share: float) -> str:

@@ -126,6 +126,7 @@ def test_lesson_4_labels_by_keyboard_survive_a_restart(lab):
         expect(widget).to_contain_text(f"{done} of 20 labelled")
     expect(widget).to_contain_text("The judge said")
     slider = lab.output_of("ek.widgets.threshold")
+    expect(slider).to_contain_text("passes 68.5%")
     slider.locator(".noUi-handle").press("End")
     expect(slider).not_to_contain_text("passes 68.5%")
     assert not lab.console_errors
@@ -199,6 +200,13 @@ def test_the_compare_view_loses_nothing_done_before_the_kernel_answers(lab):
     view.locator("tr[data-place]").first.press("Enter")
     expect(view.locator(".ek-record")).to_have_count(0)
     expect(view.locator("tr[data-place]").first).to_be_focused()
+    view.get_by_label("Next page").click()
+    page.keyboard.type("bb")  # to JupyterLab, "add a cell below"
+    expect(view).to_contain_text("11–11 of 11")
+    view.get_by_role("button", name="all").click()
+    page.keyboard.type("bb")
+    expect(view).to_contain_text("1–10 of 11")
+    assert len(lab.saved()["cells"]) == 2
     assert not lab.console_errors
 
 

@@ -1,4 +1,5 @@
 import json
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -99,3 +100,10 @@ def test_a_large_set_makes_a_small_widget():
     assert editor.view["range"] == "13–24 of 3,000"
     editor.act("find", text="QUESTION 2999")
     assert [row["id"] for row in editor.view["rows"]] == ["2999"]
+
+
+def test_unsaved_edits_stay_out_of_git():
+    subprocess.run(["git", "init", "-q"], check=True)
+    ek.widgets.edit_set([{"id": "a", "question": "?"}]).act("edit", key="a", field="must", text="private")
+    assert list(Path(".evalkit/edits").iterdir())
+    assert ".evalkit" not in subprocess.check_output(["git", "status", "--porcelain", "-uall"], text=True)

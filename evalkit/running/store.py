@@ -33,6 +33,14 @@ def home() -> Path:
     return Path(os.environ.get("EVALKIT_HOME") or ".evalkit").expanduser().absolute()
 
 
+def make_home() -> Path:
+    """The folder holds customers' text, so it keeps itself out of git."""
+    home().mkdir(parents=True, exist_ok=True, mode=0o700)
+    if not (ignore := home() / ".gitignore").exists():
+        ignore.write_text(".gitignore\nstore.sqlite*\n/edits/\n")
+    return home()
+
+
 class Store:
     """A store whose failure never ends a run: `problem` says what went wrong, and the run goes on in memory."""
 
@@ -46,10 +54,7 @@ class Store:
             self._connection = self._open() if wanted else None
 
     def _open(self) -> sqlite3.Connection:
-        self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        ignore = self.path.with_name(".gitignore")
-        if not ignore.exists():  # the store holds customers' text
-            ignore.write_text(".gitignore\nstore.sqlite*\n")
+        make_home()
         connection = sqlite3.connect(self.path, timeout=_WAIT_FOR_LOCK_S, isolation_level=None, check_same_thread=False)
         (version,) = connection.execute("PRAGMA user_version").fetchone()
         if version > FORMAT_VERSION:

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import uuid
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -61,11 +60,6 @@ class Draft:
                     self.entries[key] = Entry(now, kept["typed"], kept["removed"])
             except (OSError, ValueError, LookupError, TypeError, AttributeError):
                 raise EvalkitError(f"Cannot read the unsaved edits in {journal}. Move it away to go on.") from None
-
-    def add(self) -> str:
-        key = uuid.uuid4().hex
-        self.entries[key] = Entry({})
-        return key
 
     def unsaved(self) -> dict[str, Entry]:
         return {key: entry for key, entry in self.entries.items() if entry.changed}

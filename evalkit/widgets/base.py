@@ -105,6 +105,7 @@ class App(anywidget.AnyWidget):
                 self.problem = problem(error)
 
 
-def asset(name: str) -> str:
-    """A script or style sheet that sits beside the widgets."""
-    return files("evalkit.widgets").joinpath(name).read_text("utf-8")
+def assets(name: str, *shared_styles: str) -> tuple[str, str]:
+    """An `App`'s script and style, from the two files of that name."""
+    script = "".join(files("evalkit.widgets").joinpath(part).read_text("utf-8") for part in (f"{name}.js", "app.js"))
+    return script, "".join(map(markup.stylesheet, ("markup.css", *shared_styles, f"widgets/{name}.css")))

@@ -2,7 +2,7 @@
 
 function render({ model, el }) {
   el.innerHTML = `
-    <div class="ek ek-compare tex2jax_ignore mathjax_ignore" data-lm-suppress-shortcuts="true">
+    <div class="ek ek-compare tex2jax_ignore mathjax_ignore">
       <div class="ek-bar">
         <label>Baseline <select name="baseline"></select></label>
         <label>Candidate <select name="candidate"></select></label>
@@ -97,5 +97,3 @@ function render({ model, el }) {
   model.on("change:problem", () => (part(".problem").innerHTML = model.get("problem")));
   drawHead();
 }
-
-export default { render };

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import traitlets
 
-from .. import markup
 from ..analysis import comparing
 from ..analysis.pairing import cells_at
 from ..errors import EvalkitError, some
@@ -19,7 +18,7 @@ from ..reports import items
 from ..running.frames import as_run, is_own_column
 from ..running.history import list_runs
 from ..running.run_files import load_run
-from .base import App, asset
+from .base import App, assets
 
 Run = pd.DataFrame | str | int | Path
 PAGE_SIZE = 10
@@ -34,8 +33,7 @@ class CompareView(App):
     The kernel filters and sends one page at a time, so the output stays small however large the runs are.
     """
 
-    _esm = asset("comparing.js")
-    _css = markup.stylesheet() + markup.stylesheet("reports/items.css") + asset("comparing.css")
+    _esm, _css = assets("comparing", "reports/items.css")
     head = traitlets.Dict().tag(sync=True)
     body = traitlets.Dict().tag(sync=True)
 

@@ -45,9 +45,6 @@ function render({ model, el }) {
   const form = make("div", {}, fields, answer, bar(attempt, make("span", { className: "ek-gap" }), undo, remove), verdict);
 
   el.classList.add("ek", "ek-editor", "tex2jax_ignore", "mathjax_ignore");
-  // Without both, JupyterLab takes a key pressed on a button for a notebook command, such as "cut this cell".
-  el.dataset.lmSuppressShortcuts = "true";
-  el.onkeydown = (event) => event.stopPropagation();
   el.append(
     bar(search, only, button("Add item", add)),
     make("div", { className: "ek-panes" }, make("div", {}, list, bar(back, range, next)), form),
@@ -122,5 +119,3 @@ function render({ model, el }) {
   model.on("change:problem", draw);
   draw();
 }
-
-export default { render };

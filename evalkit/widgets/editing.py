@@ -12,12 +12,12 @@ from ..errors import EvalkitError, count, shorten
 from ..grading.outcomes import LAYERS, Item, digest
 from ..grading.phrases import fold
 from ..grading.replies import to_json
-from ..running.store import home
+from ..running.store import make_home
 from ..sets.drafts import Draft, Entry
 from ..sets.files import load_set
 from ..sets.items import CORE_KEYS, EvalSet, as_items, made_id
 from ..sets.tables import format_of
-from .base import App, asset
+from .base import App, assets
 
 _PAGE = 12
 _MOST_FIELDS = 30
@@ -45,14 +45,16 @@ def edit_set(
 
 
 def _journal(name: str) -> Path:
-    return home() / "edits" / f"{digest(name)}.json"
+    try:
+        return make_home() / "edits" / f"{digest(name)}.json"
+    except OSError as error:
+        raise EvalkitError(f"Cannot keep edits in {error.filename}: {error.strerror}. Set EVALKIT_HOME.") from None
 
 
 class Editor(App):
     """The page holds one page of the items and the open one, so that a large set makes no large notebook."""
 
-    _esm = asset("editing.js")
-    _css = markup.stylesheet() + asset("editing.css")
+    _esm, _css = assets("editing")
     hints = traitlets.List[Any]().tag(sync=True)
     view = traitlets.Dict().tag(sync=True)
     originals = traitlets.Dict().tag(sync=True)  # apart from the view, so that a keystroke does not send them again

@@ -2,7 +2,7 @@ const KEYS = { p: "pass", f: "fail", s: "skip", u: "undo" };
 
 function render({ model, el }) {
   el.innerHTML = `
-    <div class="ek ek-label tex2jax_ignore mathjax_ignore" tabindex="0" data-lm-suppress-shortcuts="true">
+    <div class="ek ek-label tex2jax_ignore mathjax_ignore" tabindex="0">
       <div class="ek-bar"><progress></progress><span class="count"></span><small class="hint"></small></div>
       <div class="card"></div>
       <div class="ek-bar">
@@ -43,7 +43,6 @@ function render({ model, el }) {
   });
   root.addEventListener("keydown", (event) => {
     if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
-    event.stopPropagation();
     const key = event.key.toLowerCase();
     if (event.target === note) {
       if (key === "enter" || key === "escape") root.focus({ preventScroll: true });
@@ -59,5 +58,3 @@ function render({ model, el }) {
   model.on("change:problem", () => (part(".problem").innerHTML = model.get("problem")));
   draw();
 }
-
-export default { render };

@@ -14,7 +14,7 @@ from ..grading.outcomes import digest
 from ..markup import tag
 from ..reports.items import cut
 from ..sets.labels import add_label, load_labels, require_log
-from .base import App, asset
+from .base import App, assets
 
 _MOST_SHOWN = 20_000
 
@@ -22,8 +22,7 @@ _MOST_SHOWN = 20_000
 class Labeller(App):
     """`labels` is what is on disk now, ready for `calibrate`."""
 
-    _esm = asset("labelling.js")
-    _css = markup.stylesheet() + asset("labelling.css")
+    _esm, _css = assets("labelling")
     view = traitlets.Dict().tag(sync=True)
 
     def __init__(self, rows: pd.DataFrame, path: Path) -> None:

@@ -2,7 +2,7 @@
 
 function render({ model, el }) {
   el.innerHTML = `
-    <div class="ek ek-playground tex2jax_ignore mathjax_ignore" data-lm-suppress-shortcuts="true">
+    <div class="ek ek-playground tex2jax_ignore mathjax_ignore">
       <div class="ek-bar">
         <label>Item <select></select></label>
         <label>Tools called <input placeholder="none"></label>
@@ -20,7 +20,6 @@ function render({ model, el }) {
     tools.value = starts[item.selectedIndex].tools;
   }
 
-  el.onkeydown = (event) => event.stopPropagation(); // or JupyterLab may take the key for a notebook command
   item.append(...starts.map(({ name }) => new Option(name)));
   item.onchange = () => {
     startOver();
@@ -32,5 +31,3 @@ function render({ model, el }) {
   startOver();
   draw();
 }
-
-export default { render };

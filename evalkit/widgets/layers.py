@@ -13,7 +13,7 @@ from ..errors import EvalkitError, shorten, some
 from ..grading.outcomes import LAYERS, Item
 from ..grading.replies import reply_of
 from ..sets.items import EvalSet, as_items, question_text
-from .base import App, asset
+from .base import App, assets
 
 MOST_ITEMS = 300
 _TONES = {"pass": "good", "fail": "bad", "error": "warn"}
@@ -23,8 +23,7 @@ _UNLIT = {"": "nothing to decide", "skipped": "skipped, because a cheaper layer 
 class Playground(App):
     """The page fills its own boxes from `starts`, since text sent by the kernel would land on top of typing."""
 
-    _esm = asset("layers.js")
-    _css = markup.stylesheet() + asset("layers.css")
+    _esm, _css = assets("layers")
     starts = traitlets.List[Any]().tag(sync=True)
     as_you_type = traitlets.Bool().tag(sync=True)
     lights = traitlets.Unicode().tag(sync=True)

@@ -96,5 +96,3 @@ function render({ model, el }) {
   }
   markChoice();
 }
-
-export default { render };

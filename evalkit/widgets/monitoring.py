@@ -19,7 +19,7 @@ from ..monitor.logger import hidden
 from ..monitor.logs import AnyLogs, as_logs
 from ..monitor.picking import BAD, Span, as_day, select
 from ..plots import monitoring as plots
-from .base import App, Live, asset
+from .base import App, Live, assets
 
 _CHATS_SHOWN, _DAYS_TRIED, _TRIALS = 30, 14, 400
 
@@ -59,7 +59,7 @@ def _chat_row(chat: Mapping[Any, Any]) -> tuple[str, ...]:
 class Dashboard(App):
     """`daily` and `alerts` hold the tables behind the charts, and `drafts` the items that the button has drafted."""
 
-    _esm, _css = asset("monitoring.js"), markup.stylesheet() + asset("monitoring.css")
+    _esm, _css = assets("monitoring")
     overview = traitlets.Dict().tag(sync=True)
     chosen = traitlets.Dict().tag(sync=True)
     drafted = traitlets.Unicode().tag(sync=True)

@@ -73,7 +73,7 @@ def tasks(size):
         "Threshold widget: open": lambda: ek.widgets.threshold(after, labels),
         "Threshold widget: move": moved(mark.controls["mark"], (0.3, 0.8)),
         "Playground: open": lambda: ek.widgets.playground(items, answers=after),
-        "Playground: a keystroke": moved(box.controls["answer"], ("plan", "plans")),
+        "Playground: a keystroke": lambda: box.on_try(0, "Your plan renews monthly."),
         "Set-size widget: move": moved(sizing.controls["drop"], (0.15, 0.2)),
         "`evalkit compare`, whole process": lambda: whole_process(
             [command, "compare", "old.jsonl", "new.jsonl", "--by", "team"], exit_codes=(0, 1)
