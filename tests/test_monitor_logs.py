@@ -305,3 +305,19 @@ def test_only_local_files_are_read_and_no_extension_is_fetched():
         monitor.daily("http://127.0.0.1/log.parquet")
     with monitor.Logs(pd.DataFrame({"time": [NOON]})).open() as opened:
         assert opened.database.sql("SELECT current_setting('autoinstall_known_extensions')").fetchall() == [(False,)]
+
+
+@pytest.mark.parametrize(
+    ("written", "day"),
+    [
+        ("2027-01-13", 13),
+        ("13 Jan 2027", 13),
+        (46400, 13),
+        (date(2027, 1, 13), 13),
+        ("2027-01-13 00:00", 12),
+        (46400.25, 12),
+    ],
+)
+def test_a_date_alone_is_that_day_in_every_zone(written, day):
+    table = ek.monitor.daily(pd.DataFrame({"time": [written]}), written_in="Asia/Tokyo", timezone="UTC")
+    assert table.day.tolist() == [pd.Timestamp(2027, 1, day)]

@@ -113,7 +113,7 @@ def calibrate(judged: Any, labels: Any, *, check: str | None = "judge", threshol
         if isinstance(judged, pd.DataFrame)
         else _verdicts(judged, "judged").to_frame("judge")
     )
-    rows = rows[~rows.index.duplicated()]
+    rows = rows[~rows.index.duplicated()].drop(columns=["score"] * (check is None), errors="ignore")
     if len(unknown := truth.index.difference(rows.index)):
         raise EvalkitError(f"There are labels for ids that were not judged: {some(unknown)}.")
     scored = rows[rows["judge"].notna()].astype({"judge": bool})

@@ -115,6 +115,10 @@ def instant(cell: str, kind: str, time_format: str | None) -> str:
     return f"coalesce({_as_stated(written, time_format)}, {usual})" if time_format else usual
 
 
+def is_date_alone(cell: str) -> str:
+    return rf"NOT regexp_matches({cell}::VARCHAR, ':|\dT\d|\d{{9}}|^\d{{5}}\.\d*[1-9]')"
+
+
 def has_zone(cell: str, kind: str) -> str:
     if kind != "VARCHAR":
         return "true"  # a typed column cannot mix the two

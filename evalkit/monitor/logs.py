@@ -140,6 +140,9 @@ class Logs:
         texts = [f"{'to_json' * ('STRUCT' in kinds.get(name, ''))}({name})::VARCHAR AS {name}" for name in TEXTS]
         bad = {name: f"CASE WHEN read_{name} IS NULL THEN {cells.filled(name)} ELSE false END" for name in readers}
         bad_cells = "".join(f"WHEN {test} THEN 'unreadable {name}: ' || {name}::VARCHAR " for name, test in bad.items())
+        local = f"timezone({text(self.timezone)}, moment)"
+        if self.written_in:  # a date alone is that day in every zone
+            local = f"if({cells.is_date_alone('time')}, moment::TIMESTAMP, {local})"
         return f"""
             SELECT {extras}{", ".join(texts)}, local AS time, local::DATE AS day,
                 {cells.has_zone("time", kinds["time"])} AS has_zone, feedback::VARCHAR AS feedback,
@@ -158,7 +161,7 @@ class Logs:
             FROM (
                 SELECT *, {", ".join(f"{reader} AS read_{name}" for name, reader in readers.items())},
                     CASE WHEN moment BETWEEN TIMESTAMPTZ '2000-01-01' AND TIMESTAMPTZ '2100-01-01'
-                        THEN timezone({text(self.timezone)}, moment) END AS local
+                        THEN {local} END AS local
                 FROM ({rows}))"""
 
 
