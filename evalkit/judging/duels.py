@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from ..analysis.comparing import compare
+from ..analysis.pairing import one_run
 from ..analysis.preferences import Preference, preference
 from ..errors import EvalkitError, count
 from ..grading.outcomes import Check, Item, Outcome
@@ -35,8 +36,10 @@ def pairwise(
 ) -> Preference:
     """Judge each item's two answers (the first repeat's) twice, swapping their order. Options are `run_eval`'s."""
     require_judge(model)
-    comparison = compare(baseline, candidate)
-    old, new = (run.drop_duplicates("id") for run in (comparison.baseline, comparison.candidate))
+    old, new = (
+        one_run(baseline, "baseline").drop_duplicates("id"),
+        one_run(candidate, "candidate").drop_duplicates("id"),
+    )
     comparison = compare(old, new)
     table = comparison.table
     pairs = table[

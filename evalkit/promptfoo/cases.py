@@ -137,21 +137,22 @@ def items_of(cases: Sequence[Case]) -> list[Item]:
             key if uses[key] == 1 or key.endswith(more) else f"{key}-{more}"
             for key, more in zip(ids, details, strict=True)
         ]
-    seen: Counter[str] = Counter()
     items = []
-    for case, key, checked in zip(cases, ids, checks, strict=True):
-        seen[key] += 1
+    for case, key, checked in zip(cases, numbered_apart(ids), checks, strict=True):
         shown = {name: js.as_text(value) for name, value in sorted(case.vars.items())}
         question = "\n".join(f"{name}: " * (len(shown) > 1) + text for name, text in shown.items())
         expected = "; ".join(map(str, case.assertions[case.inherited :]))
-        item = {
-            "id": key + f" ({seen[key]})" * (seen[key] > 1),
-            "question": question,
-            "expected": expected,
-            "rubric": checked,
-        }
+        item = {"id": key, "question": question, "expected": expected, "rubric": checked}
         items.append(item | dict(_columns(case)))
     return items
+
+
+def numbered_apart(names: Sequence[str]) -> Iterator[str]:
+    """The second use of a name becomes "name (2)", and so on."""
+    seen: Counter[str] = Counter()
+    for name in names:
+        seen[name] += 1
+        yield name + f" ({seen[name]})" * (seen[name] > 1)
 
 
 def _title(test: Mapping[str, Any]) -> str:

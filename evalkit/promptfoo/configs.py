@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +11,7 @@ from .. import keys
 from ..errors import EvalkitError, some
 from ..garbage import collecting_less
 from . import javascript as js
-from .cases import Case, cases_of
+from .cases import Case, cases_of, numbered_apart
 from .gathering import Filters, default_test, gather
 from .project import DATA, NUMBER, Project, at, listed, require, suffix_of
 from .prompts import Prompt, read_prompts
@@ -141,10 +140,8 @@ def _columns(project: Project, prompts: Sequence[Prompt], specs: Sequence[Mappin
         with at(f"provider {provider.name}"):
             chosen = _chosen(require(spec.get("prompts"), list, "prompts"), names, "prompt")
         columns += [Column(f"{prompts[n].name} @ {provider.name}", prompts[n], provider, {}) for n in chosen]
-    seen: Counter[str] = Counter()
-    for column in columns:
-        seen[column.name] += 1
-        column.name += f" ({seen[column.name]})" * (seen[column.name] > 1)
+    for column, name in zip(columns, numbered_apart([column.name for column in columns]), strict=True):
+        column.name = name
     return columns
 
 

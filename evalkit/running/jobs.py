@@ -10,7 +10,7 @@ from ..errors import EvalkitError, some
 from ..grading.outcomes import Item, code_of, digest, error_cells, name_of, require_arguments
 from ..grading.replies import Reply, to_json
 from ..models.model import Model
-from ..sets.items import EvalSet, as_items, inputs_of
+from ..sets.items import EvalSet, as_items, as_typed, inputs_of
 from .frames import Cells, build_frame
 from .history import UNFINISHED, Recorder, earlier_replies
 from .options import MAX_ROWS, Options
@@ -123,8 +123,7 @@ def _recorded(source: Any, items: list[Item]) -> list[object]:
     try:
         return [answers[item["id"]] for item in items]
     except KeyError:
-        # pandas turns 7 into 7.0 in a column that has a gap.
-        by_text = {str(key).removesuffix(".0" * isinstance(key, float)): answer for key, answer in answers.items()}
+        by_text = {as_typed(key): answer for key, answer in answers.items()}
         return [by_text.get(str(item["id"])) for item in items]
 
 

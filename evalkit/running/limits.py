@@ -52,6 +52,11 @@ class NotRun(EvalkitError):
     """A call was not made, because the run is stopping."""
 
 
+def not_run(stop: object) -> str:
+    """The error of a row that was given up for this reason."""
+    return f"not run: {str(stop).removeprefix('not run: ')}"
+
+
 class Budget:
     """Lets a call start only if it would fit beside those in flight, and only as many at once as prices seen allow."""
 
@@ -83,6 +88,10 @@ class Budget:
         self._active += 1
         self._held += expected
         return expected
+
+    def forfeit(self, held: float) -> None:
+        """Count what was held as spent, for a call that may be billed though no reply came."""
+        self.spent += held
 
     def settle(self, payee: str, held: float, cost: float | None) -> None:
         self._active -= 1

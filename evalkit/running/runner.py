@@ -15,6 +15,7 @@ from ..grading.replies import as_answer
 from ..sets.items import EvalSet
 from .frames import reply_cells, stack
 from .jobs import Job, Source, Suite
+from .limits import not_run
 from .options import Options, read_options
 from .scheduler import Scheduler
 from .session import Session
@@ -85,7 +86,7 @@ def _run(sources: Mapping[Any, Source], eval_set: EvalSet, checks: Checks, optio
         for job in jobs:
             if job.recorder and not stop:
                 job.recorder.finish()
-        frames = [job.frame(f"not run: {str(stop).removeprefix('not run: ')}") for job in jobs]
+        frames = [job.frame(not_run(stop)) for job in jobs]
         run = frames[0] if len(frames) == 1 else stack(frames)
     if store.problem:
         warnings.warn(f"{store.problem} The run that is returned is whole: keep it with save_run.", stacklevel=3)

@@ -17,7 +17,7 @@ from ..grading.replies import Reply
 from ..models.calls import CallError, Client, Messages, Schema
 from ..models.model import Model
 from .cache import Cache
-from .limits import Budget, NotRun, Throttle
+from .limits import Budget, NotRun, Throttle, not_run
 from .options import Options
 from .store import Store
 
@@ -115,7 +115,7 @@ class Session:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._stopping.wait(), seconds)
         if self.stop:
-            raise NotRun(f"not run: {str(self.stop).removeprefix('not run: ')}")
+            raise NotRun(not_run(self.stop))
 
     async def ask(self, request: Request, row: Ledger) -> Reply:
         line = self.line(request.model)
@@ -193,8 +193,8 @@ class Session:
                 reply = await line.client.call(request.messages, request.schema if line.takes_schema else None)
             return reply
         except TimeoutError:
-            if self.budget and held:  # the provider may finish the call and bill it
-                self.budget.spent += held
+            if self.budget and held:
+                self.budget.forfeit(held)
             raise CallError(f"Timed out after {self.options.timeout:g} s.", "flaky") from None
         except CallError as error:
             reply, busy = error.reply, error.trouble == "busy"

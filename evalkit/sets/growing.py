@@ -10,7 +10,7 @@ from ..grading import personal
 from ..grading.outcomes import Item
 from ..grading.replies import is_blank, to_json
 from .cells import to_cell
-from .items import EvalSet, as_items, question_text
+from .items import EvalSet, as_items, as_typed, question_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,7 +23,7 @@ def texts_of(value: Any, key: str) -> list[str]:
     if isinstance(value, str) and key.casefold() == "tags":
         value = [part for part in re.split("[|｜,;、\n]", value) if part.strip()]
     entries = value if isinstance(value, list | tuple | set) or getattr(value, "ndim", 0) > 0 else [value]
-    return [str(int(entry) if isinstance(entry, float) and entry.is_integer() else entry).strip() for entry in entries]
+    return [as_typed(entry).strip() for entry in entries]
 
 
 def groups_of(items: Sequence[Item], by: str, role: str) -> list[str]:

@@ -105,10 +105,15 @@ def _unpack_aliases(item: Item) -> Item:
     return item
 
 
+def as_typed(value: object) -> str:
+    """A value as text. pandas turns 7 into 7.0 in a column that has a gap."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
 def _text(value: object, key: str) -> str:
     if isinstance(value, bool) or not isinstance(value, str | numbers.Real):
         raise EvalkitError(f"{key!r} must hold text, not {shorten(repr(value), 60)}.")
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    return as_typed(value)
 
 
 def _id(value: object, key: str) -> str | int:

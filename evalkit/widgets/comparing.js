@@ -2,7 +2,7 @@
 
 function render({ model, el }) {
   el.innerHTML = `
-    <div class="ek ek-compare tex2jax_ignore mathjax_ignore">
+    <div class="ek ek-compare">
       <div class="ek-bar">
         <label>Baseline <select name="baseline"></select></label>
         <label>Candidate <select name="candidate"></select></label>

@@ -37,11 +37,11 @@ class CompareView(App):
     head = traitlets.Dict().tag(sync=True)
     body = traitlets.Dict().tag(sync=True)
 
-    def __init__(self, runs: dict[str, Run], baseline: str, others: list[str], directions: Any) -> None:
+    def __init__(self, runs: dict[str, Run], shown: list[str], directions: Any) -> None:
         super().__init__()
         self._runs, self._directions, self._chosen = runs, directions, dict(_NO_FILTER)
         self._compare = functools.cache(self._compare_afresh)
-        self._show([baseline, *others])
+        self._show(shown)
 
     def _run(self, name: str) -> pd.DataFrame:
         run = self._runs[name]
@@ -217,5 +217,4 @@ def compare(
         raise EvalkitError(f"It takes two runs to compare, and there {'is one' if named else 'are none'}.")
     if baseline is not None and baseline not in named:
         raise EvalkitError(f"There is no run {baseline!r} to be the baseline. Choose from {some(named)}.")
-    first = baseline or shown[0]
-    return CompareView(named, first, [name for name in shown if name != first], directions)
+    return CompareView(named, list(dict.fromkeys([baseline or shown[0], *shown])), directions)

@@ -44,7 +44,7 @@ function render({ model, el }) {
   const attempt = button("Try the answer", () => send("try", { key: shown, answer: answer.value }));
   const form = make("div", {}, fields, answer, bar(attempt, make("span", { className: "ek-gap" }), undo, remove), verdict);
 
-  el.classList.add("ek", "ek-editor", "tex2jax_ignore", "mathjax_ignore");
+  el.classList.add("ek", "ek-editor");
   el.append(
     bar(search, only, button("Add item", add)),
     make("div", { className: "ek-panes" }, make("div", {}, list, bar(back, range, next)), form),

@@ -2,7 +2,7 @@ const KEYS = { p: "pass", f: "fail", s: "skip", u: "undo" };
 
 function render({ model, el }) {
   el.innerHTML = `
-    <div class="ek ek-label tex2jax_ignore mathjax_ignore" tabindex="0">
+    <div class="ek ek-label" tabindex="0">
       <div class="ek-bar"><progress></progress><span class="count"></span><small class="hint"></small></div>
       <div class="card"></div>
       <div class="ek-bar">

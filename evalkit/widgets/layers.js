@@ -2,7 +2,7 @@
 
 function render({ model, el }) {
   el.innerHTML = `
-    <div class="ek ek-playground tex2jax_ignore mathjax_ignore">
+    <div class="ek ek-playground">
       <div class="ek-bar">
         <label>Item <select></select></label>
         <label>Tools called <input placeholder="none"></label>

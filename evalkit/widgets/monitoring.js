@@ -47,7 +47,7 @@ function drawChart(parent, chart, days, alerts, choose) {
 }
 
 function render({ model, el }) {
-  const root = add(el, "div", { class: "ek ek-dashboard tex2jax_ignore mathjax_ignore" });
+  const root = add(el, "div", { class: "ek ek-dashboard" });
   const { days, charts, alerts, notes, zone } = model.get("overview");
   // The page keeps its own choice, since the kernel's may still be that of an earlier click.
   let choice = { metric: model.get("chosen").metric ?? "n", day: model.get("chosen").day };
