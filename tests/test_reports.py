@@ -202,3 +202,12 @@ def test_a_reviewed_workbook_comes_back_as_labels():
         row[sheets["Items"][0].index("label")] = "Pass"
     write_workbook("r.xlsx", sheets)
     assert ek.calibrate(run, ek.load_labels("r.xlsx"), check=None).agreement == 0.5
+
+
+def test_a_report_of_a_comparison_keeps_its_directions():
+    items = [{"id": k, "question": "?", "must": "tea"} for k in range(30)]
+    old, new = (
+        ek.run_eval(dict.fromkeys(range(30), text), items, checks=["emoji_count"]) for text in ("tea", "tea 🍵")
+    )
+    said = ek.report(ek.compare(old, new, directions={"emoji_count": "lower"}), path="r.md").read_text("utf-8")
+    assert "🔴 worse" in next(line for line in said.splitlines() if "emoji_count" in line)

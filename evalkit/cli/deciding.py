@@ -31,7 +31,7 @@ def compare(baseline: SavedRun, candidate: SavedRun, by: str | None = None, repo
     if by:
         print(printable(comparison.by(by).to_string(index=False, float_format="{:.3f}".format)))
     for path in report or []:
-        ek.report(comparison.candidate, comparison.baseline, path=path)
+        ek.report(comparison, path=path)
     raise typer.Exit(1 if comparison.verdict == "worse" else 0 if comparison.n else 2)
 
 

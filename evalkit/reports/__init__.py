@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from ..analysis.comparing import Comparison
-from ..analysis.gating import Verdict, gate
+from ..analysis.gating import Limits, Verdict, decide, gate
 from ..disk import replacing
 from ..errors import EvalkitError, some
 from . import formats, page
@@ -21,10 +21,14 @@ def report(
     """Write .html, .md, .xml (JUnit) or .xlsx, by the suffix. Pass a run and `gate`'s limits, a `Comparison`, or a `Verdict`."""
     write = writer_for(path)
     if isinstance(run, Comparison):
-        return report(run.candidate, run.baseline, path=path, **limits)
-    if isinstance(run, Verdict) and (limits or baseline is not None):
-        raise EvalkitError("A Verdict already has its baseline and limits. Pass only path=.")
-    write(run if isinstance(run, Verdict) else gate(run, baseline, **limits), Path(path))
+        verdict = decide(run.candidate, run, Limits(**limits))
+    elif isinstance(run, Verdict):
+        if limits or baseline is not None:
+            raise EvalkitError("A Verdict already has its baseline and limits. Pass only path=.")
+        verdict = run
+    else:
+        verdict = gate(run, baseline, **limits)
+    write(verdict, Path(path))
     return Path(path).expanduser()
 
 
