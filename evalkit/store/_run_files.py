@@ -19,10 +19,14 @@ from ..errors import EvalkitError, join_limited
 from ..files._write import atomic_write, starts_with
 from ._history import load_kept
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _BATCH = 200
 _SAID_ONCE = ("run", "model", *SETUP_COLUMNS)
-_NEW_IN_FORMAT_2 = ("messages", "metadata", "reasoning", "reasoning_shown", "fields_read", "directions")
+# The columns that each format added. In an older file, a column of such a name is a field of the items.
+_NEW_COLUMNS: dict[int, tuple[str, ...]] = {
+    2: ("messages", "metadata", "reasoning", "reasoning_shown", "fields_read", "directions"),
+    3: (),
+}
 
 
 @relaxed_gc()
@@ -92,8 +96,8 @@ def _read_run(batches: Iterator[list[Any]], path: Path) -> pd.DataFrame:
     if odd := [key for key, ok in zip(cells["id"], cells["ok"], strict=True) if type(ok) is not bool]:
         raise EvalkitError(f"{path}: 'ok' must be true or false, and is not for {join_limited(odd)}.")
     columns = {name: pd.Series(cells.pop(name, blanks[name]), range(size), dtype) for name, dtype in types.items()}
-    if header["evalkit_run"] == 1:  # these names were free then, so such a column is the items' own
-        columns = {metadata_column(n, columns) if n in _NEW_IN_FORMAT_2 else n: one for n, one in columns.items()}
+    taken_since = {name for version, names in _NEW_COLUMNS.items() if version > header["evalkit_run"] for name in names}
+    columns = {metadata_column(name, columns) if name in taken_since else name: one for name, one in columns.items()}
     return pd.DataFrame(columns, copy=False)
 
 
