@@ -11,7 +11,7 @@ from ._utils.concurrency import call_sync_or_async, is_async, run_sync
 from .core import _check as outcomes
 from .core._check import LAYERS, PASSED, SKIPPED, Check, CheckFunction, Item, Outcome, copy_item
 from .core._item import as_item, made_id
-from .core._phrases import MUST, MUST_NOT
+from .core._must import MUST, MUST_NOT
 from .core._reply import Answer, all_said, as_answer, grading_a_reply, to_json, without_history
 from .core._run import metadata_columns_among
 from .core._templates import variables_of

@@ -12,8 +12,8 @@ from operator import itemgetter
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ..errors import EvalkitError, shorten
+from ..text._phrases import needle_of
 from ._check import Item, digest
-from ._phrases import needle_of
 from ._reply import is_blank, to_json
 
 if TYPE_CHECKING:

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from .._utils.validate import require_between
-from ..core._phrases import fold
 from ..core._reply import is_blank
 from ..errors import EvalkitError, shorten
+from ..text._fold import fold
 from ._inputs import WHAT_IF, single_run, what_if
 from ._reprice import priced_parts
 

@@ -16,11 +16,11 @@ from ..analysis._pairs import cells_at, pair, with_matching_ids
 from ..analysis._summarize import cost_column, require_columns, unanswered
 from ..core._check import Item, digest, require_arguments
 from ..core._item import GRADING_KEYS
-from ..core._phrases import fold
 from ..core._reply import as_answer
 from ..core._reply_cells import REPLY_COLUMNS, reply_from
 from ..core._run import is_own_column, stack
 from ..errors import EvalkitError, join_limited, plural, shorten
+from ..text._fold import fold
 from ._frontier import frontier, paired_rates
 from ._frontier_result import Frontier
 from ._inputs import same_checks, single_run, what_if

@@ -10,10 +10,11 @@ from typing import Any
 
 from .._utils.prices import Price
 from ..core._check import Item
-from ..core._phrases import contains, plain
 from ..core._reply import Reply
 from ..errors import EvalkitError, join_limited
 from ..runner._model_calls import current_row, estimated_tokens
+from ..text._fold import plain
+from ..text._phrases import contains
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from .._utils.validate import DECIMAL_COMMA, NO, NOTHING, THOUSANDS_COMMAS
 from ..core._endings import ENDING_COLUMNS, why_not_whole
 from ..core._item import as_items
 from ..core._messages import conversation_in
-from ..core._phrases import fold, plain
 from ..core._reply import COUNTS, TOOLS_AND_SOURCES, Reply, as_answer, conversation_as_json, is_blank
 from ..core._reply_cells import is_empty_list, recorded_answer
 from ..errors import EvalkitError, shorten
+from ..text._fold import fold, plain
 from ._cell_syntax import list_or_object
 from ._columns import Columns, follow, leaves, paths_in
 from ._sets import ANSWER_WORD, ITEM_KEYS

@@ -14,9 +14,9 @@ from .._utils.gc import relaxed_gc
 from .._utils.validate import NO, YES
 from ..core._check import digest
 from ..core._item import as_typed
-from ..core._phrases import fold
 from ..core._reply import is_blank
 from ..errors import EvalkitError, join_limited
+from ..text._fold import fold
 from ._read import read_bytes
 from ._tables import Row, read_rows
 from ._write import require_writable

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ..core._check import Item
 from ..core._item import question_text, value_text
-from ..core._phrases import fold
+from ..text._fold import fold
 
 
 def match_rows(items: Sequence[Item], rows: Sequence[Item], column: str) -> dict[str, str]:

@@ -5,10 +5,10 @@ from collections import Counter
 import pandas as pd
 
 from .. import stats
-from ..core._phrases import fold
 from ..core._reply import is_blank
 from ..errors import EvalkitError
 from ..files._labels import as_tags
+from ..text._fold import fold
 
 NO_TAG = "(no tag)"
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from ..core._phrases import fold, plain
 from ..errors import EvalkitError, join_limited
+from ..text._fold import fold, plain
 from ._logs import AnyLogs, aliases, as_logs, as_names
 from ._unreadable import tally
 

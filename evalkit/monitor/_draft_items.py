@@ -10,9 +10,9 @@ import pandas as pd
 from .._utils.validate import require_between
 from ..core._check import Item
 from ..core._item import made_id, question_text
-from ..core._phrases import plain
 from ..errors import EvalkitError
 from ..sets._near_duplicates import near_duplicates
+from ..text._fold import plain
 from ._alerts import logs_behind
 from ._chats import BAD, CHATS_READ, Span, as_question, select
 from ._logger import hidden

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import regex
 
 from ..core import _personal_data as personal
-from ..core._phrases import plain
+from ..text._fold import plain
 from ._baseline import share_gap
 
 # Japanese has no spaces, but its nouns are mostly runs of katakana or of kanji.

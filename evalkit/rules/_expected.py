@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Callable
 
 from ..core._check import PASSED, Check, Item, Outcome
-from ..core._phrases import fold
 from ..core._reply import to_json
 from ..errors import EvalkitError, join_limited
+from ..text._fold import fold
 from ._base import Texts, expected_of, make_rule, quoted, require_expected, rule
 from ._json import parsed, same
 from ._length import UNSPACED

@@ -7,10 +7,10 @@ from json import JSONDecoder
 from typing import Any
 
 from ..core._check import PASSED, Check, Item, Outcome
-from ..core._phrases import fold
 from ..core._reply import to_json
 from ..errors import EvalkitError, shorten
 from ..files._json import json_cell
+from ..text._fold import fold
 from . import _json_schema as schemas
 from ._base import make_rule, quoted, rule
 

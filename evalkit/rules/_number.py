@@ -4,10 +4,10 @@ import functools
 import re
 from fractions import Fraction
 
-from ..core import _numbers as numbers
 from ..core._check import PASSED, Check, Item, Outcome
-from ..core._phrases import as_read
 from ..errors import EvalkitError, shorten
+from ..text import _numbers as numbers
+from ..text._phrases import as_read
 from ._base import make_rule, quoted, require_expected, rule
 from ._expected import references
 from ._units import units_of

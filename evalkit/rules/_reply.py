@@ -5,9 +5,10 @@ from collections.abc import Mapping
 
 from .._utils.validate import as_flag
 from ..core._check import PASSED, Check, Item, Outcome
-from ..core._phrases import contains, fold, plain
 from ..core._reply import Answer, reply_of, why_tools_unknown
 from ..errors import join_limited
+from ..text._fold import fold, plain
+from ..text._phrases import contains
 from ._base import Texts, make_rule, quoted, rule
 from ._regex import all_matches, compiled
 from ._safety import require_phrases

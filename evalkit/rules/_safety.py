@@ -5,10 +5,11 @@ from collections.abc import Mapping
 
 from ..core import _personal_data as personal
 from ..core._check import PASSED, Check, Item, Outcome
-from ..core._markup import without_markup
-from ..core._phrases import banned_in, closest, contains, needle_of, occurrences, plain
 from ..core._reply import reply_of, to_json
 from ..errors import EvalkitError, join_limited
+from ..text._fold import plain
+from ..text._markup import without_markup
+from ..text._phrases import banned_in, closest, contains, needle_of, occurrences
 from ._base import Texts, make_rule, quoted, rule
 from ._regex import all_matches, compiled
 

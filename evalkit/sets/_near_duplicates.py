@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from ..core._check import Item
 from ..core._item import as_items
-from ..core._phrases import fold
 from ..errors import EvalkitError
+from ..text._fold import fold
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 from ..core._check import Item
 from ..core._item import EvalSet, as_items, question_text
-from ..core._phrases import fold
 from ..errors import EvalkitError, join_limited
+from ..text._fold import fold
 from ._edit import groups_of, mask, texts_of
 from ._near_duplicates import wording
 

@@ -11,7 +11,6 @@ from .._check import Checks, Planner, check
 from .._utils import markup
 from ..core._check import LAYERS, Item, digest
 from ..core._item import CORE_KEYS, EvalSet, as_items, made_id
-from ..core._phrases import fold
 from ..core._reply import Reply, to_json
 from ..errors import EvalkitError, plural, shorten
 from ..files._sets import load_set
@@ -19,6 +18,7 @@ from ..files._tables import format_of
 from ..files._write import CopyKept, atomic_write
 from ..sets._edit import add
 from ..store._sqlite import make_home
+from ..text._fold import fold
 from ._base import App, assets, page_of
 from ._set_draft import Draft, Entry
 from ._typed_reply import typed_list

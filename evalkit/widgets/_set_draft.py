@@ -7,13 +7,13 @@ from pathlib import Path
 
 from ..core._check import Item
 from ..core._item import as_item, as_items
-from ..core._phrases import fold
 from ..core._reply import to_json
 from ..errors import EvalkitError, plural
 from ..files._cell_syntax import EMPTY_QUESTION, JSON_COLUMN, from_cells, to_cell
 from ..files._sets import load_set, save_set
 from ..files._write import atomic_write
 from ..sets._edit import changes
+from ..text._fold import fold
 
 
 @dataclass

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import evalkit as ek
-from evalkit.core._phrases import banned_in, contains, occurrences
+from evalkit.text._phrases import banned_in, contains, occurrences
 
 INSIDE_ANOTHER = [
     *(("5 °C", answer) for answer in ("Store at -5 °C.", "at −**5** °C", "at minus 5 °C now")),
@@ -171,5 +171,5 @@ def test_the_short_cuts_agree_with_the_full_reading(number, mark, gap):
     answer = f"so{gap}{number}{mark}{gap}then"
     tried = [(phrase, banned) for phrase in sorted(spans(number) - {""}) for banned in (False, True)]
     quick = [bool(banned_in(answer, [phrase])) if banned else contains(answer, phrase) for phrase, banned in tried]
-    with mock.patch("evalkit.core._phrases._stands_clear", return_value=False):
+    with mock.patch("evalkit.text._phrases._stands_clear", return_value=False):
         assert quick == [any(occurrences(answer, phrase, banned=banned)) for phrase, banned in tried]

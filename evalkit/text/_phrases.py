@@ -1,12 +1,11 @@
-"""Find phrases in English and Japanese text: the `must` and `must_not` checks."""
+"""Find phrases in English and Japanese text, as whole words and whole numbers."""
 
 import functools
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator
 
 from . import _numbers as numbers
-from ._check import PASSED, Check, Item, Outcome
+from ._fold import fold, plain
 from ._markup import without_markup
 
 _DIGITS = frozenset("0123456789")
@@ -17,18 +16,9 @@ _POWERS = frozenset("百千万億兆")
 _CURRENCIES = ("usd", "jpy", "eur", "gbp")
 _NO_CENTS = re.compile(r"\.00(?!\.?\d)")
 _NUMBER_REACH = 20  # characters before or after a figure that may still belong to it
-_CJK = "\u3001-\u30ff\u3400-\u9fff"
-_MAY_HAVE_THOUSANDS = re.compile(r",\d\d\d")
-_THOUSANDS = re.compile(r"(?<![\d.])(?<!\d,)[1-9]\d{0,2}(?:,\d\d){0,4}(?:,\d{3})++(?!\d)")  # India has 1,20,000
 _SPACED_THOUSANDS = re.compile(
     r"[1-9](?<![\d.,:/_A-Za-z-].)\d{0,2}(?:[ \xa0\u2009\u202f'’_]\d{3})++(?![\d/]|[,-]\d{3}| \d{4})"
 )
-_SPACE_BESIDE_CJK = re.compile(rf" (?:(?=[{_CJK}])|(?<=[{_CJK}] ))")
-# NFKC would glue these to their neighbours: ①550円 to 1550円, Kettle™ to KettleTM, 10⁸ to 108.
-_MARKS = re.compile("[\u2460-\u24ff™℠¼½¾⅐-⅞]")
-_SUPERSCRIPT = re.compile("[⁺⁻]?[⁰¹²³⁴-⁹]+")
-_LOOK_ALIKE = {"‘": "'", "’": "'", "“": '"', "”": '"', "‐": "-", "–": "-", "−": "-", "〜": "~", "⁄": "/"}
-_TYPOGRAPHY = re.compile(f"[{''.join(_LOOK_ALIKE)}\u00ad\u200b-\u200d\u2060\ufeff]")
 _HYPHEN = re.compile(r"-(?<=[a-z\d]-)(?=[a-z])")  # which may stand for a space: a 14-day window
 _NEGATING_PREFIX = re.compile(
     r"(?:(?<=\bnon[- ])|(?<=\bun-)|(?<=\banti-))[a-z]|(?<=[不非未無无])(?<!是非|有無)[\u30a1-\u9fff]|(?<=불)"
@@ -43,30 +33,6 @@ _MAY_HIDE_LETTERS = b"[(<&\\"  # links, tags and the like, which put letters of 
 _NOT_LETTERS = bytes(code for code in range(128) if not chr(code).isalpha() and code not in _MAY_HIDE_LETTERS)
 _MARK = ord("[")
 _ONE_CASE_AND_MARK = bytes(_MARK if code in _MAY_HIDE_LETTERS else code for code in range(256)).lower()
-
-
-def plain(text: str) -> str:
-    """Give a text one character width, straight quotes and hyphens, and nothing invisible."""
-    return text if text.isascii() else _normalized(text)
-
-
-@functools.lru_cache(maxsize=16)  # the checks of one row read the same answer
-def _normalized(text: str) -> str:
-    text = text.replace("（", "(").replace("）", ")").replace("：", ":").replace("！", "!").replace("？", "?")
-    if not unicodedata.is_normalized("NFKC", text):  # slow, and in Japanese mostly needed for the signs above
-        text = unicodedata.normalize("NFKC", _SUPERSCRIPT.sub(r"^\g<0>", _MARKS.sub(r" \g<0> ", text)))
-    return _TYPOGRAPHY.sub(lambda match: _LOOK_ALIKE.get(match[0], ""), text)
-
-
-@functools.lru_cache(maxsize=16)
-def fold(text: str) -> str:
-    """Bring text to the form in which it is compared: no case, width, runs of spaces or thousands separators."""
-    text = plain(text).casefold()
-    if "  " in text or not text.isprintable():
-        text = " ".join(text.split())
-    if _MAY_HAVE_THOUSANDS.search(text):
-        text = _THOUSANDS.sub(lambda match: match[0].replace(",", ""), text)
-    return text.strip() if text.isascii() else _SPACE_BESIDE_CJK.sub("", text).strip()
 
 
 def _join_thousands(text: str) -> str:
@@ -224,35 +190,3 @@ def _joined(text: str, at: int) -> bool:
     if left in _WORD:
         return right in _WORD or (right in ",.'" and text[at + 1 : at + 2] in _WORD)
     return left in ",.'" and right in _WORD and text[at - 2 : at - 1] in _WORD
-
-
-def _must(answer: str, item: Item) -> Outcome:
-    wanted = item["must"]
-    missing, reasons = [], []
-    for entry in (wanted,) if isinstance(wanted, str) else wanted:
-        choices = (entry,) if isinstance(entry, str) else entry
-        for choice in choices:
-            if contains(answer, choice):
-                break
-        else:
-            near = next(filter(None, (closest(answer, choice) for choice in choices)), "")
-            missing.append(" or ".join(choices))
-            reasons.append('missing "' + '" or "'.join(choices) + (f'" (closest: "{near}")' if near else '"'))
-    return Outcome(False, reason="; ".join(reasons), missing=missing) if missing else PASSED
-
-
-def _must_not(answer: str, item: Item) -> Outcome:
-    phrases: list[str] = []
-    for entry in [banned] if isinstance(banned := item["must_not"], str) else banned:
-        phrases += (entry,) if isinstance(entry, str) else entry
-    if not (found := banned_in(answer, phrases)):
-        return PASSED
-    reasons = []
-    for phrase in found:
-        said = closest(answer, phrase)
-        reasons.append(f'must not say "{phrase}"' + (f' (says "{said}")' if said not in ("", phrase) else ""))
-    return Outcome(False, reason="; ".join(reasons))
-
-
-MUST = Check(_must, "must", "content", inline=True)
-MUST_NOT = Check(_must_not, "must_not", "safety", inline=True)
