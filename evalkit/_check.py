@@ -1,24 +1,21 @@
 """Decide which checks an item gets, and run them on an answer."""
 
 import dataclasses
-import functools
-import inspect
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from ._utils import secrets
-from ._utils.concurrency import call_sync_or_async, is_async, run_sync
+from ._utils.concurrency import is_async, run_sync
 from .core import _check as outcomes
-from .core._check import LAYERS, PASSED, SKIPPED, Check, CheckFunction, Item, Outcome, copy_item
+from .core._check import LAYERS, PASSED, SKIPPED, Check, CheckFunction, Item, Outcome
 from .core._item import as_item, made_id
 from .core._must import MUST, MUST_NOT
-from .core._reply import Answer, all_said, as_answer, grading_a_reply, to_json, without_history
+from .core._outcome_of import Caller, call_here, call_on_a_thread, finish, outcome_of
+from .core._reply import as_answer, to_json, without_history
 from .core._run import metadata_columns_among
 from .core._templates import variables_of
 from .errors import EvalkitError
 
 Checks = Iterable[CheckFunction | str | Mapping[str, Any]] | CheckFunction
-Caller = Callable[[Check, str, Item], Awaitable[Any]]
 _SHARED_FAILURES = 1000
 
 
@@ -29,7 +26,6 @@ class Plan:
         self.checks = sorted(checks, key=lambda check: LAYERS.index(check.layer))
         self.has_verdict = any(not check.score_only for check in self.checks)
         self.is_async = any(check.layer == "quality" or is_async(check.function) for check in self.checks)
-        self._steps = [(check.function, check.inline, check.layer == "safety") for check in self.checks]
         self._all_passed = outcomes.to_cells(self.checks, [PASSED] * len(self.checks))
         self._failed: dict[object, dict[str, Any]] = {}
 
@@ -41,73 +37,37 @@ class Plan:
 
     def grade(self, answer: str, item: Item) -> dict[str, Any]:
         """Run checks that are all plain functions, and give the graded cells. These may be shared: do not change them."""
-        said = answer
+        return finish(self.grade_async(answer, item, call_here))
+
+    async def grade_async(self, answer: str, item: Item, call: Caller) -> dict[str, Any]:
+        """Run the checks, and give the graded cells. `call` decides where and for how long users' code may run."""
         if type(answer) is not str:
             answer = without_history(answer, item.get("question"))
-            said = all_said(answer)
-        results, all_passed = [], True
-        for function, inline, is_safety in self._steps:
-            text = said if is_safety else answer
-            try:
-                result = function(text, item) if inline else _call_own(function, text, copy_item(item))
-                if result is PASSED or result is True:
-                    results.append(PASSED)
-                    continue
-                if type(result) is not Outcome and inspect.isawaitable(result):  # a lambda around an async function
-                    result = run_sync(result)
-            except (Exception, SystemExit) as error:
-                result = Outcome(error=secrets.safe_message(error))
-            results.append(outcomes.as_outcome(result))
-            all_passed = False
+        results: list[Outcome] = []
+        all_passed = True
+        for check in self.checks:
+            if check.layer == "quality" and not all_passed and self._is_needless(check, results):
+                results.append(SKIPPED)
+                continue
+            results.append(outcome := await outcome_of(check, answer, item, call))
+            if outcome is not PASSED:
+                all_passed = False
         return self._all_passed if all_passed else self._cells(results)
+
+    def _is_needless(self, judge: Check, results: list[Outcome]) -> bool:
+        """Tell whether a cheaper layer has failed the answer already."""
+        failed = {check.layer for check, outcome in zip(self.checks, results, strict=False) if not outcome}
+        return bool(failed - {"quality", "content" if judge.despite_content else ""})
 
     def _cells(self, results: list[Outcome]) -> dict[str, Any]:
         """Let rows that fail alike share their cells, which would otherwise be most of a large run's memory."""
         if len(self._failed) >= _SHARED_FAILURES or any(one.parts for one in results):
             return outcomes.to_cells(self.checks, results)
         key = tuple(
-            one is PASSED or (str(one.ok), one.score, str(one.reason), one.error, *one.missing) for one in results
+            one is PASSED or (one is SKIPPED, str(one.ok), one.score, str(one.reason), one.error, *one.missing)
+            for one in results
         )
         return self._failed.get(key) or self._failed.setdefault(key, outcomes.to_cells(self.checks, results))
-
-    async def grade_async(self, answer: str, item: Item, call: Caller) -> dict[str, Any]:
-        """Run the checks, and give the graded cells. `call` decides where and for how long users' code may run."""
-        answer = without_history(answer, item.get("question"))
-        said = all_said(answer)
-        results: list[Outcome] = []
-        failed: set[str] = set()
-        for check in self.checks:
-            if check.layer == "quality" and failed - {"quality", "content" if check.despite_content else ""}:
-                results.append(SKIPPED)
-                continue
-            text = said if check.layer == "safety" else answer
-            try:
-                result = check.function(text, item) if check.inline else await _await_own(call, check, text, item)
-            except Exception as error:
-                result = Outcome(error=secrets.safe_message(error))
-            results.append(PASSED if result is PASSED else outcomes.as_outcome(result))
-            if not results[-1]:
-                failed.add(check.layer)
-        return self._all_passed if all(one is PASSED for one in results) else outcomes.to_cells(self.checks, results)
-
-
-def _call_own(function: CheckFunction, answer: str, item: Item) -> Any:
-    """Call a user's check so that `reply_of` can refuse text that has lost its reply, also in another process."""
-    token = grading_a_reply.set(isinstance(answer, Answer))
-    try:
-        return function(answer, item)
-    finally:
-        grading_a_reply.reset(token)
-
-
-async def _await_own(call: Caller, check: Check, answer: str, item: Item) -> Any:
-    if not is_async(check.function):
-        check = dataclasses.replace(check, function=functools.partial(_call_own, check.function))
-    token = grading_a_reply.set(isinstance(answer, Answer))
-    try:
-        return await call(check, answer, copy_item(item))
-    finally:
-        grading_a_reply.reset(token)
 
 
 class Planner:
@@ -203,9 +163,6 @@ def check(answer: object, item: Mapping[str, Any], checks: Checks = ()) -> dict[
     except EvalkitError as error:
         cells = outcomes.error_cells(plan.checks, str(error))
     else:
-        if plan.is_async:
-            cells = run_sync(plan.grade_async(text, valid, lambda c, *args: call_sync_or_async(c.function, *args)))
-        else:
-            cells = plan.grade(text, valid)
+        cells = run_sync(plan.grade_async(text, valid, call_on_a_thread)) if plan.is_async else plan.grade(text, valid)
     blank = dict.fromkeys(("missing", "reason", "error", "failed", *LAYERS), "")
     return {"id": valid["id"], "ok": False, **blank} | {k: float("nan") if v is None else v for k, v in cells.items()}

@@ -68,6 +68,7 @@ class Check:
     score_only: bool = False  # it never gives a verdict
     inline: bool = False  # it neither waits nor runs users' code, so it needs no thread and no timeout
     models: tuple[Any, ...] = ()  # the Models that it asks, one entry for each call
+    alternatives: tuple["Check", ...] = ()  # the checks of an `any_of`, which are run in its place
 
     def __call__(self, answer: str, item: Item) -> Any:
         return self.function(answer, item)

@@ -1,3 +1,4 @@
+from ._any_of import any_of as any_of
 from ._base import from_data as from_data
 from ._expected import equals as equals
 from ._expected import one_of as one_of

@@ -3,13 +3,13 @@
 import contextlib
 import dataclasses
 import math
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Unpack
 
 from .._check import Checks, Plan
 from .._utils.concurrency import run_sync
 from .._utils.markup import HtmlRepr, paragraph
-from ..core._check import Item, copy_item
+from ..core._check import Check, Item, copy_item
 from ..core._item import EvalSet
 from ..core._reply import Reply, as_answer
 from ..errors import EvalkitError, plural
@@ -64,8 +64,8 @@ class _Rehearsal(Session):
 
     async def call(self, request: Request, connection: ModelConnection, key: str, row: RowCosts) -> Reply:
         self._count(request, connection, key)
-        if request.schema:  # a judge, which goes on to its next criterion after any verdict
-            return Reply('{"score": 1}')
+        if request.schema:  # a judge: with no verdict, its next criterion and the next check of an any_of still run
+            return Reply("{}")
         if self.playing:
             return self._stand_in(key)
         raise EvalkitError("not called")
@@ -98,9 +98,24 @@ class _Rehearsal(Session):
         for number, (item, plan) in enumerate(rows):
             text = self._stand_in(number).text
             answer = as_answer(Reply(text, sources=["a stand-in passage"], messages=[("assistant", text)]))
-            for check in plan.checks:
-                if check.models:
-                    await check.function(answer, item)
+            for judge in _judges(plan.checks, item):
+                await judge.function(answer, item)
+
+
+def _judges(checks: Sequence[Check], item: Item) -> Iterator[Check]:
+    """Yield each check that may ask a model about the item, also from inside an `any_of`."""
+    for check in checks:
+        if check.alternatives:
+            yield from _judges(check.alternatives, item)
+        elif check.models and (not check.applies or check.applies(item)):
+            yield check
+
+
+def _without_users_code(checks: Sequence[Check]) -> Iterator[Check]:
+    """Keep only the kit's checks, since users' own may be slow or paid for."""
+    for check in checks:
+        if check.inline or check.models:
+            yield dataclasses.replace(check, alternatives=tuple(_without_users_code(check.alternatives)))
 
 
 def dry_run(
@@ -116,8 +131,7 @@ def dry_run(
     settings = dataclasses.replace(read_options("dry_run", **options), max_cost=None)
     suite = Suite(eval_set, checks, settings)
     job = Job(name, source, suite, settings)
-    # Users' own checks may be slow or paid for, so only the kit's run.
-    lighter = {plan: Plan(check for check in plan.checks if check.inline or check.models) for plan in set(suite.plans)}
+    lighter = {plan: Plan(_without_users_code(plan.checks)) for plan in set(suite.plans)}
     suite.plans = [lighter[plan] for plan in suite.plans]
     with contextlib.closing(Store()) as store:
         session = _Rehearsal(settings, store, output_tokens)

@@ -1,0 +1,60 @@
+"""The rule `any_of`: try several checks in turn, such as a free rule and then a paid judge."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from .._utils.concurrency import is_async
+from ..core._check import LAYERS, Check, CheckFunction, Item, Outcome, as_check
+from ..core._outcome_of import call_here, call_on_a_thread, finish, first_pass
+from ..errors import EvalkitError
+from ._base import Rule, from_data
+
+Alternative = CheckFunction | str | Mapping[str, Any]
+
+
+def any_of(*checks: Alternative | Iterable[Alternative]) -> Check:
+    """Pass at the first of the checks that passes. A later one, such as a judge, runs only if it is needed.
+
+    The reason, in a run's `why_any_of`, starts with the name of the check that decided.
+    """
+    given: list[Any] = [one for entry in checks for one in (entry if isinstance(entry, list | tuple) else [entry])]
+    members = tuple(from_data(one) if isinstance(one, str | Mapping) else as_check(one) for one in given)
+    if len(members) < 2:
+        raise EvalkitError('Rule any_of: give it two or more checks, as in any_of("number", "short_answer").')
+    if measures := [member.name for member in members if member.score_only]:
+        raise EvalkitError(f"Rule any_of: {measures[0]} only gives a score, so it can never pass. Give it a limit.")
+
+    def grade(answer: str, item: Item) -> Outcome:
+        return finish(first_pass(members, answer, item, call_here))
+
+    async def grade_async(answer: str, item: Item) -> Outcome:
+        return await first_pass(members, answer, item, call_on_a_thread)
+
+    def members_for(item: Item) -> list[Check]:
+        return [member for member in members if not member.applies or member.applies(item)]
+
+    def validate(item: Item) -> None:
+        for member in members_for(item):
+            if member.validate:
+                member.validate(item)
+
+    def validate_text_only(item: Item) -> None:
+        for member in members_for(item):
+            if member.validate_text_only:
+                member.validate_text_only(item)
+
+    return Rule(
+        grade_async if any(is_async(member.function) for member in members) else grade,
+        "any_of",
+        max((member.layer for member in members), key=LAYERS.index),
+        settings=f"any_of({', '.join(member.settings or member.name for member in members)})",
+        applies=(lambda item: bool(members_for(item))) if all(member.applies for member in members) else None,
+        validate=validate,
+        validate_text_only=validate_text_only,
+        reads=tuple(field for member in members for field in member.reads),
+        despite_content=any(member.despite_content for member in members),
+        inline=all(member.inline for member in members),
+        models=tuple(model for member in members for model in member.models),
+        alternatives=members,
+        spec={"any_of": given},
+    )
