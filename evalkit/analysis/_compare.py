@@ -14,6 +14,7 @@ from .._utils.markup import percent, signed
 from ..core._check import failed_checks
 from ..core._run import is_own_column, score_directions
 from ..errors import EvalkitError, join_limited, plural, shorten
+from ..store._find_runs import Run
 from ._drops import ALPHA, SCORE_ALPHA
 from ._drops import verdict_of as verdict_of
 from ._pairs import CHANGES, PAIRED, cells_at, cells_differ, cluster_numbers, errored, one_run, pair, with_matching_ids
@@ -22,7 +23,7 @@ from ._summarize import require_columns, run_warnings, score_names
 
 Directions = Mapping[str, str | None]
 TONES = {"better": "good", "worse": "bad", "improved": "good", "regressed": "bad"}
-_SET_UP = ("source", "served_model", "prompt", "system", "settings", "judge_model")
+_SET_UP = ("source", "served_model", "prompt", "system", "settings", "judge_model", "git_commit", "git_changes")
 _WORDING = {"higher": {}, "lower": {"better": "worse", "worse": "better"}, None: {"better": "up", "worse": "down"}}
 _RESOLUTION = 0.02  # with no difference in sight, the size of change that more items are counted for
 _LATENCY_DRIFT = (0.1, 0.02)  # a share and seconds: whole runs differ by this much with nothing changed
@@ -202,7 +203,7 @@ class Comparison(markup.HtmlRepr):
 
     @functools.cached_property
     def changes(self) -> dict[str, tuple[str, str]]:
-        """Give what differs in the source, served version, prompt and settings, each as (before, after)."""
+        """Give what differs in the source, served version, prompt, settings and git state, each as (before, after)."""
         both = {name: (_distinct(self.baseline, name), _distinct(self.candidate, name)) for name in _SET_UP}
         return {name: texts for name, texts in both.items() if texts[0] != texts[1]}
 
@@ -309,13 +310,13 @@ class Comparison(markup.HtmlRepr):
 
 
 def compare(
-    baseline: pd.DataFrame,
-    candidate: pd.DataFrame,
+    baseline: Run,
+    candidate: Run,
     *,
     metrics: Metrics | None = None,
     directions: Directions | None = None,
 ) -> Comparison:
-    """Pair two runs by id and test the difference. Any frames with `id` and `ok` will do.
+    """Pair two runs by id and test the difference. Each is a frame with `id` and `ok`, a file, or a name or id.
 
     `metrics` names functions of a whole run, as in `{"f1": metrics.f1()}`. They and a check's score are better when
     higher, latency and cost when lower, and a measure has no direction. `directions={"emoji": "lower"}` overrides that.

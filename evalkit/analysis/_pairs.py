@@ -7,20 +7,39 @@ import numpy as np
 import pandas as pd
 
 from ..core._check import LAYERS
-from ..core._run import as_run, fields_read
-from ..errors import EvalkitError, join_limited
+from ..core._run import fields_read
+from ..errors import EvalkitError, join_limited, plural
+from ..store._find_runs import find_run
 
 CHANGES = ("regressed", "removed", "edited", "added", "improved", "ungraded", "unchanged")
 PAIRED = ("regressed", "improved", "unchanged")
 
 
 def one_run(run: object, role: str) -> pd.DataFrame:
-    frame = as_run(run, role)
+    frame = find_run(run, role)
     if len(names := frame["run"].unique()) > 1:
         raise EvalkitError(
             f"The {role} holds several runs ({join_limited(names)}). Pick one: frame[frame.run == {names[0]!r}]."
         )
     return frame
+
+
+def stopped_by(frame: pd.DataFrame) -> str:
+    """Name the run that beat this one in `run_matrix(stop_early=True)`, or give "" if it was not stopped."""
+    names = frame["stopped_by"].dropna().unique() if "stopped_by" in frame else ()
+    return next((str(name) for name in names if name), "")
+
+
+def stopped_note(frame: pd.DataFrame) -> str:
+    """Say where and why a run was stopped early, or give "" if it was not."""
+    if not (winner := stopped_by(frame)):
+        return ""
+    return f"Stopped after {plural(int(frame['stopped_after'].max()), 'item')}, clearly beaten by {winner!r}."
+
+
+def stopped_remark(stopped_after: Any) -> str:
+    """Word a cell of `stopped_after`, to follow a run's name or pass rate."""
+    return "" if pd.isna(stopped_after) else f", stopped after {plural(int(stopped_after), 'item')}"
 
 
 def ungraded(frame: pd.DataFrame) -> "pd.Series[bool]":
@@ -63,10 +82,14 @@ def pair(baseline: pd.DataFrame, candidate: pd.DataFrame) -> pd.DataFrame:
     """Give a row for each item of either run, regressions first. `row_before` and `row_after` best show the change.
 
     An error in the baseline is no evidence, so `difference` leaves it out, and is NaN if there is nothing else.
+    A run that was stopped early is paired on the items that it was asked.
     """
     old, new = per_item(baseline), per_item(candidate)
     if not np.array_equal(old.index, new.index):
         keys = new.index.append(old.index[new.index.get_indexer(old.index) < 0])
+        for frame, items in ((baseline, old), (candidate, new)):
+            if stopped_by(frame):
+                keys = keys[keys.isin(items.index)]
         old, new = old.reindex(keys), new.reindex(keys)
     delta = (new["rate"] - old["passed"] / (old["samples"] - old["errors"])).to_numpy()
     rows_before = np.nan_to_num(np.where(delta < 0, old["best"], old["worst"]), nan=-1).astype(int)

@@ -9,24 +9,23 @@ import pandas as pd
 
 from .. import stats
 from .._utils.markup import duration
-from ..core._run import OWN_COLUMNS, as_run
+from ..core._run import OWN_COLUMNS
 from ..errors import EvalkitError, join_limited, plural
-from ._pairs import cluster_numbers, errored, ungraded
+from ..store._find_runs import Runs, find_matrix
+from ._pairs import cluster_numbers, errored, stopped_note, ungraded
 from ._resample import Metrics, checked_metrics, metric_intervals
 
 _NUMERIC = ("floating", "integer", "mixed-integer-float", "boolean", "empty")
 
 
-def summarize(
-    run: pd.DataFrame, by: str | Sequence[str] | None = None, *, metrics: Metrics | None = None
-) -> pd.DataFrame:
+def summarize(run: Runs, by: str | Sequence[str] | None = None, *, metrics: Metrics | None = None) -> pd.DataFrame:
     """Give a row for each run in the frame, or for each value of the `by` columns within it.
 
     `low` and `high` are Wilson's 95% interval. An item's repeats count as one, and so do the items of a `cluster`.
     Each score and each of `metrics`, such as `{"f1": metrics.f1()}`, has its interval in `low_NAME` and `high_NAME`.
     `cost` is what the answers cost when first made, cached and resumed ones too. `spent` is what this run paid in all.
     """
-    frame = as_run(run)
+    frame = find_matrix(run)
     if frame.empty:
         raise EvalkitError("The run has no rows.")
     chosen = [by] if isinstance(by, str) else list(by or ())
@@ -73,6 +72,8 @@ def summarize(
         table[name] = total(costs).mask(total(costs.isna()) > 0)
     if "cached" in frame:
         table["cached"] = total(frame["cached"].eq(True))
+    if "stopped_after" in frame:
+        table["stopped_after"] = frame["stopped_after"].groupby(group).max().astype("Int64")
     if run_warnings(frame):
         table["note"] = pd.Series({number: " ".join(run_warnings(part)) for number, part in frame.groupby(group)})
     return table.reset_index(drop=True)
@@ -127,7 +128,7 @@ def latency_quantiles(frame: pd.DataFrame, shares: Sequence[float], missing: int
 
 def run_warnings(frame: pd.DataFrame) -> list[str]:
     """List what a reader should know before trusting this run's numbers."""
-    notes = []
+    notes = [note] if (note := stopped_note(frame)) else []
     for column, noun in (("cache_age_s", "answer"), ("judge_cache_age_s", "judge verdict")):
         if column in frame and (ages := frame[column].dropna()).size:
             notes.append(f"{plural(ages.size, noun)} came from the cache, up to {duration(ages.max())} old.")

@@ -31,6 +31,7 @@ _DETAIL_COLUMNS = (
 SETUP_COLUMNS = (
     *("source", "prompt", "system", "variables", "settings", "price", "judge_model"),
     *("checks", "fields_read", "directions"),
+    *("git_commit", "git_changes", "stopped_after", "stopped_by"),
 )
 _OPTIONAL_COLUMNS = (*CALL_COLUMNS, *_DETAIL_COLUMNS, *SETUP_COLUMNS)
 _ITEM_COLUMNS = ("id", "question", "expected", "item_hash")

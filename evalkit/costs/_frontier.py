@@ -11,7 +11,7 @@ from .. import stats
 from .._utils.markup import percent
 from .._utils.validate import require_between
 from ..analysis._drops import ALPHA
-from ..analysis._pairs import pair, ungraded, with_matching_ids
+from ..analysis._pairs import pair, stopped_by, ungraded, with_matching_ids
 from ..analysis._summarize import cost_column, latency_quantiles, run_warnings, unanswered
 from ..errors import EvalkitError, join_limited, plural
 from ._cache_savings import is_prompt_cached
@@ -28,6 +28,8 @@ def frontier(runs: Runs, *, baseline: str | None = None, margin: float = 0.02, t
 
     A configuration is `within` only if the worst case of its paired change in pass rate is above `-margin`. The ranges widen
     with the number of configurations: give `tried` if you tried more than you pass in.
+
+    A run that `stop_early` stopped is compared on the items that it was asked, and is never chosen.
     """
     frames = named_runs(runs)
     baseline = next(iter(frames)) if baseline is None else baseline
@@ -54,11 +56,29 @@ def frontier(runs: Runs, *, baseline: str | None = None, margin: float = 0.02, t
         elif not same_checks(frame, base):
             row |= {"verdict": "not shown", "at_least": math.nan, "items_needed": math.nan}
             notes.append(f"{name}: graded by other checks than the baseline, so nothing is shown.")
-        rows[name] = row
-        notes += [f"{name}: {note}" for note in _notes(frame, items, row)]
+        rows[name] = row | _allow_for_stopping(name, row, frames, baseline)
+        notes += [f"{name}: {note}" for note in _notes(frame, items, rows[name])]
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("run")
     table["on_frontier"] = _unbeaten(table)
     return Frontier(table, baseline, margin, base["id"].nunique(), tried, notes)
+
+
+def _allow_for_stopping(
+    name: str, row: dict[str, Any], frames: dict[str, pd.DataFrame], baseline: str
+) -> dict[str, Any]:
+    """Withdraw the claims that stopping early would bias, since a run is stopped just when it looks its worst."""
+    if stopped_by(frames[name]):
+        verdict = "baseline" if name == baseline else "stopped"
+        stopped_after = frames[name]["stopped_after"].max()
+        return {"verdict": verdict, "stopped_after": stopped_after, "at_least": math.nan, "items_needed": math.nan}
+    if not stopped_by(frames[baseline]):
+        return {}
+    winner = baseline
+    for _ in frames:  # the run that beat the baseline may have been beaten in turn
+        winner = (winner in frames and stopped_by(frames[winner])) or winner
+    if name == winner and same_checks(frames[name], frames[baseline]):
+        return {"verdict": "within", "items_needed": math.nan}
+    return {"verdict": "not shown", "items_needed": math.nan}
 
 
 def paired_rates(base: pd.DataFrame, frame: pd.DataFrame) -> pd.DataFrame:
@@ -167,4 +187,10 @@ def _notes(frame: pd.DataFrame, items: pd.DataFrame, row: dict[str, Any]) -> lis
         notes.append(f"its saving of {percent(row['saving'])} could be chance.")
     if row["items_needed"] > 0 and row["saving"] > 0:
         notes.append(f"at these rates, it would take about {row['items_needed']:,.0f} items to show.")
-    return notes + run_warnings(frame)
+    notes += run_warnings(frame)
+    if row["verdict"] == "stopped" and not row["saving"] <= 0:
+        cheaper = f"it costs {percent(row['saving'])} less" if row["saving"] > 0 else "it may cost less"
+        notes.append(f"{cheaper}, which may be worth a small loss. To find out, run it without stop_early.")
+    elif "stopped_after" in row and row["verdict"] == "baseline":
+        notes.append("the others are compared with it on those items only. For more, run it without stop_early.")
+    return notes

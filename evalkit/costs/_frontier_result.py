@@ -11,7 +11,7 @@ from .._utils.validate import require_between
 from ..errors import plural
 from ._usage import DAYS_IN_MONTH
 
-_TONES = {"within": "good", "worse": "bad", "not shown": "warn"}
+_TONES = {"within": "good", "worse": "bad", "not shown": "warn", "stopped": "warn"}
 
 
 @dataclass(frozen=True, repr=False, eq=False)

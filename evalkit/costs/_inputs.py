@@ -1,24 +1,23 @@
 """Check the runs that the cost functions take, and give every run the same columns."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
 from ..analysis._pairs import cluster_numbers
 from ..core._reply import COUNTS
-from ..core._run import as_run
 from ..errors import EvalkitError, join_limited
+from ..store._find_runs import Runs as Runs
+from ..store._find_runs import find_run, find_runs
 
-Runs: TypeAlias = pd.DataFrame | Sequence[pd.DataFrame] | Mapping[str, pd.DataFrame]
 WHAT_IF = "what-if:"
 _NAMES = ("model", "served_model", "price", "tools")
 
 
 def measured(run: object) -> pd.DataFrame:
     """Give a run every column of tokens, money and time. NaN means unknown."""
-    frame = as_run(run)
+    frame = find_run(run)
     if frame.empty:
         raise EvalkitError("The run has no rows.")
     for name in (*COUNTS, *(name for name in ("judge_cost", "first_try_cost") if name in frame)):
@@ -36,21 +35,7 @@ def measured(run: object) -> pd.DataFrame:
 
 def named_runs(runs: Runs) -> dict[str, pd.DataFrame]:
     """Find each run by its name, from a matrix, a list of runs and matrices, or a dict from names to runs."""
-    if isinstance(runs, Mapping):
-        frames = [measured(run).assign(run=name) for name, run in runs.items()]
-    else:
-        frames = [measured(run) for run in (runs if isinstance(runs, list | tuple) else [runs])]
-    if not frames:
-        raise EvalkitError("There are no runs. Pass the frame from run_matrix, or a list of runs.")
-    found: dict[str, pd.DataFrame] = {}
-    for frame in frames:
-        for name, part in frame.groupby("run", sort=False):
-            if str(name) in found:
-                raise EvalkitError(
-                    f"Two runs are named {name!r}. Give each its own name, as in {{'a': run, 'b': other}}."
-                )
-            found[str(name)] = part.reset_index(drop=True)
-    return found
+    return {name: measured(run) for name, run in find_runs(runs).items()}
 
 
 def single_run(run: pd.DataFrame) -> tuple[str, pd.DataFrame]:

@@ -10,6 +10,7 @@ import plotly.graph_objects as go
 from .. import costs
 from .._utils import markup
 from .._utils.validate import require_between
+from ..analysis._pairs import stopped_remark
 from ..costs._inputs import Runs
 from ..errors import EvalkitError
 from . import _theme as theme
@@ -83,6 +84,7 @@ def frontier(result: costs.Frontier, *, floor: float | None = None, per_day: flo
     for name, colour, symbol in zip(table.index, itertools.cycle(theme.SERIES), itertools.cycle(_SYMBOLS)):
         row = table.loc[[name]]
         said = theme.label(name, 36) + (" (cost unknown)" if row["bill_dollars"].hasnans else "")
+        said += stopped_remark(row.iloc[0].get("stopped_after"))
         for axis, (middle, low, high) in panels.items():
             look = {"name": said, "legendgroup": said, "showlegend": axis == "x2", "mode": "markers"}
             traces.append(

@@ -8,20 +8,25 @@ from .. import metrics
 from .._utils.markup import percent
 from ..analysis import _rank
 from ..analysis._compare import Comparison
+from ..analysis._pairs import stopped_remark
 from ..analysis._summarize import summarize
 from ..errors import EvalkitError, shorten
+from ..store._find_runs import Runs
 from ..store._history import list_runs
 from . import _theme as theme
 
 MAX_ROWS = 40
 MAX_CLASSES = 20
+_LABEL_CHARACTERS = 80
 _SYMBOLS = ("circle", "diamond", "square", "triangle-up", "cross", "x")
 
 
-def pass_rates(run: pd.DataFrame, by: str | None = None) -> go.Figure:
+def pass_rates(run: Runs, by: str | None = None) -> go.Figure:
     """Plot each run's pass rate with its 95% interval; with `by`, for each slice, the lowest first."""
     rows = by or "run"
     table = summarize(run, by)
+    if "run" in table and "stopped_after" in table:
+        table["run"] += table["stopped_after"].astype(object).map(stopped_remark)
     order = table.groupby(rows, sort=False, dropna=False)["pass_rate"].min()
     order = order.sort_values(kind="stable") if by else order
     shown = order.index[:MAX_ROWS]
@@ -34,7 +39,7 @@ def pass_rates(run: pd.DataFrame, by: str | None = None) -> go.Figure:
             go.Scatter(
                 x=part["pass_rate"],
                 y=shown.get_indexer(pd.Index(part[rows])) + 0.5 * ((number + 0.5) / len(parts) - 0.5),
-                name=theme.label(name),
+                name=theme.label(name, _LABEL_CHARACTERS),
                 mode="markers",
                 marker={"size": 10, "color": colour, "symbol": _SYMBOLS[number % len(_SYMBOLS)]},
                 error_x=theme.error_bars(part["pass_rate"], part["low"], part["high"], colour),
@@ -86,10 +91,12 @@ def deltas(comparison: Comparison, by: str | None = None) -> go.Figure:
     )
 
 
-def rank(matrix: pd.DataFrame) -> go.Figure:
+def rank(matrix: Runs) -> go.Figure:
     """Plot each run's rank by pass rate, with the range of ranks that the paired tests allow."""
     ranked = _rank.rank(matrix)
-    table = ranked.assign(rank=ranked["pass_rate"].rank(method="min", ascending=False)).head(MAX_ROWS)
+    ties = ranked.filter(["pass_rate", "stopped_after"])
+    places = pd.Series(ranked.index + 1).groupby([ties[name] for name in ties], dropna=False).transform("min")
+    table = ranked.assign(rank=places.clip(ranked["best_rank"], ranked["worst_rank"])).head(MAX_ROWS)
     could_win = table["best_rank"] == 1
     traces = [
         go.Scatter(
@@ -109,7 +116,8 @@ def rank(matrix: pd.DataFrame) -> go.Figure:
     ]
     cut = f" (the first {MAX_ROWS} of {len(ranked):,})" if len(ranked) > MAX_ROWS else ""
     names = [
-        f"{shorten(name, 36)} ({percent(rate)})" for name, rate in zip(table["run"], table["pass_rate"], strict=True)
+        f"{shorten(row['run'], 36)} ({percent(row['pass_rate'])}{stopped_remark(row.get('stopped_after'))})"
+        for row in table.to_dict("records")
     ]
     return theme.figure(
         f"Rank by pass rate{cut}",
@@ -191,6 +199,6 @@ def trend(history: pd.DataFrame | None = None) -> go.Figure:
 
 
 def _rows_axis(names: list[object]) -> dict[str, object]:
-    labels = [theme.label(name) for name in names]
+    labels = [theme.label(name, _LABEL_CHARACTERS) for name in names]
     ticks = {"tickvals": list(range(len(names))), "ticktext": labels, "range": [len(names) - 0.5, -0.5]}
     return ticks | {"showgrid": False, "zeroline": False}

@@ -25,6 +25,8 @@ _SETUP_NAMES = {
     "source": "model or function",
     "served_model": "served version",
     "judge_model": "judge",
+    "git_commit": "git commit",
+    "git_changes": "uncommitted changes",
 }
 _SEARCHED = ("id", "question", "expected", "answer", "reasoning", "reason", "error", "missing", "model", "served_model")
 _TONES = TONES | {"failed": "bad", "error": "bad", "passed": "good", "unchanged": "flat", "ungraded": "flat"}

@@ -2,19 +2,17 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, cast
-
-import pandas as pd
+from typing import Any
 
 from .._utils import secrets
 from ..analysis._compare import Comparison, Directions, compare
 from ..analysis._gate import Limits, MinPass, Verdict, decide, gate
-from ..analysis._pairs import ungraded
+from ..analysis._pairs import stopped_by, ungraded
 from ..analysis._rank import rank
 from ..analysis._resample import Metrics
-from ..core._run import as_run
 from ..errors import EvalkitError, join_limited
 from ..files._write import write_sealed
+from ..store._find_runs import Run, Runs, find_matrix, find_run
 from . import _exports, _html
 from ._run_facts import Findings, ranking_table
 
@@ -22,8 +20,8 @@ _TEXT_FORMS = {".html": _html.html, ".md": _exports.markdown, ".xml": _exports.j
 
 
 def report(
-    run: pd.DataFrame | Comparison | Verdict,
-    baseline: pd.DataFrame | None = None,
+    run: Runs | Comparison | Verdict,
+    baseline: Run | None = None,
     *,
     path: str | Path,
     min_pass: MinPass = None,
@@ -37,7 +35,8 @@ def report(
 ) -> Path:
     """Write .html, .md, .xml (JUnit) or .xlsx, by the suffix. The other options are `gate`'s.
 
-    It takes a run, a `Comparison`, a `Verdict`, or a `run_matrix` frame, whose runs are ranked and each gated.
+    It takes a run, a `Comparison`, a `Verdict`, or a `run_matrix` frame or list of runs, which are ranked and each
+    gated. A run may be a file, or a name or id from the history.
     """
     write = writer_for(path)
     limits: dict[str, Any] = {"min_pass": min_pass, "min_item_pass": min_item_pass, "min_score": min_score}
@@ -49,8 +48,9 @@ def report(
             raise EvalkitError("A Verdict already has its limits. Pass only path=.")
         verdicts = [run if isinstance(run, Verdict) else decide(run.candidate, run, Limits(**limits))]
     else:
-        several = isinstance(run, pd.DataFrame) and "run" in run and run["run"].nunique() > 1
-        runs = [part for _, part in as_run(run).groupby("run", sort=False)] if several else [run]
+        matrix, baseline = find_matrix(run), None if baseline is None else find_run(baseline, "baseline")
+        runs = [part for _, part in matrix.groupby("run", sort=False)] or [matrix]
+        runs.sort(key=lambda each: bool(stopped_by(each)))  # the first must have every item
         verdicts = [gate(each, baseline, metrics=metrics, directions=directions, **limits) for each in runs]
     first, *others = (verdict.run for verdict in verdicts)
     # With no baseline, the runs of a matrix are set against the first, as in the compare view.
@@ -58,7 +58,7 @@ def report(
     comparisons = comparisons or [compare(first, other, metrics=metrics, directions=directions) for other in others]
     rankable = others and not any(ungraded(verdict.run).any() for verdict in verdicts)
     secrets.remember_all()
-    write(Findings(verdicts, comparisons, ranking_table(rank(cast(pd.DataFrame, run))) if rankable else []), Path(path))
+    write(Findings(verdicts, comparisons, ranking_table(rank([first, *others])) if rankable else []), Path(path))
     return Path(path).expanduser()
 
 

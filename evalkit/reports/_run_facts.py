@@ -8,7 +8,7 @@ import pandas as pd
 from .._utils.markup import dollars, percent
 from ..analysis._compare import Comparison
 from ..analysis._gate import Verdict
-from ..analysis._pairs import pair, ungraded
+from ..analysis._pairs import pair, stopped_remark, ungraded
 from ..analysis._summarize import cost_columns
 
 
@@ -49,10 +49,9 @@ def ranking_table(ranking: pd.DataFrame) -> list[list[str]]:
     """Word `rank`'s table, with a header row."""
     rows = [["run", "pass rate", "95% interval", "rank"]]
     for row in ranking.to_dict("records"):
+        rate = percent(row["pass_rate"]) + stopped_remark(row.get("stopped_after"))
         places = " to ".join(dict.fromkeys(str(row[end]) for end in ("best_rank", "worst_rank")))
-        rows.append(
-            [str(row["run"]), percent(row["pass_rate"]), f"{percent(row['low'])} to {percent(row['high'])}", places]
-        )
+        rows.append([str(row["run"]), rate, f"{percent(row['low'])} to {percent(row['high'])}", places])
     return rows
 
 

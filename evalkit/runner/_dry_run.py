@@ -17,7 +17,7 @@ from ..store._sqlite import Store
 from ._connection import ModelConnection
 from ._jobs import Job, Source, Suite
 from ._model_calls import Request, RowCosts, Session, current_row, estimated_cost
-from ._options import Options, RunOptions, read_options
+from ._options import Options, RunOptions, read_options, shows_options
 from ._scheduler import Scheduler
 
 
@@ -118,6 +118,7 @@ def _without_users_code(checks: Sequence[Check]) -> Iterator[Check]:
             yield dataclasses.replace(check, alternatives=tuple(_without_users_code(check.alternatives)))
 
 
+@shows_options
 def dry_run(
     source: Source,
     eval_set: EvalSet,
@@ -128,7 +129,8 @@ def dry_run(
     **options: Unpack[RunOptions],
 ) -> Estimate:
     """Validate as `run_eval` would, count the calls that are not cached, and estimate their cost."""
-    settings = dataclasses.replace(read_options("dry_run", **options), max_cost=None)
+    settings = read_options("dry_run", **options)
+    settings.max_cost = None
     suite = Suite(eval_set, checks, settings)
     job = Job(name, source, suite, settings)
     lighter = {plan: Plan(_without_users_code(plan.checks)) for plan in set(suite.plans)}

@@ -1,10 +1,11 @@
 """The options that `run_eval`, `run_matrix`, `dry_run` and `challenge` share."""
 
-import dataclasses
+import inspect
 import numbers
-from collections.abc import Mapping
+import types
+from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
-from typing import Any, Literal, TypedDict
+from typing import Annotated, Any, Literal, TypedDict, TypeVar, get_args
 
 from .._utils.validate import closest_name, require_between
 from ..errors import EvalkitError
@@ -13,44 +14,49 @@ USUAL_CONCURRENCY = 16
 MAX_CONCURRENCY = 4096
 MAX_ROWS = 10_000_000
 
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
 
 class RunOptions(TypedDict, total=False):
-    """`run_eval`'s options, for the functions that pass them on."""
+    """Each option, as `Annotated[its type, its default]`. `run_eval` says what they mean."""
 
-    repeats: int
-    concurrency: int | None
-    resume: bool
-    cache: bool | Literal["refresh"]
-    timeout: float | None
-    retries: int
-    requests_per_minute: float | None
-    max_cost: float | None
-    executor: Executor | None
-    metadata: Mapping[str, Any] | None
-    progress: bool
-    history: bool
-    allow_ungraded: bool
+    repeats: Annotated[int, 1]
+    concurrency: Annotated[int | None, None]
+    resume: Annotated[bool, False]
+    cache: Annotated[bool | Literal["refresh"], True]
+    timeout: Annotated[float | None, 300]
+    retries: Annotated[int, 4]
+    requests_per_minute: Annotated[float | None, None]
+    max_cost: Annotated[float | None, None]
+    executor: Annotated[Executor | None, None]
+    metadata: Annotated[Mapping[str, Any] | None, None]
+    progress: Annotated[bool, True]
+    history: Annotated[bool, True]
+    allow_ungraded: Annotated[bool, False]
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Options:
-    repeats: int = 1
-    concurrency: int | None = None
-    resume: bool = False
-    cache: bool | Literal["refresh"] = True
-    timeout: float | None = 300
-    retries: int = 4
-    requests_per_minute: float | None = None
-    max_cost: float | None = None
-    executor: Executor | None = None
-    metadata: Mapping[str, Any] | None = None
-    progress: bool = True
-    history: bool = True
-    allow_ungraded: bool = False
+_PARAMETERS = [
+    inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=get_args(hint)[0], default=get_args(hint)[1])
+    for name, hint in RunOptions.__annotations__.items()
+]
 
-    def __post_init__(self) -> None:
+
+def shows_options(function: _Function) -> _Function:
+    """Spell out a function's `**options` in its signature, for `help` and a notebook's Shift+Tab."""
+    signature = inspect.signature(function)
+    *own, _ = signature.parameters.values()
+    function.__signature__ = signature.replace(parameters=[*own, *_PARAMETERS])  # type: ignore[attr-defined]
+    return function
+
+
+class Options(types.SimpleNamespace):
+    """The `RunOptions` of one run, checked and with the defaults filled in."""
+
+    def __init__(self, **given: Any) -> None:
+        super().__init__(**{option.name: option.default for option in _PARAMETERS} | given)
         require_between(1, 10_000, integer=True, repeats=self.repeats)
-        require_between(1, MAX_CONCURRENCY, integer=True, concurrency=self.workers)
+        if self.concurrency is not None:
+            require_between(1, MAX_CONCURRENCY, integer=True, concurrency=self.concurrency)
         require_between(0, 100, integer=True, retries=self.retries)
         for name in ("timeout", "requests_per_minute", "max_cost"):
             value = getattr(self, name)
@@ -65,7 +71,7 @@ class Options:
 
     @property
     def workers(self) -> int:
-        return USUAL_CONCURRENCY if self.concurrency is None else self.concurrency
+        return USUAL_CONCURRENCY if self.concurrency is None else int(self.concurrency)
 
 
 def read_options(caller: str = "run_eval", /, **given: Any) -> Options:

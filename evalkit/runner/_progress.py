@@ -17,7 +17,7 @@ class Progress:
     """
 
     def __init__(self, total: int, *, wanted: bool) -> None:
-        self._total, self._started = total, time.monotonic()
+        self.total, self._started = total, time.monotonic()
         self._next_draw = self._started + QUIET_FOR_S if wanted else math.inf
         self._drawn = ""
         self._handle: Any = None
@@ -45,16 +45,16 @@ class Progress:
         from tqdm.std import tqdm
 
         elapsed = time.monotonic() - self._started
-        left = "<{remaining}" if done < self._total else ""
+        left = "<{remaining}" if done < self.total else ""
         note = ", ".join(filter(None, (f"{reused:,} reused" if reused else "", money)))
         form = "{n:,}/{total:,} rows [{elapsed}" + left + ", {rate_fmt}{postfix}]"
         # Rows that were reused take no time, so they count toward neither the rate nor the time left.
-        text = tqdm.format_meter(done, self._total, elapsed, unit="row", bar_format=form, postfix=note, initial=reused)
-        share = done / self._total
+        text = tqdm.format_meter(done, self.total, elapsed, unit="row", bar_format=form, postfix=note, initial=reused)
+        share = done / self.total
         line = f"{share:4.0%} |{'#' * int(20 * share):20}| {text}"
         if "IPython" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel"):
             # Outside <code>, Jupyter would set the text between two dollar signs as a formula.
-            page = f'<progress value="{done}" max="{self._total}"></progress> <code>{html.escape(text)}</code>'
+            page = f'<progress value="{done}" max="{self.total}"></progress> <code>{html.escape(text)}</code>'
             bundle = {"text/html": page, "text/plain": line}
             if self._handle:
                 self._handle.update(bundle, raw=True)

@@ -3,8 +3,7 @@
 import contextlib
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import Executor
-from typing import TYPE_CHECKING, Any, Literal, Never, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from .._check import Checks
 from .._utils import secrets
@@ -16,11 +15,12 @@ from ..core._reply import as_answer
 from ..core._reply_cells import reply_cells
 from ..core._run import stack
 from ..errors import EvalkitError, RunStopped
+from ..store._git import git_state
 from ..store._sqlite import Store
 from ._jobs import Job, Source, Suite
 from ._limits import not_run
 from ._model_calls import Session
-from ._options import Options, RunOptions, read_options
+from ._options import Options, RunOptions, read_options, shows_options
 from ._progress import Progress
 from ._recorded import restored
 from ._scheduler import Scheduler
@@ -31,26 +31,9 @@ if TYPE_CHECKING:
 _BATCH = 50
 
 
+@shows_options
 def run_eval(
-    source: Source,
-    eval_set: EvalSet,
-    *,
-    checks: Checks = (),
-    name: str | None = None,
-    repeats: int = 1,
-    concurrency: int | None = None,
-    resume: bool = False,
-    cache: bool | Literal["refresh"] = True,
-    timeout: float | None = 300,
-    retries: int = 4,
-    requests_per_minute: float | None = None,
-    max_cost: float | None = None,
-    executor: Executor | None = None,
-    metadata: Mapping[str, Any] | None = None,
-    progress: bool = True,
-    history: bool = True,
-    allow_ungraded: bool = False,
-    **typos: Never,
+    source: Source, eval_set: EvalSet, *, checks: Checks = (), name: str | None = None, **options: Unpack[RunOptions]
 ) -> "pd.DataFrame":
     """Answer and grade every item, and return one row for each item and repeat.
 
@@ -65,36 +48,33 @@ def run_eval(
     - `metadata`: a dict to show in `list_runs`. `history=False` keeps the run out of it.
     - `allow_ungraded`: accept items with no check; they never pass.
     """
-    settings = read_options(
-        "run_eval",
-        repeats=repeats,
-        concurrency=concurrency,
-        resume=resume,
-        cache=cache,
-        timeout=timeout,
-        retries=retries,
-        requests_per_minute=requests_per_minute,
-        max_cost=max_cost,
-        executor=executor,
-        metadata=metadata,
-        progress=progress,
-        history=history,
-        allow_ungraded=allow_ungraded,
-        **typos,
-    )
-    return _run({name: source}, eval_set, checks, settings)
+    return _run({name: source}, eval_set, checks, read_options("run_eval", **options))
 
 
+@shows_options
 def run_matrix(
-    sources: Mapping[str, Source], eval_set: EvalSet, *, checks: Checks = (), **options: Unpack[RunOptions]
+    sources: Mapping[str, Source],
+    eval_set: EvalSet,
+    *,
+    checks: Checks = (),
+    stop_early: bool = False,
+    seed: int = 0,
+    **options: Unpack[RunOptions],
 ) -> "pd.DataFrame":
-    """Run several named sources on one scheduler. The `run` column tells them apart. Options are `run_eval`'s."""
+    """Run several named sources on one scheduler. The `run` column tells them apart. Options are `run_eval`'s.
+
+    `stop_early` takes the items in an order shuffled by `seed`, and stops asking a run once another has a clearly
+    higher pass rate. A stopped run has rows only for the items that it was asked, marked by `stopped_after` and
+    `stopped_by`. The others finish the set.
+    """
     if not isinstance(sources, Mapping) or not sources:
         raise EvalkitError("run_matrix needs a dict from each run's name to its source.")
-    return _run(sources, eval_set, checks, read_options("run_matrix", **options))
+    return _run(sources, eval_set, checks, read_options("run_matrix", **options), seed if stop_early else None)
 
 
-def _run(sources: Mapping[Any, Source], eval_set: EvalSet, checks: Checks, options: Options) -> "pd.DataFrame":
+def _run(
+    sources: Mapping[Any, Source], eval_set: EvalSet, checks: Checks, options: Options, race_seed: int | None = None
+) -> "pd.DataFrame":
     with relaxed_gc(), contextlib.ExitStack() as closing:
         suite = Suite(eval_set, checks, options)
         jobs = [Job(name, source, suite, options) for name, source in sources.items()]
@@ -106,7 +86,10 @@ def _run(sources: Mapping[Any, Source], eval_set: EvalSet, checks: Checks, optio
         scheduled = [job for job in jobs if job.calls_something or options.executor]
         store = Store(wanted=bool(scheduled) or any(job.kept for job in jobs))
         closing.callback(store.close)
+        code_version = git_state() if any(job.kept and job.recorded is None for job in jobs) else {}
         for job in jobs:
+            if job.recorded is None:  # recorded answers came from some other version
+                job.constants |= code_version
             if job.kept:
                 job.keep_in(store)
         if models and options.cache:
@@ -115,13 +98,10 @@ def _run(sources: Mapping[Any, Source], eval_set: EvalSet, checks: Checks, optio
             if job.earlier.passed_over:
                 warnings.warn(f"{job.constants['run']!r} starts again: {job.earlier.passed_over}.", stacklevel=3)
         try:
-            stop, notes = _fill(jobs, scheduled, store, options)
+            stop, notes = _fill(jobs, scheduled, Session(options, store), race_seed)
         except KeyboardInterrupt:
             raise KeyboardInterrupt(_how_to_go_on(jobs, options)) from None
-        for job in jobs:
-            if job.recorder and not stop:
-                job.recorder.finish()
-        frames = [job.frame(not_run(stop)) for job in jobs]
+        frames = [_finish(job, stop) for job in jobs]
         run = secrets.redact_frame(frames[0] if len(frames) == 1 else stack(frames))
     if store.problem:
         notes.append(f"{store.problem} The run that is returned is whole: keep it with save_run.")
@@ -136,23 +116,49 @@ def _run(sources: Mapping[Any, Source], eval_set: EvalSet, checks: Checks, optio
 
 
 def _fill(
-    jobs: Sequence[Job], scheduled: Sequence[Job], store: Store, options: Options
+    jobs: Sequence[Job], scheduled: Sequence[Job], session: Session, race_seed: int | None
 ) -> tuple[EvalkitError | None, list[str]]:
     """Fill in the jobs' rows. Give what stopped the run early, if anything did, and what to warn of."""
-    progress, done = Progress(sum(len(job.rows) for job in jobs), wanted=options.progress), 0
-    scheduler = Scheduler(scheduled, Session(options, store))
+    progress, done = Progress(_rows_to_fill(jobs), wanted=session.options.progress), 0
+    scheduler = Scheduler(scheduled, session)
+
+    def show_progress() -> None:
+        progress.total = _rows_to_fill(jobs)
+        progress.show(done + scheduler.done, scheduler.reused, scheduler.spent)
+
     try:
         for job in jobs:
             if job not in scheduled:
                 for graded in _grade_recorded(job):
                     progress.show(done := done + graded)
-        if scheduled:
-            run_sync(scheduler.run(), lambda: progress.show(done + scheduler.done, scheduler.reused, scheduler.spent))
+        if scheduled and race_seed is not None:
+            from ._race import Race  # it needs NumPy
+
+            run_sync(scheduler.run(Race(jobs, race_seed).batches(scheduled)), show_progress)
+        elif scheduled:
+            run_sync(scheduler.run(), show_progress)
     finally:
         rows = [row for job in scheduled for row in job.rows if row and not row.get("error", "").startswith("not run")]
         cost = sum(row.get("cost", 0) + row.get("judge_cost", 0) for row in rows)
+        progress.total = _rows_to_fill(jobs)
         progress.finish(done + len(rows), scheduler.reused, cost, scheduler.spent)
-    return scheduler.session.stop, scheduler.session.notes
+    return session.stop, session.notes
+
+
+def _rows_to_fill(jobs: Sequence[Job]) -> int:
+    return sum(job.constants.get("stopped_after", len(job.suite.items)) * job.repeats for job in jobs)
+
+
+def _finish(job: Job, stop: EvalkitError | None) -> "pd.DataFrame":
+    """Tell the history how the job ended, and lay out its rows."""
+    frame = job.frame(not_run(stop))
+    if "stopped_by" in job.constants:
+        if job.recorder:
+            job.recorder.mark_stopped(job.constants)
+        return frame[[row is not None for row in job.rows]].reset_index(drop=True)
+    if job.recorder and not stop:
+        job.recorder.finish()
+    return frame
 
 
 def _grade_recorded(job: Job) -> Iterator[int]:
@@ -185,7 +191,7 @@ def _grade_recorded(job: Job) -> Iterator[int]:
 
 def _how_to_go_on(jobs: Sequence[Job], options: Options) -> str:
     done = sum(bool(row and not row.get("no_answer")) for job in jobs for row in job.rows)
-    said = f"Stopped after {done:,} of {sum(len(job.rows) for job in jobs):,} rows."
+    said = f"Stopped after {done:,} of {_rows_to_fill(jobs):,} rows."
     for job in jobs:
         if job.function and job.kept:
             named = f"name={job.constants['run']!r}, " if len(jobs) == 1 else ""

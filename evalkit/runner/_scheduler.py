@@ -28,19 +28,29 @@ class Scheduler:
         self.jobs, self.session, self.options = jobs, session, session.options
         self.done, self.reused, self.spent = 0, 0, 0.0
         secrets.remember_all()
-        self._used_cache: list[tuple[Job, int, list[tuple[str, str]]]] = []
+        self._used_cache: dict[tuple[Job, int], list[tuple[str, str]]] = {}
 
-    async def run(self) -> None:
+    async def run(self, batches: Iterable[Iterable[tuple[Job, int]]] | None = None) -> None:
+        """Fill every row, or those of each batch in turn. A batch is taken only once the last one is filled."""
+        longest = max(len(job.rows) for job in self.jobs)
+        every_row = ((job, at) for at in range(longest) for job in self.jobs if at < len(job.rows))
         async with contextlib.aclosing(self.session):
-            longest = max(len(job.rows) for job in self.jobs)
-            await self._work_through((job, at) for at in range(longest) for job in self.jobs if at < len(job.rows))
-            # A live reply may have shown that the cache hits before it came from a version that is gone.
-            is_retired = self.session.cache.is_retired
-            stale = [(job, at) for job, at, hits in self._used_cache if any(is_retired(*hit) for hit in hits)]
-            if stale:
-                self.done -= len(stale)
-                self.reused -= sum(bool((job.rows[at] or {}).get("cached")) for job, at in stale)
-                await self._work_through(stale)
+            for batch in batches or [every_row]:
+                await self._work_through(batch)
+                await self._replace_stale_rows()
+                if self.session.stop:
+                    return
+
+    async def _replace_stale_rows(self) -> None:
+        """Ask again where a live reply has shown that a cache hit came from a version that is gone."""
+        is_retired = self.session.cache.is_retired
+        stale = [row for row, hits in self._used_cache.items() if any(is_retired(*hit) for hit in hits)]
+        for job, at in stale:
+            del self._used_cache[job, at]
+            self.done -= 1
+            self.reused -= bool((job.rows[at] or {}).get("cached"))
+        if stale:
+            await self._work_through(stale)
 
     async def _work_through(self, rows: Iterable[tuple[Job, int]]) -> None:
         waiting = iter(rows)
@@ -94,7 +104,7 @@ class Scheduler:
         if job.model and job.model.variables:
             cells["variables"] = to_json({name: item[name] for name in job.model.variables if name in item})
         if row.hits:
-            self._used_cache.append((job, position, [(scope, reply.served_model) for scope, reply in row.hits]))
+            self._used_cache[job, position] = [(scope, reply.served_model) for scope, reply in row.hits]
         if job.calls_something:
             cells["cached"] = "cache_age_s" in cells
             cells["spent"] = row.spent

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 UNFINISHED = "not run: the run did not finish"
 _LISTED = ["id", "name", "time", "source", "items", "repeats", "pass_rate", "cost", "finished"]
+_LISTED_CONSTANTS = ["git_commit", "git_changes", "stopped_by"]
 _encode = json.JSONEncoder(default=lambda value: json.loads(to_json(value)), skipkeys=True).encode
 
 
@@ -50,6 +51,11 @@ class Recorder:
     def finish(self) -> None:
         if not self.store.problem:
             self.store.execute("UPDATE runs SET finished = 1 WHERE id = ?", self._id)
+
+    def mark_stopped(self, constants: Cells) -> None:
+        """Keep the cells that say where `stop_early` ended the run. It stays unfinished, so it can be resumed."""
+        sql = "UPDATE runs SET constants = ? WHERE id = ?"
+        self.store.execute(sql, secrets.redact_known(_encode(constants)), self._id)
 
 
 def _cost(row: Cells) -> float | None:
@@ -102,31 +108,41 @@ def _decode(text: str) -> Any:
 
 
 def load_kept(name: str | int) -> "pd.DataFrame":
-    """Load the latest run of that name, or the run with that id. Rows that it never reached are errors."""
+    """Load the latest run of that name, or the run with that id. Rows that it should have reached and did not are errors."""
     column = "name" if isinstance(name, str) else "id"
     sql = f"SELECT id, size, repeats, constants, items FROM runs WHERE {column} = ? ORDER BY id DESC LIMIT 1"
     for run_id, size, repeats, constants, items in query(sql, name):
-        rows: list[Cells] = [{"error": UNFINISHED, "reason": UNFINISHED}] * size
+        unreached = {"error": UNFINISHED, "reason": UNFINISHED}
+        rows: list[Cells] = [unreached] * size
         for position, cells in query("SELECT position, cells FROM rows WHERE run = ?", run_id):
             rows[position] = json.loads(cells)
         secrets.remember_all()
-        return secrets.redact_frame(build_frame(_decode(items), repeats, rows, json.loads(constants)))
+        run = build_frame(_decode(items), repeats, rows, json.loads(constants))
+        if "stopped_by" in run:
+            run = run[[row is not unreached for row in rows]].reset_index(drop=True)
+        return secrets.redact_frame(run)
     names = [row[0] for row in query("SELECT name FROM runs GROUP BY name ORDER BY max(id) DESC")]
     raise EvalkitError(f"There is no file or kept run {name!r}. Kept runs: {join_limited(names) or 'none'}.")
 
 
 def list_runs() -> "pd.DataFrame":
-    """List the history, oldest first, with a column for each key of `metadata=`. Pass an `id` or `name` to `load_run`."""
+    """List the history, oldest first, with a column for each key of `metadata=`. An `id` or `name` stands for its run."""
     import pandas as pd
 
     from ..stats import wilson
 
     kept = query(
-        """SELECT id, name, started, source, size / repeats, repeats, total(ok) / size,
-                  CASE WHEN count(cost) = count(position) THEN sum(cost) END, finished, metadata
+        """SELECT id, name, started, source, size, repeats, total(ok),
+                  CASE WHEN count(cost) = count(position) THEN sum(cost) END, finished, constants, metadata
            FROM runs LEFT JOIN rows ON run = id GROUP BY id ORDER BY id"""
     )
-    runs = pd.DataFrame([row[:-1] for row in kept], columns=_LISTED).astype({"finished": bool, "cost": float})
+    listed = []
+    for run_id, name, started, source, size, repeats, passed, cost, finished, stored, _ in kept:
+        constants = json.loads(stored)
+        items = constants.get("stopped_after", size // repeats)
+        row = [run_id, name, started, source, items, repeats, passed / (items * repeats), cost, finished]
+        listed.append(row + [constants.get(column, "") for column in _LISTED_CONSTANTS])
+    runs = pd.DataFrame(listed, columns=_LISTED + _LISTED_CONSTANTS).astype({"finished": bool, "cost": float})
     runs["time"] = pd.to_datetime(runs["time"], unit="s", utc=True).dt.floor("s")
     bounds = [wilson(rate * items, items) for rate, items in zip(runs["pass_rate"], runs["items"], strict=True)]
     runs = runs.join(pd.DataFrame(bounds, columns=["low", "high"]))

@@ -3,7 +3,6 @@
 import functools
 import re
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,16 +13,16 @@ from .._utils import secrets
 from .._utils.markup import printable
 from ..analysis import _compare as comparing
 from ..analysis._compare import Directions
-from ..analysis._pairs import cells_at
+from ..analysis._pairs import cells_at, stopped_by
 from ..analysis._resample import Metrics
 from ..core._run import as_run, is_own_column
 from ..errors import EvalkitError, join_limited
 from ..reports._item_view import ItemView, comparison_heads
+from ..store._find_runs import Run
 from ..store._history import list_runs
 from ..store._run_files import load_run
 from ._base import App, assets, page_of
 
-Run = pd.DataFrame | str | int | Path
 PAGE_SIZE = 10
 _MAX_RUNS = 50
 _MAX_VALUES = 200
@@ -179,7 +178,8 @@ def compare(
     for given in runs:
         parts: Mapping[Any, Run]
         if isinstance(given, pd.DataFrame):
-            parts = dict(iter(as_run(given).groupby("run", sort=False)))
+            groups = as_run(given).groupby("run", sort=False)
+            parts = dict(sorted(groups, key=lambda group: bool(stopped_by(group[1]))))  # finished runs first
         else:
             parts = given if isinstance(given, Mapping) else {str(given): given}
         for name, run in parts.items():

@@ -325,7 +325,7 @@ def test_repeat_rate():
 
 
 BAD = {
-    "must be a DataFrame": lambda a, b: costs.breakdown("run.jsonl"),
+    "must be a DataFrame": lambda a, b: costs.breakdown(None),
     "no runs": lambda a, b: costs.latency([]),
     "no rows": lambda a, b: costs.breakdown(a[:0]),
     "Two runs are named 'a'": lambda a, b: costs.frontier([a, a]),

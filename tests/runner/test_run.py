@@ -230,7 +230,7 @@ def test_a_saved_run_comes_back_the_same(answers, metadata):
         (lambda lines: [*lines[:2], "<<<<<<< HEAD", *lines[2:]], "line 3"),
         (lambda lines: [line.replace('"ok": true', '"ok": "false"') for line in lines], "true or false"),
         (lambda lines: lines[1:], "line 1: this is not a run"),
-        (lambda lines: [lines[0].replace('_run": 2', '_run": 9'), *lines[1:]], "newer evalkit"),
+        (lambda lines: [lines[0].replace('_run": ', '_run": 9'), *lines[1:]], "newer evalkit"),
     ],
 )
 def test_a_damaged_run_file_is_refused(damage, message, tmp_path):
