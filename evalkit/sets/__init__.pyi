@@ -1,3 +1,4 @@
+from ._draft import draft as draft
 from ._edit import add as add
 from ._edit import changes as changes
 from ._edit import coverage as coverage
