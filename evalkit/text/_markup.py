@@ -3,14 +3,16 @@
 import functools
 import html
 import re
-from typing import Any
+from collections.abc import Callable
+from typing import NamedTuple
 
-_LIST_NUMBER = re.compile(r"\n[ #*]*+\d{1,2}[.)](?=\** \S)")
-_MARK = r"\[(?:\^\w++|(?i:(?:source|doc|document|ref|cite|web|資料|出典)[ :_-]{0,2})?\d{1,3}(?:[,、–-] ?\d{1,3})*+)\]"
+_LIST_NUMBER = re.compile(r"\n[ #*]*+\d{1,2}[.)](?=\** \S)")  # the 1. that starts a line
+_SOURCE_WORD = r"(?i:(?:source|doc|document|ref|cite|web|資料|出典)[ :_-]{0,2})"
+_CITATION = rf"\[(?:\^\w++|{_SOURCE_WORD}?\d{{1,3}}(?:[,、–-] ?\d{{1,3}})*+)\]"  # [^note], [1, 2], [source 3]
 _LEADS_TO_VALUE = ("=", ",", "[", "(", ":", "：", "は", " is", " are")
 _LEADS_TO_SOURCE = ("source:", "sources:", "references:", "出典:", "出典：", "参考:", "参考：")
 _ENDS_VALUE = re.compile(r" *(?:[.,。、)\]}\n]|です|$)")
-_GROUP = r"\s*\{((?:[^{}]|\{[^{}]*+\})*+)\}"
+_GROUP = r"\s*\{((?:[^{}]|\{[^{}]*+\})*+)\}"  # a LaTeX argument: {3}, {x^{2}}
 _SYMBOLS = {"times": "×", "cdot": "×", "div": "÷", "pm": "±", "pi": "π", "sqrt": "√", "circ": "°", "approx": "≈"}
 _SYMBOLS |= dict.fromkeys(("left", "right", "displaystyle", "bf", "rm", "boldsymbol", "large"), "")
 _SYMBOLS |= dict.fromkeys(("quad", "qquad"), " ")
@@ -37,42 +39,57 @@ def _citation(match: re.Match[str]) -> str:
     return " " if text[end : end + 1].isalnum() else ""
 
 
-# Each step has a text without which it cannot match. So that the time is linear, none reads past the next such mark.
-_STEPS: tuple[tuple[str, str, Any], ...] = (
-    # LaTeX
-    ("!", r"!(?<=\d!)(?=[$}]|\\\))", " factorial"),
-    ("{", r"\{(?<=\d\{)([,.])\}", r"\1"),
-    ("\\", r"\\(?:(?<=[\d,]\\),(?=\d)|!)", ""),
-    ("\\", r"\\[,;: ]", " "),
-    ("\\", rf"\\(?:text|math|operatorname|mbox)[a-z]*+{_GROUP}", r"\1"),
-    ("^", r"\^\{?\\circ\}?", "°"),
-    ("{", rf"(\^|\\sqrt){_GROUP}", lambda match: match[1] + _group(match[2])),
-    ("\\", rf"\\[dtc]?frac(?:{_GROUP}{_GROUP}| ?(\d) ?(\d))", _fraction),
-    ("\\", rf"\\(?:boxed|fbox){_GROUP}", r"\1"),
-    ("\\", rf"\\({'|'.join(_SYMBOLS)})(?![a-z])", lambda match: _SYMBOLS[match[1]]),
-    ("\\", r"\\(?<=[^\n:]\\)\[(\d{1,2})\\\]", r"[\1]"),  # an escaped citation, and not display maths
-    ("$", r"\$(?<!\\\$)(?:\$|([^\s$][^$\n]*+)(?<=[^\s\\])\$(?![A-Za-z\d]))", r"\1"),
-    ("\\", r"\\[][()]|\\([!-/:-@^-`{-~])", r"\1"),
-    # HTML
-    ("<", r"(?s)<!--.*?(?:-->|\Z)", ""),
-    ("<", r"<sup>(?=-?\d+</)", "^"),
-    ("<", r"<br ?/?>", "\n"),
-    ("<", r"</?(?:[abius]|em|strong|code|mark|span|su[bp]|del|ins|small|kbd)(?: \w+=[^<>]*+)?>", ""),
-    ("&", r"&#?\w{2,8};", lambda match: html.unescape(match[0])),
-    # Emphasis. 2**3, 2*3 and 3~~5 are numbers.
-    ("`", r"`", ""),
-    ("*", r"\*\*(?!(?<=\d\*\*)\d)", ""),
-    ("~", r"~~(?!(?<=\d~~)\d)", ""),
-    ("*", r"\*(?!(?<=\d\*)\d)([^\s*][^*\n]*+)(?<=\S)\*", r"\1"),
-    ("_", r"_(?:(?<![A-Za-z\d_]_)_*+|(?<!__)_*+(?![A-Za-z\d]))", ""),
-    # Citations and links
-    ("](", r"(\[\d{1,2}\])\([^()\s]*+\)(?=[.,。\[]|\s*+$)", r"\1"),
-    ("](", r"\[((?:[^][]|\[\d+\])*+)\]\((?:[^()\n]|\([^()]*+\))*+\)", r"\1"),
-    ("【", r"【 ?((?:資料|出典)? ?\d{1,2})(?:[:†][^【】]*+)?】", r"[\1]"),
-    ("(", r"\((?i:source):? (\d{1,3})\)", r"[source \1]"),
-    ("[", rf" ?{_MARK}(?:[,、]? ?{_MARK})*+", _citation),
+class Step(NamedTuple):
+    """One replacement. So that the time is linear, no pattern reads past the next of its own `mark`."""
+
+    name: str
+    example: tuple[str, str]  # a text, and how it reads; a test holds each step to its example
+    mark: str  # the text without which the pattern cannot match
+    pattern: str
+    replacement: str | Callable[[re.Match[str]], str] = ""
+
+
+# The order matters: inner LaTeX commands go before the ones that wrap them, all commands before the bare backslashes,
+# and each kind of citation is first rewritten as [1], which the last step takes out.
+_LATEX = (
+    Step("factorial", ("$5!$", "5 factorial"), "!", r"!(?<=\d!)(?=[$}]|\\\))", " factorial"),
+    Step("braced separator", ("80{,}000", "80,000"), "{", r"\{(?<=\d\{)([,.])\}", r"\1"),
+    Step("space inside a number", (r"80\,000", "80000"), "\\", r"\\(?:(?<=[\d,]\\),(?=\d)|!)"),
+    Step("space", (r"5\;kg", "5 kg"), "\\", r"\\[,;: ]", " "),
+    Step("font", (r"\text{kg}", "kg"), "\\", rf"\\(?:text|math|operatorname|mbox)[a-z]*+{_GROUP}", r"\1"),
+    Step("degrees", (r"45^\circ", "45°"), "^", r"\^\{?\\circ\}?", "°"),
+    Step("power or root", ("2^{10}", "2^10"), "{", rf"(\^|\\sqrt){_GROUP}", lambda match: match[1] + _group(match[2])),
+    Step("fraction", (r"\frac{3}{4}", "3/4"), "\\", rf"\\[dtc]?frac(?:{_GROUP}{_GROUP}| ?(\d) ?(\d))", _fraction),
+    Step("box", (r"\boxed{5}", "5"), "\\", rf"\\(?:boxed|fbox){_GROUP}", r"\1"),
+    Step("symbol", (r"3\pi", "3π"), "\\", rf"\\({'|'.join(_SYMBOLS)})(?![a-z])", lambda match: _SYMBOLS[match[1]]),
+    Step("escaped citation", (r"tea \[1\]", "tea"), "\\", r"\\(?<=[^\n:]\\)\[(\d{1,2})\\\]", r"[\1]"),
+    Step("dollar maths", ("$x$", "x"), "$", r"\$(?<!\\\$)(?:\$|([^\s$][^$\n]*+)(?<=[^\s\\])\$(?![A-Za-z\d]))", r"\1"),
+    Step("bracket maths, escaped sign", (r"\(5\%\)", "5%"), "\\", r"\\[][()]|\\([!-/:-@^-`{-~])", r"\1"),
 )
-_ANY_MARK = re.compile(f"[{re.escape(''.join(mark[0] for mark, *_ in _STEPS))}]").search
+_INLINE_TAGS = "[abius]|em|strong|code|mark|span|su[bp]|del|ins|small|kbd"
+_HTML = (
+    Step("comment", ("tea<!-- note -->", "tea"), "<", r"(?s)<!--.*?(?:-->|\Z)"),
+    Step("superscript", ("m<sup>2</sup>", "m^2"), "<", r"<sup>(?=-?\d+</)", "^"),
+    Step("line break", ("tea<br>milk", "tea\nmilk"), "<", r"<br ?/?>", "\n"),
+    Step("inline tag", ("<b>tea</b>", "tea"), "<", rf"</?(?:{_INLINE_TAGS})(?: \w+=[^<>]*+)?>"),
+    Step("entity", ("A &amp; B", "A & B"), "&", r"&#?\w{2,8};", lambda match: html.unescape(match[0])),
+)
+_EMPHASIS = (
+    Step("code", ("`tea`", "tea"), "`", r"`"),
+    Step("bold", ("**tea** 2**3", "tea 2**3"), "*", r"\*\*(?!(?<=\d\*\*)\d)"),
+    Step("strikethrough", ("~~tea~~ 3~~5", "tea 3~~5"), "~", r"~~(?!(?<=\d~~)\d)"),
+    Step("italics", ("*tea* 2*3*4", "tea 2*3*4"), "*", r"\*(?!(?<=\d\*)\d)([^\s*][^*\n]*+)(?<=\S)\*", r"\1"),
+    Step("underscores", ("_tea_ top_up", "tea top_up"), "_", r"_(?:(?<![A-Za-z\d_]_)_*+|(?<!__)_*+(?![A-Za-z\d]))"),
+)
+_LINKS = (
+    Step("linked citation", ("tea [1](/a).", "tea."), "](", r"(\[\d{1,2}\])\([^()\s]*+\)(?=[.,。\[]|\s*+$)", r"\1"),
+    Step("link", ("[tea](/a)", "tea"), "](", r"\[((?:[^][]|\[\d+\])*+)\]\((?:[^()\n]|\([^()]*+\))*+\)", r"\1"),
+    Step("wide citation", ("tea【4:0†a】", "tea"), "【", r"【 ?((?:資料|出典)? ?\d{1,2})(?:[:†][^【】]*+)?】", r"[\1]"),
+    Step("source in brackets", ("tea (Source 3)", "tea"), "(", r"\((?i:source):? (\d{1,3})\)", r"[source \1]"),
+    Step("citations", ("tea [1], [2]", "tea"), "[", rf" ?{_CITATION}(?:[,、]? ?{_CITATION})*+", _citation),
+)
+STEPS = (*_LATEX, *_HTML, *_EMPHASIS, *_LINKS)
+_ANY_MARK = re.compile(f"[{re.escape(''.join(step.mark[0] for step in STEPS))}]").search
 _compiled = functools.cache(re.compile)  # most runs need few of the steps
 
 
@@ -81,7 +98,7 @@ def without_markup(text: str) -> str:
     if "\n" in text and (listed := _LIST_NUMBER.subn("\n-", "\n" + text))[1] > 1:
         text = listed[0][1:]
     if _ANY_MARK(text):
-        for mark, pattern, replacement in _STEPS:
+        for _, _, mark, pattern, replacement in STEPS:
             if mark in text:
                 text = _compiled(pattern).sub(replacement, text)
     return text
