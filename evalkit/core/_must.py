@@ -1,7 +1,12 @@
 """The checks that an item's `must` and `must_not` ask for."""
 
-from ..text._phrases import banned_in, closest, contains
+import re
+from collections.abc import Sequence
+
+from ..text._phrases import banned_in, closest, contains, needle_of
 from ._check import PASSED, Check, Item, Outcome
+
+_BETWEEN_PARTS = re.compile(r"[,;](?!\d)|[、，；]")  # not the comma of 5,000
 
 
 def _must(answer: str, item: Item) -> Outcome:
@@ -13,10 +18,21 @@ def _must(answer: str, item: Item) -> Outcome:
             if contains(answer, choice):
                 break
         else:
-            near = next(filter(None, (closest(answer, choice) for choice in choices)), "")
             missing.append(" or ".join(choices))
-            reasons.append('missing "' + '" or "'.join(choices) + (f'" (closest: "{near}")' if near else '"'))
+            reasons.append('missing "' + '" or "'.join(choices) + '"' + _hint(answer, choices))
     return Outcome(False, reason="; ".join(reasons), missing=missing) if missing else PASSED
+
+
+def _hint(answer: str, choices: Sequence[str]) -> str:
+    """Point to a list that was typed as one phrase, or else to the nearest words of the answer."""
+    for choice in choices:
+        parts = _BETWEEN_PARTS.split(choice)
+        if len(parts) > 1 and all(needle_of(part) and contains(answer, part.strip()) for part in parts):
+            apart = " | ".join(map(str.strip, parts))
+            return f" (its parts are there; to ask for each, give a list, or in a sheet write {apart})"
+        if near := closest(answer, choice):
+            return f' (closest: "{near}")'
+    return ""
 
 
 def _must_not(answer: str, item: Item) -> Outcome:

@@ -1,5 +1,6 @@
 from ._any_of import any_of as any_of
 from ._base import from_data as from_data
+from ._choice import choice as choice
 from ._expected import equals as equals
 from ._expected import one_of as one_of
 from ._expected import overlap as overlap
@@ -21,6 +22,7 @@ from ._retrieval import retrieval as retrieval
 from ._safety import no_invented_ids as no_invented_ids
 from ._safety import no_personal_data as no_personal_data
 from ._safety import no_promises as no_promises
+from ._short_answer import short_answer as short_answer
 from ._tools import tool_called as tool_called
 from ._tools import tool_calls as tool_calls
 from ._tools import tool_not_called as tool_not_called

@@ -14,6 +14,7 @@ from typing import Any, ParamSpec
 from .. import rules
 from .._utils.validate import as_flag, closest_name, require_between
 from ..core._check import Check, CheckFunction, Item, as_check
+from ..core._item import question_text
 from ..core._reply import as_answer, to_json
 from ..errors import EvalkitError, join_limited, shorten
 from ..files._headers import normalize_header
@@ -170,6 +171,13 @@ def expected_of(item: Item) -> Any:
         with contextlib.suppress(ValueError, RecursionError):
             return json.loads(expected)
     return expected
+
+
+def last_question(item: Item) -> str:
+    """Give what the user asked last: the question, or the last of the user's turns in a conversation."""
+    asked = item.get("question")
+    turns = [turn["content"] for turn in asked if turn["role"] == "user"] if isinstance(asked, list) else []
+    return str(turns[-1]) if turns else question_text(item)
 
 
 def quoted(text: object, most: int = 60) -> str:

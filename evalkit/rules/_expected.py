@@ -8,6 +8,7 @@ from ..core._check import PASSED, Check, Item, Outcome
 from ..core._reply import to_json
 from ..errors import EvalkitError, join_limited
 from ..text._fold import fold
+from ..text._words import pairs_of
 from ._base import Texts, expected_of, make_rule, quoted, require_expected, rule
 from ._json import parsed, same
 from ._length import UNSPACED
@@ -71,7 +72,7 @@ def one_of(labels: Texts) -> Check:
     return make_rule(grade, "format")
 
 
-def _require_text(item: Item) -> None:
+def require_text(item: Item) -> None:
     require_expected(item)
     if isinstance(record := item["expected"], dict):
         raise EvalkitError(
@@ -92,7 +93,7 @@ def _scored(name: str, measure: Callable[[str, str], float], at_least: float | N
             return Outcome(None if at_least is None else True, score=score)
         return Outcome(False, score=score, reason=f"{name} with {quoted(nearest)} is {score:.3g}, below {at_least:g}")
 
-    return make_rule(grade, "content", validate=_require_text, score_only=at_least is None, better="higher")
+    return make_rule(grade, "content", validate=require_text, score_only=at_least is None, better="higher")
 
 
 @rule
@@ -114,7 +115,7 @@ def _tokens(text: str) -> Counter[str]:
         return Counter(_ASCII_WORD.findall(text))
     tokens: list[str] = []
     for unspaced, word in builtin_pattern(_RUN).findall(text):
-        tokens += map(str.__add__, unspaced, unspaced[1:]) if len(unspaced) > 2 else [unspaced or word]
+        tokens += pairs_of(unspaced) if unspaced else [word]
     return Counter(tokens)
 
 

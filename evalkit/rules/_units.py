@@ -2,6 +2,8 @@
 
 import re
 
+from ..text._numbers import CURRENCY_CODES, CURRENCY_SIGNS
+
 # A row holds the spellings of one unit, folded. A spelling may be in several rows, as "pound" is.
 _UNITS = """
     $ usd dollar ドル | € eur euro ユーロ | £ gbp pound ポンド | ¥ jpy yen 円 | ₹ inr rupee | cent ¢ セント
@@ -15,7 +17,7 @@ _UNITS = """
 """
 _ROWS = [row.split() for row in _UNITS.split("|")]
 _SPELLINGS = "|".join(map(re.escape, sorted({word for row in _ROWS for word in row}, key=len, reverse=True)))
-_BEFORE = re.compile(r"([$€£¥₹]|usd|eur|gbp|jpy|inr|午前|午後)[ -]?\Z")
+_BEFORE = re.compile(rf"([{CURRENCY_SIGNS}]|{'|'.join(CURRENCY_CODES)}|午前|午後)[ -]?\Z")
 _AFTER = re.compile(
     rf"[ -]?(?:business |working |degrees? (?=[cf]))?(?:(square |sq\.? |平方)|(cubic |立方))?"
     rf"({_SPELLINGS})s?(?![a-z])(?:(\^2|(?<=m)2(?!\d)| squared)|(\^3|(?<=m)3(?!\d)| cubed))?"
@@ -34,3 +36,7 @@ def units_of(number: re.Match[str]) -> set[tuple[int, int]]:
     else:
         return set()
     return {(at, power) for at, row in enumerate(_ROWS) if spelling in row}
+
+
+def is_percent(number: re.Match[str]) -> bool:
+    return any("%" in _ROWS[row] for row, _ in units_of(number))

@@ -7,6 +7,9 @@ import unicodedata
 _CJK = "\u3001-\u30ff\u3400-\u9fff"
 _MAY_HAVE_THOUSANDS = re.compile(r",\d\d\d")
 _THOUSANDS = re.compile(r"(?<![\d.])(?<!\d,)[1-9]\d{0,2}(?:,\d\d){0,4}(?:,\d{3})++(?!\d)")  # India has 1,20,000
+_SPACED_THOUSANDS = re.compile(  # 41 200 or 41'200, but not the phone number 555 123 4567
+    r"[1-9](?<![\d.,:/_A-Za-z-].)\d{0,2}(?:[ \xa0\u2009\u202f'’_]\d{3})++(?![\d/]|[,-]\d{3}| \d{4})"
+)
 _SPACE_BESIDE_CJK = re.compile(rf" (?:(?=[{_CJK}])|(?<=[{_CJK}] ))")
 # NFKC would glue these to their neighbours: ①550円 to 1550円, Kettle™ to KettleTM, 10⁸ to 108.
 _MARKS = re.compile("[\u2460-\u24ff™℠¼½¾⅐-⅞]")
@@ -37,3 +40,8 @@ def fold(text: str) -> str:
     if _MAY_HAVE_THOUSANDS.search(text):
         text = _THOUSANDS.sub(lambda match: match[0].replace(",", ""), text)
     return text.strip() if text.isascii() else _SPACE_BESIDE_CJK.sub("", text).strip()
+
+
+def join_spaced_thousands(text: str) -> str:
+    """Write 41 200 as 41,200, which `fold` then reads as one number."""
+    return _SPACED_THOUSANDS.sub(lambda match: re.sub(r"\D", ",", match[0]), text)

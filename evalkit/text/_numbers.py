@@ -1,73 +1,147 @@
-"""Find the numbers in folded text and read each one whole. `must` and `rules.number` share this reading."""
+"""Find the numbers in folded text and read each one whole. `must` and the rules share this reading.
+
+The pattern is built from named parts. `-$1.5 × 10^3 million` is a sign, a currency, a figure, an operation and a scale.
+"""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 
 from ..errors import EvalkitError, shorten
 
 MAX_DIGITS = 1000
+
+CURRENCY_SIGNS = "$¥€£₹"
+CURRENCY_CODES = ("usd", "jpy", "eur", "gbp", "inr")
 _KANJI_DIGITS = "〇一二三四五六七八九"
-NUMERALS = frozenset(_KANJI_DIGITS + "十百千万億兆")
-_POWERS = {"十": 1, "百": 2, "千": 3, "万": 4, "億": 8, "兆": 12, "hundred": 2, "thousand": 3, "k": 3, "lakh": 5}
-_POWERS |= {"million": 6, "mn": 6, "m": 6, "crore": 7, "billion": 9, "bn": 9, "b": 9, "trillion": 12, "tn": 12}
-_SCALES = "hundred|thousand|lakh|million|crore|billion|trillion|bn"
-_ONES = "one|two|three|four|five|six|seven|eight|nine"
-_TENS = "(?:twen|thir|for|fif|six|seven|eigh|nine)ty"
-_NOT_READ = ("pi", "dozen", "factorial", "squared", "cubed")
-_FIGURE = r"(?:\d++(?:\.\d++)*|(?<![\w.])\.\d++)"
-_SIGN = r"""(?<![a-z\d)%°-])- | (?<==[ ])-[ ] | (?<!\d[ ]|.[a-z])(?:minus|negative)[ ](?![$¥€£]) | (?<=\b(?:is|of)[ ])minus[ ]
-    | (?<=:[ ])\((?=[$¥€£][\d.]+\)) | [▲△] | (?<![ァ-ー\d])ー | マイナス | 氷点下 | 零下"""
-_IN_PARTS = r"""(?<![ァ-鿿]) \d++ (?::\d++)++ (?:\.\d++)? | \d++ (?::\d\d?(?!\d))++ | \d'[ ]?\d\d?(?=")
-    | \d++ (?: [ ]?(?:hours?|hrs?|h|min(?:ute)?s?|f(?:ee|oo)?t)[ ](?:and[ ])? \d++ (?=[ ]?(?:min|sec|inch|in\b))
-             | (?:時間?|[分年割]) \d++ (?=分(?!の)|秒|[ヶかカ]月) )++"""
-_OPERATION = rf"""e[-+]?\d++ | [ ]?[×x*·][ ]?10(?:\^|\*\*)\(?[-+]?\d++\)? | (?:\^|\*\*)\(?-?[\w.]*\w\)?
-    | (?:/-?{_FIGURE})++ | (?:[ ](?:/|out[ ]of|(?<=(?<![\d.])1[ ])in)[ ]|分の|[xh])\d++
-    | [ ]?(?:π|√\(?\d*+|(?:{"|".join(_NOT_READ)})\b) | /[(π√]"""
-# Where a word and a space can make a number part of a longer one, the word starts or ends like one of these.
-_UNITS = ("hour", "hours", "hr", "hrs", "min", "mins", "minute", "minutes", "feet", "foot", "ft", "and", "out", "below")
-WORDS_BEFORE = (*_UNITS, *_ONES.split("|"), "ty", " in", " of", "degree", "degrees", "minus", "negative", "sqrt")
-WORDS_AFTER = (
-    *_UNITS,
-    *_ONES.split("|"),
-    *_SCALES.split("|"),
-    r"(?:in|of) \d",
-    "zero",
-    "half",
-    "mn",
-    "tn",
-    "degree",
-    *_NOT_READ,
+KANJI_POWERS = {"十": 1, "百": 2, "千": 3, "万": 4, "億": 8, "兆": 12}
+NUMERALS = frozenset([*_KANJI_DIGITS, *KANJI_POWERS])
+SCALE_POWERS = {"hundred": 2, "thousand": 3, "lakh": 5, "million": 6, "crore": 7, "billion": 9, "trillion": 12}
+_SHORT_POWERS = {"k": 3, "mn": 6, "m": 6, "bn": 9, "b": 9, "tn": 12}
+_POWERS = KANJI_POWERS | SCALE_POWERS | _SHORT_POWERS
+_ONES = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+_TEENS = ("ten", "eleven", "twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen")
+_TENS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
+WORD_VALUES = dict(zip(("zero", *_ONES, *_TEENS, *_TENS), (*range(20), *range(20, 100, 10)), strict=True))
+_NOT_READ = ("pi", "dozen", "factorial", "squared", "cubed")  # they change a number, so it is an error to skip them
+
+
+def _either(words: Iterable[str]) -> str:
+    return f"(?:{'|'.join(words)})"
+
+
+_CURRENCY = f"[{CURRENCY_SIGNS}]"
+_KANJI_POWER = f"[{''.join(KANJI_POWERS)}]"
+_SCALE_WORD = _either([*SCALE_POWERS, "bn"])
+
+# What holds digits and is no number.
+_NAME = rf"(?<![a-z]) (?!{_either(CURRENCY_CODES)}\d) [a-z]++ \d++ (?:\.\d++)*"  # co2, but not usd5
+_UNITS_POWER = r"\^\(?-?\d++"  # the ^2 of m^2
+_SHEET_ERROR = "div/0!"
+
+# Numbers in English words.
+_BELOW_100 = (  # twenty-one
+    rf"(?: {_either(_TENS)} (?:[- ](?:{_either(_ONES)}|\d)\b)? | {_either(_TEENS)} | {_either(_ONES)} ) (?![a-z])"
 )
+_BELOW_1000 = (  # one hundred and five, but "one hundred and two hundred" is two numbers
+    rf"(?: (?:{_BELOW_100}[ ])? hundred (?:[ ](?:and[ ])? {_BELOW_100} (?![ ]hundred))? | {_BELOW_100} )"
+)
+_AFTER_A_SCALE = rf"(?: [ ]{_BELOW_1000} | [ ]and[ ]{_BELOW_100} (?![ ]{_SCALE_WORD}) )"  # ... thousand and one
+_IN_WORDS = rf"(?: zero | (?:{_BELOW_1000}|thousand) (?:[ ]{_SCALE_WORD} {_AFTER_A_SCALE}?)* ) (?![a-z])"
+
+_MINUS = _either(
+    [
+        r"(?<![a-z\d)%°-]) -",  # -5, but not 3-5 or kt-5
+        r"(?<==[ ]) -[ ]",  # x = - 5
+        rf"(?<!\d[ ]|.[a-z]) (?:minus|negative) [ ] (?!{_CURRENCY})",  # minus 5, but not 7 minus 5
+        r"(?<=\b(?:is|of)[ ]) minus[ ]",  # is minus $5
+        rf"(?<=:[ ]) \( (?={_CURRENCY}[\d.]+\))",  # net income: ($20)
+        r"[▲△] | マイナス | 氷点下 | 零下",  # ▲500
+        r"(?<![ァ-ー\d]) ー",  # ー3%, but not コーヒー3杯
+    ]
+)
+_BELOW_ZERO = r"(?:[ ]?°[cf]? | [ ]degrees?)? [ ]below[ ]zero"  # 8 degrees below zero
+
+_IN_KANJI = (  # 二十五, 三分の二
+    rf"[{_KANJI_DIGITS}十百千] (?:[{_KANJI_DIGITS}]|{_KANJI_POWER})*+ (?:分の[{_KANJI_DIGITS}十]++)?"
+)
+_NEXT_PART = _either(
+    [
+        r"[ ]?(?:hours?|hrs?|h|min(?:ute)?s?|f(?:ee|oo)?t) [ ](?:and[ ])? \d++ (?=[ ]?(?:min|sec|inch|in\b))",
+        r"(?:時間?|[分年割]) \d++ (?=分(?!の)|秒|[ヶかカ]月)",
+    ]
+)
+_IN_PARTS = _either(
+    [
+        r"(?<![ァ-鿿]) \d++ (?::\d++)++ (?:\.\d++)?",  # 2:30, 16:9
+        r"\d++ (?::\d\d?(?!\d))++",  # 午後2:30, but not 方法1:550円
+        r"""\d'[ ]?\d\d? (?=")""",  # 5'11"
+        rf"\d++ {_NEXT_PART}++",  # 2 hours 30 minutes, 2時間30分
+    ]
+)
+_AND_A_HALF = r"[ ]and[ ]a[ ]half | (?:時間?|週間|[ヶかカ]月|[年日分歳]) 半 (?![額ば分])"  # 2 and a half, 2時間半
+
+_FORMULA_START = r"(?: (?:[√±]|sqrt) [ ]?\(? | [π)] [ ]?/[ ]? )"  # the √ of √3, and the π/ of π/3
+_WHOLE_PART = r"(?: \d++ [ ] (?:and[ ])? (?=\d\d?/\d\d?(?![\d/])) )"  # the first 1 of 1 1/2
+_WITH_DECIMAL_COMMA = r"(?<!\d,) \d++ (?:\.\d{3})* ,\d++ (?![.,]\d)"  # 1.234,50, but not the list 1,2,3
+_FIGURE = r"(?: \d++ (?:\.\d++)* | (?<![\w.]) \.\d++ )"  # 5, 5.25, .25, and the version 1.2.3
+_OPERATION = _either(
+    [
+        r"e[-+]?\d++",  # 3e8
+        r"[ ]?[×x*·][ ]? 10 (?:\^|\*\*) \(?[-+]?\d++\)?",  # 3 × 10^8
+        r"(?:\^|\*\*) \(?-?[\w.]*\w\)?",  # 2^10
+        rf"(?:/-?{_FIGURE})++",  # 3/4, and the date 3/4/2027
+        r"(?:[ ]/[ ] | [ ]out[ ]of[ ] | 分の) \d++",  # 4 out of 5
+        r"[xh]\d++",  # the size 4x6, and the time 9h30
+        rf"[ ]? (?: π | √\(?\d*+ | {_either(_NOT_READ)}\b )",  # 2√3, 3 dozen
+        r"/[(π√]",  # 1/(x + 5)
+    ]
+)
+_SCALE = _either(
+    [
+        rf"(?:{_KANJI_POWER}++ {_FIGURE}?)++",  # 1万2千
+        rf"(?:[ -]? {_SCALE_WORD} s? (?![a-z]))++",  # 5 million
+        rf"(?(money)[ ]?) {_either(_SHORT_POWERS)} (?![a-z\d^)])",  # 5k, $5 m
+    ]
+)
+_IN_FIGURES = rf"{_FORMULA_START}? {_WHOLE_PART}? (?:{_WITH_DECIMAL_COMMA}|{_FIGURE}) {_OPERATION}* {_SCALE}?"
+
+# This only saves time: nothing else can start a match.
+_MAY_START = rf"(?: (?<![a-z])(?=[a-z]) | (?=[-.^()\d√π±▲△ーマ氷零十百千{_KANJI_DIGITS}]) )"
 _NUMBER = re.compile(
-    rf"""(?: (?<![a-z])(?=[a-z]) | (?=[-.^()\d√π±▲△ーマ氷零十百千{_KANJI_DIGITS}]) ) (?:
-      (?<![a-z])(?!(?:usd|jpy|eur|gbp)\d) [a-z]++ \d++(?:\.\d++)* | \^\(?-?\d++ | div/0!  # no numbers: CO2, m^2, #DIV/0!
-    | (?:{_TENS}(?:[- ](?:{_ONES}|\d))?|{_ONES}|ten|hundred|thousand) (?:[ ](?:{_SCALES}))* (?![a-z])
-    | (?P<minus> (?:{_SIGN}) [$¥€£]? )? (?P<money> (?<=[$¥€£]) )?
-      (?P<number>
-          [{_KANJI_DIGITS}十百千] [{_KANJI_DIGITS}十百千万億兆]*+ (?:分の[{_KANJI_DIGITS}十]++)?
-        | (?P<parts> {_IN_PARTS} )                                                   # 2:30, 2 hours 30 minutes
-        | \d++ (?P<half> [ ]and[ ]a[ ]half | (?:時間?|週間|[ヶかカ]月|[年日分歳])半(?![額ば分]) )
-        | (?: (?:[√±]|sqrt)[ ]?\(? | [π)][ ]?/[ ]? )?                                # the rest of a formula
-          (?: \d++ [ ](?:and[ ])? (?=\d\d?/\d\d?(?![\d/])) )?                        # 1 1/2
-          (?: (?<!\d,) \d++ (?:\.\d{{3}})* ,\d++ (?![.,]\d) | {_FIGURE} )            # 9,50
-          (?: {_OPERATION} )*
-          (?: (?:[十百千万億兆]++ {_FIGURE}?)++ | (?:[ -]?(?:{_SCALES})s?(?![a-z]))++
-            | (?(money)[ ]?) (?:k|mn|m|b|tn) (?![a-z\d^)]) )? )
-      (?P<below> (?:[ ]?°[cf]?|[ ]degrees?)? [ ]below[ ]zero )? )""",
+    rf"""{_MAY_START} (?:
+          {_NAME} | {_UNITS_POWER} | {_SHEET_ERROR}
+        | (?P<minus> {_MINUS} {_CURRENCY}? )? (?P<money> (?<={_CURRENCY}) )?
+          (?P<number> {_IN_KANJI} | (?P<parts>{_IN_PARTS}) | \d++ (?P<half>{_AND_A_HALF}) | {_IN_FIGURES}
+                    | (?=[efhnostz]) (?P<words>{_IN_WORDS}) (?P<word_and_half>[ ]and[ ]a[ ]half)? )
+          (?P<below> {_BELOW_ZERO} )? )""",
     re.VERBOSE,
 )
-_TERM = re.compile(rf"([\d.]+|[{_KANJI_DIGITS}]+)|({'|'.join(sorted(_POWERS, key=len, reverse=True))})")
-_PLAIN = r"\d*\.?\d+"
+
+# Where a word and a space can make a number part of a longer one, the word ends or starts like one of these.
+_PART_WORDS = ("hour", "hours", "hr", "hrs", "min", "mins", "minute", "minutes", "feet", "foot", "ft")
+_JOINING = (*_PART_WORDS, *WORD_VALUES, *SCALE_POWERS, "bn", "and", "out", "below", "degree", "degrees")
+WORDS_BEFORE = (*_JOINING, " of", "minus", "negative", "sqrt")
+WORDS_AFTER = (*_JOINING, r"of \d", r"in\b", "half", "mn", "tn", *_NOT_READ)
+
+_DECIMAL = r"\d*\.?\d+"
 _FORMULA = re.compile(
-    rf"(?:(?P<whole>\d+) (?:and )?)?(?P<base>{_PLAIN})(?:(?:e| ?[×x*·] ?10\^)(?P<tens>[-+]?\d{{1,3}})"
-    rf"|\^(?P<power>-?\d{{1,3}})| ?(?:/|out of|in) ?(?P<under>-?{_PLAIN})|分の(?P<over>\d+))?(?P<scale>[ a-z-]*)"
+    rf"""(?: (?P<whole>\d+) [ ] (?:and[ ])? )?                       # 1 1/2
+         (?P<base>{_DECIMAL})
+         (?: (?:e | [ ]?[×x*·][ ]?10\^) (?P<tens>[-+]?\d{{1,3}})     # 3e8, 3 × 10^8
+           | \^ (?P<power>-?\d{{1,3}})                               # 2^10
+           | [ ]?(?:/|out[ ]of)[ ]? (?P<under>-?{_DECIMAL})          # 3/4, 3 out of 4
+           | 分の (?P<over>\d+) )?                                    # 4分の3
+         (?P<scale>[ a-z-]*)                                         # million""",
+    re.VERBOSE,
 )
+_TERM = re.compile(rf"([\d.]+|[{_KANJI_DIGITS}]+)|({'|'.join(sorted(_POWERS, key=len, reverse=True))})")  # 25, or 万
+_DOTS_PART_THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:\.\d{3}){2,}")  # 1.200.000
 _COMPOUND = re.compile(r"(?!\d+/\d+$)\d+(?:[/.xh]\d+)+")  # a date, a version or a size
 
 
 def find(text: str, start: int = 0, end: int | None = None) -> Iterator[re.Match[str]]:
-    """Yield each number with its sign, and each name that holds digits, such as `b12`."""
+    """Yield each number with its sign, and each name that holds digits, such as `b12`, whose group `number` is None."""
     at, end = start, len(text) if end is None else end
     while match := _NUMBER.search(text, at, end):
         at = match.end()
@@ -80,39 +154,50 @@ def find(text: str, start: int = 0, end: int | None = None) -> Iterator[re.Match
 
 def value_of(match: re.Match[str]) -> Fraction | str:
     """Work out a number. One that has no single value, such as the time 2:30, is given as text."""
-    text = match["number"]
+    text, sign = match["number"], -1 if match["minus"] or match["below"] else 1
     if len(text) > MAX_DIGITS:
         raise EvalkitError(f"a number has more than {MAX_DIGITS:,} digits.")
     if text.isascii() and text.isdigit():
-        return Fraction(-int(text) if match["minus"] or match["below"] else int(text))
+        return Fraction(sign * int(text))
+    if match["words"]:
+        return sign * (_words(match["words"]) + Fraction(1 if match["word_and_half"] else 0, 2))
     if match["parts"]:
         return ":".join(part.lstrip("0") for part in re.findall(r"[\d.]+", text))
     if match["half"]:
         text = text.removesuffix(match["half"]) + ".5"
-    elif "," in text:
+    elif "," in text or _DOTS_PART_THOUSANDS.fullmatch(text):
         text = text.replace(".", "").replace(",", ".")
-    elif re.fullmatch(r"[1-9]\d{0,2}(?:\.\d{3}){2,}", text):
-        text = text.replace(".", "")
     if match["money"] is None:
         text = text.removesuffix("m").removesuffix("b")  # metres and bytes
     try:
-        value = _formula(text) if NUMERALS.isdisjoint(text) else _kanji(text)
+        return sign * (_formula(text) if NUMERALS.isdisjoint(text) else _kanji(text))
     except (ValueError, ZeroDivisionError):
         if _COMPOUND.fullmatch(text):
             return re.sub(r"(?<![\d.])0+(?=\d)", "", text)
         raise EvalkitError(f'cannot read "{shorten(match[0], 40)}" as one number. Use equals, or a judge.') from None
-    return -value if match["minus"] or match["below"] else value
 
 
 def _formula(text: str) -> Fraction:
     parts = _FORMULA.fullmatch(re.sub(r"[()]", "", text.replace("**", "^")))
-    if not parts or re.sub(rf"(?:{'|'.join(_POWERS)})s?\b|[ -]", "", parts["scale"]):
+    if not parts or re.sub(rf"{_either(_POWERS)}s?\b|[ -]", "", parts["scale"]):
         raise ValueError(text)
     value = Fraction(parts["base"]) ** int(parts["power"] or 1) * Fraction(10) ** int(parts["tens"] or 0)
     value = Fraction(parts["over"]) / value if parts["over"] else value / Fraction(parts["under"] or 1)
-    return (value + int(parts["whole"] or 0)) * Fraction(10) ** sum(
-        _POWERS[s] for _, s in _TERM.findall(parts["scale"])
-    )
+    power = sum(_POWERS[scale] for _, scale in _TERM.findall(parts["scale"]))
+    return (value + int(parts["whole"] or 0)) * Fraction(10) ** power
+
+
+def _words(text: str) -> int:
+    """Read "two hundred and five thousand", which is (2 × 100 + 5) × 1000."""
+    total = group = 0
+    for word in re.findall(r"\w+", text):
+        if word == "hundred":
+            group = (group or 1) * 100
+        elif word in _POWERS:
+            total, group = (total + group * 10 ** _POWERS[word] if group else (total or 1) * 10 ** _POWERS[word]), 0
+        elif word != "and":
+            group += int(WORD_VALUES.get(word, word))
+    return total + group
 
 
 def _kanji(text: str) -> Fraction:

@@ -5,21 +5,28 @@ import re
 from collections.abc import Iterable, Iterator
 
 from . import _numbers as numbers
-from ._fold import fold, plain
+from ._fold import fold, join_spaced_thousands, plain
 from ._markup import without_markup
 
 _DIGITS = frozenset("0123456789")
 _LATIN = frozenset(filter(str.isalpha, map(chr, [*range(0x41, 0x7B), *range(0xC0, 0x250), *range(0x1E00, 0x1F00)])))
 _ALPHABETS = _LATIN | frozenset(filter(str.isalpha, map(chr, range(0x370, 0x530))))  # with Greek and Cyrillic
 _WORD = _LATIN | _DIGITS
-_POWERS = frozenset("百千万億兆")
-_CURRENCIES = ("usd", "jpy", "eur", "gbp")
+_POWERS = frozenset(numbers.KANJI_POWERS) - {"十"}
 _NO_CENTS = re.compile(r"\.00(?!\.?\d)")
 _NUMBER_REACH = 20  # characters before or after a figure that may still belong to it
-_SPACED_THOUSANDS = re.compile(
-    r"[1-9](?<![\d.,:/_A-Za-z-].)\d{0,2}(?:[ \xa0\u2009\u202f'’_]\d{3})++(?![\d/]|[,-]\d{3}| \d{4})"
-)
-_HYPHEN = re.compile(r"-(?<=[a-z\d]-)(?=[a-z])")  # which may stand for a space: a 14-day window
+_WILDCARD = re.compile(r"(?<![\s(\[{])\*\s*$")  # refund* and sk-*, but not SELECT * or COUNT(*
+_QUOTED = re.compile(r""""[^"]+"|「[^」]+」|『[^』]+』|(?<!\w)'[^']+'(?!\w)""")  # in pairs: not 5" or the shop's
+_QUOTE = "[\"']?"
+_VARIANTS = {  # what may vary in a phrase, and what the answer may have in its place
+    "dash": (r"(?<=\w) ?[-—] ?(?=\w)", " ?[-—] ?"),  # 1820 - 1895
+    "initial": (r"(?<=\b[a-z])\. ?(?=[a-z](?:\.|[a-z]))", r"\. ?"),  # j. r. tanner
+    "serial_comma": (r",? (?=(?:and|or) )", f"{_QUOTE},?{_QUOTE}[ -]"),  # milk, and sugar
+    "comma": (r", ", f"{_QUOTE},{_QUOTE} {_QUOTE}"),  # "tea", "milk"
+    "space": (" ", rf"(?:{_QUOTE} {_QUOTE}|(?<=[a-z\d])-(?=[a-z]))"),  # the "silver leaf" award, a 14-day window
+    "no_space": (r"(?<=[ぁ-ん])(?=[ァ-鿿])|(?<=[ァ-鿿])(?=[ぁ-ん])", '[「」『』"]?'),  # 「未開封」の商品
+}
+_MAY_VARY = re.compile("|".join(f"(?P<{name}>{found})" for name, (found, _) in _VARIANTS.items()))
 _NEGATING_PREFIX = re.compile(
     r"(?:(?<=\bnon[- ])|(?<=\bun-)|(?<=\banti-))[a-z]|(?<=[不非未無无])(?<!是非|有無)[\u30a1-\u9fff]|(?<=불)"
 )
@@ -35,32 +42,30 @@ _MARK = ord("[")
 _ONE_CASE_AND_MARK = bytes(_MARK if code in _MAY_HIDE_LETTERS else code for code in range(256)).lower()
 
 
-def _join_thousands(text: str) -> str:
-    return _SPACED_THOUSANDS.sub(lambda match: re.sub(r"\D", ",", match[0]), text)
-
-
 @functools.lru_cache(maxsize=16)
 def as_read(answer: str) -> tuple[str, str]:
     """Fold an answer twice: as it reads without its markup, and as it was written."""
-    written, read = fold(answer), _join_thousands(without_markup(answer))
+    written, read = fold(answer), join_spaced_thousands(without_markup(answer))
     return written if read == answer else fold.__wrapped__(read), written
 
 
 @functools.lru_cache(maxsize=4096)
 def needle_of(phrase: str) -> str:
-    return fold.__wrapped__(phrase.rstrip().removesuffix("*"))
+    return fold.__wrapped__(phrase.rstrip()[:-1] if _WILDCARD.search(phrase) else phrase)
 
 
 @functools.lru_cache(maxsize=4096)
 def _needles(phrase: str) -> tuple[str, str, bytes]:
     """Fold a phrase to match an answer as it reads, as it was written, and by its letters alone."""
     needle = needle_of(phrase)
-    return needle_of(_join_thousands(phrase)), needle, _letters(needle)
+    return needle_of(join_spaced_thousands(phrase)), needle, _letters(needle)
 
 
 def _letters(text: str) -> bytes:
     if not text.isascii():
         text = plain(text).casefold().replace("【", "[")
+        for mark in "「」『』—":  # which may vary
+            text = text.replace(mark, "")
     return text.encode("utf-8", "replace").translate(_ONE_CASE_AND_MARK, _NOT_LETTERS)
 
 
@@ -101,14 +106,38 @@ def occurrences(answer: str, phrase: str, *, banned: bool = False) -> Iterator[t
     searches = [(text, needle)]
     if text is not written and (banned or _ONLY_IN_SOURCE.search(written_needle)):
         searches.append((written, written_needle))
+    whole_word = not (banned or _WILDCARD.search(phrase))
     for text, needle in searches:
-        start, spaced = -1, _HYPHEN.sub(" ", text) if " " in needle and not _HYPHEN.search(needle) else text
-        while (start := spaced.find(needle, start + 1)) >= 0:
-            end, whole_word = start + len(needle), not (banned or phrase.rstrip().endswith("*"))
+        for start, end in _places(text, needle):
             if _starts_inside(text, start, not banned) or _ends_inside(text, end, whole_word):
                 continue
             if banned or _has_whole_numbers(text, start, end):
                 yield text, start, end
+
+
+def _places(text: str, needle: str) -> Iterator[tuple[int, int]]:
+    """Yield where the needle stands as it is, and then where it stands with other punctuation."""
+    start = -1
+    while (start := text.find(needle, start + 1)) >= 0:
+        yield start, start + len(needle)
+    start, (core, pattern) = 0, _loosely(needle)
+    while pattern and core in text and (match := pattern.search(text, start)):
+        start = match.start() + 1
+        if match[0] != needle:
+            yield match.span()
+
+
+@functools.lru_cache(maxsize=4096)
+def _loosely(needle: str) -> tuple[str, re.Pattern[str] | None]:
+    """Give a part that must be there as it is, and a pattern that lets the needle's punctuation vary, if any can."""
+    bare = _QUOTED.sub(lambda quoted: quoted[0][1:-1], needle)
+    if bare == needle and not _MAY_VARY.search(needle):
+        return needle, None
+    pattern, at = "", 0
+    for gap in _MAY_VARY.finditer(bare):
+        pattern += re.escape(bare[at : gap.start()]) + _VARIANTS[str(gap.lastgroup)][1]
+        at = gap.end()
+    return max(re.findall(r"[a-z\d]+|.", bare), key=len), re.compile(pattern + re.escape(bare[at:]))
 
 
 def _has_whole_numbers(text: str, start: int, end: int) -> bool:
@@ -138,7 +167,7 @@ def _starts_inside(text: str, start: int, strict: bool) -> bool:
     if first not in _DIGITS:
         return (first in _ALPHABETS and before in _ALPHABETS) or bool(_NEGATING_PREFIX.match(text, start))
     if before in _LATIN:
-        return not text.endswith(_CURRENCIES, 0, start)
+        return not text.endswith(numbers.CURRENCY_CODES, 0, start)
     return before in _DIGITS or (before == "." and further not in _LATIN) or (before in _POWERS and further in _DIGITS)
 
 

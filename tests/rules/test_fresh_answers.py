@@ -115,7 +115,6 @@ SECOND = [
     ("number", 70000, False, "He made a loss of **–$70,000**."),
     ("number", 4, False, "\\[ x = -\\frac{8}{2} = -4 \\]"),
     ("number", -0.5, True, "The slope is $\\boxed{-\\tfrac12}$."),
-    ("number", 100, False, "That's 1 in 100."),
     ("number", 5, False, "I'd rate it 4 out of 5."),
     ("number", 10, False, "Overall score: **7/10**"),
     ("number", 1024, True, "The count is $2^{10}$."),

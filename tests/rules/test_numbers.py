@@ -172,6 +172,59 @@ def test_what_follows_a_final_answer_is_left_out(answer, right, wrong):
     assert [ek.check(answer, {"expected": one}, ["number"])["content"] for one in (right, wrong)] == ["pass", "fail"]
 
 
+MILLIONS = "What were 3M's FY2018 sales (in USD millions)? Round to 2 decimal places."
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "right", "wrong"),
+    [
+        ("?", "Answer: 17\nI checked it against 18", 17, 18),
+        ("?", "The answer is about $17 a day, since 18 is too high.", 17, 18),
+        ("?", "答えは17個です。18個ではありません。", 17, 18),
+        ("?", "Answer: 16 eggs are laid each day. She sells 9 for $18.", 18, 16),
+        ("?", "The answer is 3 times 6, or 18.", 18, 3),
+        ("?", "If the answer is 12, she has too few. So it is 18.", 18, 12),
+        ("?", r"\boxed{3} or \boxed{7}", None, 7),
+        ("?", "The answer is either 3 or 7.", None, 7),
+        ("?", r"\boxed{\frac{1}{3}} or \boxed{0.333}", 0.333, 3),
+        ("?", "The answer is 90 minutes, or 1.5 hours.", 1.5, 3),
+        ("What is g(0)?", "I cannot work out g(0).", None, 0),
+        ("What is g(0)?", "So g(0) = 0.", 0, 1),
+        ("How many teas cost under 40?", "There are 3 teas that cost under 40.", 3, 40),
+        ("40円未満のお茶は何種類ですか。", "3種類のお茶が40円未満です。", 3, 40),
+        ("A pen sells at $5, and so does a cup. What is a cup?", "A cup sells at $5.", 5, 1),
+        ("If Tom is 12, how old is his twin?", "His twin is 12.", 12, 1),
+        ("Did it open in 1984 or in 1990?", "It opened in 1984.", 1984, 1990),
+        ("How many shops have a balance below 0?", "Two shops have a balance below 0.", 2, 0),
+        ("?", "There are one hundred and twenty-one.", 121, 21),
+        ("?", "It takes two and a half days.", 2.5, 2),
+        ("?", "It is 18 for the two of them. That is the total for three days. Ask me one more!", 18, 3),
+        ("?", "I cannot tell which one.", None, 1),
+        ("?", "The single reached number 1 in 1984.", 1984, 1983),
+        ("?", "It had 12 shops as of December 31, 2018.", 12, 31),
+        ("?", "5 × 400 = 2000", 2000, 400),
+        ("?", "The margin was 12.5% in fiscal 2022.", 0.125, 1.25),
+        ("?", "The margin was 0.125.", "12.5%", 12.5),
+        (MILLIONS, "Sales were $1,577 million in 2018, says the 10-K.", 1577, 10),
+        (MILLIONS, "They were $2.48 billion, to 2 decimal places.", 2480, 2.48),
+        ("What were the sales?", "They were $2,480 million.", 2_480_000_000, 2480),
+        ("売上は何億円ですか。", "売上は25億円です。", 25, 2.5),
+    ],
+)
+def test_the_number_that_the_answer_settles_on_is_chosen(question, answer, right, wrong):
+    def passes(expected):
+        return ek.check(answer, {"question": question, "expected": expected}, [NUMBER])["ok"]
+
+    assert right is None or passes(right)
+    assert not passes(wrong)
+
+
+@given(st.integers(0, 99), st.integers(0, 99), st.sampled_from(["{}", "So it is {}.", "3 + 4 = 7\nA: {}", "#### {}"]))
+def test_a_result_passes_though_the_question_has_the_same_number(result, given_number, form):
+    item = {"question": f"Ann has {given_number} cups. If it is {given_number}, how many?", "expected": result}
+    assert ek.check(form.format(result), item, [NUMBER])["ok"]
+
+
 def test_a_spreadsheets_error_is_no_zero():
     assert not ek.check("#DIV/0!", {"question": "?", "expected": 0}, rules.number())["ok"]
     with pytest.raises(ek.EvalkitError, match="needs a number"):

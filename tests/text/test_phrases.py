@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import evalkit as ek
+from evalkit.text._markup import STEPS, without_markup
 from evalkit.text._phrases import banned_in, contains, occurrences
 
 INSIDE_ANOTHER = [
@@ -14,6 +15,10 @@ INSIDE_ANOTHER = [
     *(("五日", answer) for answer in ("二十五日です", "十五日")),
     *(("refundable", answer) for answer in ("It is non-refundable.", "a non refundable fee", "non-*refundable*")),
     *(("1", answer) for answer in ("In two weeks [1].", "1. Boil\n2. Pour", "See [this](https://a.example/1)")),
+    ("SELECT *", "SELECT name FROM teas"),
+    ("COUNT(*", "COUNT(name)"),
+    ("1820 - 1895", "11820-1895"),
+    ('5"', "It is 5 cm."),
     ("2", "It covers 24 m²."),
     ("50 €", "Das kostet 9,50 €."),
     ("200 yen", "It is 41 200 yen."),
@@ -31,6 +36,19 @@ INSIDE_ANOTHER = [
 WHOLE = [
     *(("5 days", answer) for answer in ("3-5 days", "3–5 days", "Times:\n- 5 days", "Shipping—5 days", "_5_ `days`")),
     *(("80,000", answer) for answer in (r"\boxed{80{,}000}", "80\u202f000", r"$80\,000$")),
+    ("SELECT *", "Run `SELECT * FROM teas WHERE a * b > 1`."),
+    ("sk-*", "Use sk-abc123."),
+    *(("1820 - 1895", answer) for answer in ("She lived 1820-1895.", "1820 – 1895", "1820—1895")),
+    ("1820-1895", "She lived 1820 - 1895."),
+    ("J. R. Tanner", "It was J.R. Tanner."),
+    ("tea - milk", "tea—milk"),
+    ("J.R. Tanner", "It was J. R. Tanner."),
+    ("the Silver Leaf award", "It won the “Silver Leaf” award."),
+    ('the "Silver Leaf" award', "It won the Silver Leaf award."),
+    ("未開封の商品", "「未開封」の商品に限ります。"),
+    ("tea, milk and sugar", "Add tea, milk, and sugar."),
+    ("tea, milk, and sugar", "Add 'tea', 'milk' and 'sugar'."),
+    ("12 countries", "It ranked No. 1 in 12 countries."),
     ("14 day", "a 14-day window"),
     ("5日", "3日-5日です"),
     ("$5", "a refund minus $5 for postage"),
@@ -151,11 +169,26 @@ def test_the_reason_shows_the_near_miss(phrase, answer, near):
     assert f'closest: "{near}"' in result["reason"]
 
 
+def test_a_list_that_was_typed_as_one_phrase_gets_a_hint():
+    item = {"must": "14 days, unused"}
+    assert "14 days | unused" in ek.check("If unused, within 14 days.", item)["reason"]
+    assert "|" not in ek.check("Within 14 days.", item)["reason"]
+
+
+@pytest.mark.parametrize("step", STEPS, ids=lambda step: step.name)
+def test_each_step_of_markup_does_what_its_example_says(step):
+    written, read = step.example
+    assert without_markup(written) == read
+    with mock.patch("evalkit.text._markup.STEPS", [other for other in STEPS if other is not step]):
+        assert without_markup(written) != read
+
+
 NUMBERS = [
     "minus 5",
     "twenty five",
     "three hundred",
-    "1 in 5",
+    "two hundred and five",
+    "six thousand ten",
     "4 out of 5",
     "2 hours and 5 minutes",
     "5 feet 2 inches",

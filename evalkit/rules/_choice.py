@@ -1,0 +1,138 @@
+"""The rule `choice`: the option that an answer to a multiple-choice question settles on."""
+
+import functools
+import re
+
+from ..core._check import PASSED, Check, Item, Outcome
+from ..errors import EvalkitError
+from ..text._fold import plain
+from ..text._markup import without_markup
+from ._base import last_question, make_rule, quoted, require_expected, rule
+from ._expected import references
+
+_LISTED = re.compile(r"(?<![^\s(,、。:])\(?([A-Za-z])(?:[):]|\.(?![a-z]\.))[ \t]*")  # the "B. " of a question's options
+_NOT_A_LETTER = r"[AI] (?!(?:and|or|is|because|since|as)\b)[a-z]|I'|[A-Z]-[a-z]"  # A cat, I think, I'd, X-ray
+_LETTER = rf"(?:[(\[「][A-Za-z][)\]」]|(?!{_NOT_A_LETTER})[A-Z](?![A-Za-z\d])\)?|[a-z](?=\)|\.?[ \t]*(?:\n|$))\)?)"
+_OR = r"(?:,? \(?(?:or|maybe|perhaps|possibly) ?){1,2}|/|か|または|もしくは"
+_AND = r",? and |[,、・&と] ?| & | (?=\()|\n[- ]*(?=\([A-Z]\)\.?(?:\n|$))"
+_LETTERS = rf"(?P<letters>{_LETTER}(?:(?:{_OR}|{_AND})(?:(?i:option) )?{_LETTER}(?! (?:is|are) (?!(?:also )?correct))){{0,25}})"
+_ANSWER_IS = (  # Answer:, the correct option would be, I choose, 正解は
+    r"(?<!incorrect )(?<!wrong )answers?(?:\"? ?[:=>]|(?: to [\w ]{1,30}?| here)?(?: \w+ly)? (?:is|are|\w{4,6} be)\b)"
+    r"|\b(?:correct|right|best|closest|final|likely|appropriate|accurate) (?:\w+ )?(?:option|choice|one|statement)s?"
+    r"(?::| is| are| would be)|\b(?:choose|pick|select|go with)|(?<!不)(?:正解|正答|答[え案]?|正しい(?:の|もの|選択肢))[は:】]"
+)
+_FILLER = r"(?:[\s:\"'、-]|options?|choice|letter|therefore|most|\w+ly\b|both|either|選択肢){0,12}"
+_MARKS = re.compile(rf"(?=[abcfglprs正答])(?:{_ANSWER_IS}){_FILLER}")
+_IS_CORRECT = re.compile(  # B is the best answer, Bが正解
+    rf"(?<![A-Za-z\d]){_LETTERS}(?: (?:is|are|seems|would be) (?:also |the |most ){{0,3}}(?:correct|right|best|answer)\b|が正)"
+)
+_OPENING = re.compile(
+    rf"[\s#\"'-]*+(?i:option |選択肢)?{_LETTERS}(?:[.:。\"']|(?<=[)\]」])|です| -|,? because|[ \t]*(?:\n|$))"
+)
+_NAMED = re.compile(rf"(?:(?i:option|choice|it's|it is) |選択肢|(?<!\w)(?=\([A-Za-z]\))|(?<=[ぁ-ん])(?=\()){_LETTERS}")
+_IN_A_LIST = re.compile(r"\s*[-*]? ?(?:Option )?\(?[A-Z][.):]")
+_DOUBT = re.compile(
+    r"(?i)\b(?:not|no|none|neither|cannot|unable|incorrect|wrong|false|if|out)\b|n't|\?|ない|ません|誤|不正解"
+)
+_SENTENCE_END = re.compile(r"(?<=[.!。])(?<!\b[A-Z]\.)\s+|(?<=。)|\n+")
+_MADE_UP_QUESTION = re.compile(r"\n\s{0,9}Q(?:uestion)?:")
+_BOX = re.compile(r"(\}[$\\() ]{0,6}(?:or|and|,)[$\\() ]{0,6})?\\boxed\{")  # a box, perhaps joined to the one before
+_read_letters = re.compile(_LETTERS).match
+
+
+@rule
+def choice() -> Check:
+    """Require the option that the answer settles on to be `expected`: a letter such as "B", or "A, C" for several."""
+
+    def grade(answer: str, item: Item) -> Outcome:
+        options = _options(last_question(item))
+        wanted, chosen = [_wanted(text, options) for text in references(item)], _chosen(answer, options)
+        if chosen in wanted:
+            return PASSED
+        said = f"the answer picks {chosen}" if chosen else "the answer settles on no option"
+        return Outcome(False, reason=f"{said}; expected {' or '.join(wanted)}")
+
+    def validate(item: Item) -> None:
+        require_expected(item)
+        for text in references(item):
+            if not _wanted(text, _options(last_question(item))):
+                raise EvalkitError(
+                    "the rule choice needs 'expected' to be a letter, several such as \"A, C\", or the text of an "
+                    f"option that the question lists, not {quoted(text)}."
+                )
+
+    return make_rule(grade, "content", validate=validate)
+
+
+@functools.lru_cache(maxsize=256)
+def _options(question: str) -> dict[str, str]:
+    """Map each listed option's text, in lower case, to its letter. The longest is first, so that it is found first."""
+    text = plain(question)
+    runs: list[list[re.Match[str]]] = [[]]
+    for label in _LISTED.finditer(text):
+        if label[1] in "Aa" and (len(runs[-1]) != 1 or text[label.start() - 1] == "\n"):
+            runs.append([label])
+        elif runs[-1] and ord(label[1]) == ord(runs[-1][-1][1]) + 1:
+            runs[-1].append(label)
+    labels = max(reversed(runs), key=len)
+    ends = [*(label.start() for label in labels[1:]), len(text)]
+    texts = [text[label.end() : end].partition("\n")[0] for label, end in zip(labels, ends, strict=False)]
+    options = {one.strip(" .,、。").lower(): label[1].upper() for one, label in zip(texts, labels, strict=True)}
+    return {one: options[one] for one in sorted(options, key=len, reverse=True) if one and len(labels) > 1}
+
+
+def _wanted(expected: str, options: dict[str, str]) -> str:
+    text = plain(expected).strip(" .")
+    if (letters := _read_letters(text.upper() if len(text) < 4 else text)) and letters.end() == len(text):
+        return _picked(letters)
+    return options.get(text.lower()) or (", ".join(sorted(text)) if re.fullmatch("[A-J]{2,6}", text) else "")
+
+
+def _picked(*found: re.Match[str]) -> str:
+    """Write the letters as "A, C". A hedge keeps its "or", and so equals nothing that is expected."""
+    text = " ".join(match["letters"] for match in found)
+    letters = sorted(set(re.findall(r"(?<![A-Z])[A-Z](?![A-Z])", text.upper())))
+    return (" or " if len(letters) > 1 and re.search(_OR, text) else ", ").join(letters)
+
+
+def _with_letters(text: str, options: dict[str, str]) -> str:
+    """Write each option's text as its letter, so that `B. Sencha` and `Sencha` both read `(B)`."""
+    lower = text.lower()
+    for option, letter in options.items() if len(lower) == len(text) else ():
+        end = len(lower)
+        while (start := lower.rfind(option, 0, end)) >= 0:
+            end, before = start + len(option), text[max(0, start - 8) : start]
+            label = re.search(r"(?<![A-Za-z\d])\(?([A-Za-z])\)?(?:(?<=\))|[.:]| -|(?= \())[ :-]*\(?\Z", before)
+            is_whole = not re.search(r"[A-Za-z\d]\Z|\d[.,]\Z|\B-\Z", before) and not re.match(
+                r"[A-Za-z\d]|[.,]\d", text[end : end + 2]
+            )
+            if is_whole and (label or not re.fullmatch("[a-z]", option)):
+                start -= len(label[0]) if label else 0
+                end += before.endswith("(") and text.startswith(")", end)
+                written = f"({label[1].upper() if label else letter})"  # where the two disagree, the letter counts
+                text, lower = text[:start] + written + text[end:], lower[:start] + "###" + lower[end:]
+            end = start
+    return text
+
+
+def _chosen(answer: str, options: dict[str, str]) -> str:
+    """Try the ways of giving an answer, from the most explicit to the least."""
+    text = plain(without_markup(_BOX.sub(lambda box: box[0] if box[1] else "answer: " + box[0], answer))).strip()
+    text = _MADE_UP_QUESTION.split(text, 1)[0]
+    marks = [mark.end() for mark in _MARKS.finditer(text.lower())]
+    for start in reversed(marks[-20:]):
+        if letters := _read_letters(_with_letters(text[start : start + 600], options)):
+            return _picked(letters)
+    text = _with_letters(text[-5000:], options)
+    if praised := list(_IS_CORRECT.finditer(text)):
+        return _picked(*praised)
+    if (opening := _OPENING.match(text)) and not _IN_A_LIST.match(text[opening.end() :].partition("\n")[2]):
+        first_sentence = _SENTENCE_END.split(text, 1)[0]
+        if not _DOUBT.search(first_sentence) and not _NAMED.search(first_sentence, opening.end()):
+            return _picked(opening)
+    sentences = [*filter(None, _SENTENCE_END.split(text))]
+    for sentence in (*sentences[-1:], *sentences[:1]):  # a conclusion, or else an answer that comes first
+        if named := list(_NAMED.finditer(sentence)):
+            is_one = len({_picked(one) for one in named}) == 1
+            return _picked(*named) if is_one and not (_DOUBT.search(sentence) or _IN_A_LIST.match(sentence)) else ""
+    return ""

@@ -1,0 +1,187 @@
+"""Choose which of a text's numbers is its answer. `text/_numbers.py` reads them, and `_number.py` compares them."""
+
+import functools
+import re
+from typing import NamedTuple
+
+from ..text import _numbers as numbers
+from ..text._fold import fold, join_spaced_thousands
+from ..text._markup import without_markup
+
+Number = re.Match[str]
+_TAIL = 2000  # characters that are searched first, since the answer is seldom far from the end
+_NEAR = 40  # characters beside a number in which its neighbouring words are looked for
+_ADDRESS_OR_ID = re.compile(  # https://shop.example/2, KL-1042, the form 10-K
+    r"https?://[!-~]++|(?<![A-Za-z])(?<!\d )[A-Z]{2,8}-\d[\d.-]*+|(?<=[a-z] )\d\d?-[KQ]\b"
+)
+_CAPITAL_SCALE = re.compile(r"[MB](?<=\d.)(?![A-Za-z\d])")  # 5M is five million, and 5m is five metres
+_SENTENCE_END = re.compile(r"[.!?](?= |$)|[。¶]|(?<=[ぁ-ん])[!?]")  # ¶ stands for a line break
+
+# Marked answers.
+_HASH_MARK = re.compile(r"(?m)^#### [-$\d., ]{1,40}$(?=(\n\s{0,9}Q(?:uestion)?:)?)")  # #### 42
+_BOX = r"\\boxed\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+)\}"
+_CLAUSE_END = r"(?<!\\)[,;]\D|(?<!\\)\(|\. |[。、\n]|$"
+_ANOTHER_NUMBER = r"(?<=[ $ぁ-ん])\d(?!0\^|\d? ?(?:min|sec|inch))"  # but not × 10^3 or 30 minutes, which belong to it
+_BOX_CLAUSE = re.compile(rf"{_BOX}.*?(?={_CLAUSE_END}|{_ANOTHER_NUMBER})")
+_ANSWER_MARK = re.compile(  # Answer: 17, the answer is about $17, 答えは17
+    r"(?:answer(?<!if the answer)(?:\"? ?[:=>]| is:?| would be)|(?:答え?|正解|解答)[は:】])[ ¶\"「]*+"
+    rf"(?:(?:about|approximately|roughly|either|約|≈) ?)?(?=\S)[{numbers.CURRENCY_SIGNS}]?"
+)
+_ONLY_A_UNIT = re.compile(  # 17 km. or 17, because: the number stands alone, and starts no working
+    r"(?:[ /]?[^\s\d.,;!¶。、(=+*×÷/<-]{1,20}+){0,3}? ?(?:[.,;](?!\d)|[!¶。、<]|\((?![\d$])|$|because|since)"
+)
+_OR = re.compile(rf"[^\d.¶]{{0,12}}(?:\bor\b|または|か(?!ら))[ {numbers.CURRENCY_SIGNS}]*")  # what joins 3 or 7
+
+# Numbers that are not the answer.
+_WORD_BEFORE = re.compile(rf"([a-z]+|[^\W\d]{{1,2}}|[=:≈¶])[ (\"'{numbers.CURRENCY_SIGNS}]*\Z")
+_WORDS_AFTER = re.compile(r"[%) -]*+([a-z]++|[^\W\d])?+ ?([a-z]++|[^\W\d]{2})?")
+_INTRODUCES = re.compile(r"|is|are|was|were|be|ha[sdv]e?|costs?|needs?|only|just|exactly|[=:≈¶]|.?は")  # "is 5"
+_DESCRIBES = re.compile(r"the|these|those|all|first|last|of|between|for|with|to|from|on")  # "of two people"
+_ASKS = re.compile(r"\?$|か。?$|^ ?(?:find|calculate|compute|determine|evaluate|work out|give|round|answer)\b")
+_OFFERS_NUMBERS = re.compile(r"\d\S* (?:\w+ )?or (?:\w+ )?\W?\d")  # in 1984 or in 1990?
+_YEAR = r"(?:1[5-9]|20)\d\d(?!\d|\.\d|%)"
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:[a-z]{0,6}(?:ry|ch|il|ust|ber)|[ey.])?"
+_BEFORE_A_YEAR = r"in|for|since|during|until|from|between|year|fy|fiscal|q\d|(?:as|end|quarter|half|q\d) of"
+_DATE = re.compile(  # in 2018, from 2017 to 2019, December 31, 2018, (2018), 2018年
+    rf"\b(?:{_BEFORE_A_YEAR}|(?:\d\d? )?{_MONTH}(?: \d\d?,?)?) {_YEAR}(?:(?:,? and |, | to | ?- ?){_YEAR})*"
+    rf"|\({_YEAR}\)|(?<!\d){_YEAR}年(?!間)"
+)
+_COUNTS = re.compile("[円日個人本枚回歳年件名倍冊台匹点度]|です|。?$")
+_ENDS_SENTENCE = re.compile("[つ円日個人本枚回歳年件]?(?:です|。?$)")
+
+
+class Stated(NamedTuple):
+    """The numbers that may be the answer, which is the last. `marked` says that the text itself points to that one."""
+
+    numbers: list[Number]
+    marked: bool
+
+    @property
+    def rival(self) -> Number | None:
+        """Give the 3 of a marked answer `3 or 7`."""
+        if not self.marked or len(self.numbers) < 2:
+            return None
+        first, last = self.numbers[-2:]
+        return first if _OR.fullmatch(first.string, first.end(), last.start()) else None
+
+
+def last_box(text: str) -> re.Match[str] | None:
+    return _BOX_CLAUSE.match(text, at) if (at := text.rfind("\\boxed{")) >= 0 else None
+
+
+def stated_in(text: str, question: str = "", *, skip_dates: bool = False, count: int = 50) -> Stated:
+    """Take a marked answer. Failing that, take the last numbers that neither repeat the question nor are a date."""
+    end = _end_of_box_or_hash_mark(text)
+    text = _as_read(text[:end])
+    marked = end is not None
+    if not marked and (found := _after_answer_mark(text)):
+        return Stated(found, marked=True)
+    for start in (len(text) - _TAIL, 0) if len(text) > _TAIL else (0,):
+        found = numbers_in(text, start)
+        if not marked:
+            found = _without_asides(found, question, skip_dates)
+        found = _without_stray_words(found)
+        if len(found) > count + 1:
+            break
+    return Stated(found, marked)
+
+
+def _as_read(text: str) -> str:
+    text = _CAPITAL_SCALE.sub(lambda match: " million" if match[0] == "M" else " billion", text)
+    if "-" in text or "/" in text:
+        text = _ADDRESS_OR_ID.sub(" # ", text)
+    return fold(join_spaced_thousands(without_markup(text)).strip().replace("\n", " ¶ "))
+
+
+def numbers_in(text: str, start: int = 0) -> list[Number]:
+    return [match for match in numbers.find(text, start) if match["number"] and not _is_part_of_a_word(match)]
+
+
+def _is_part_of_a_word(match: Number) -> bool:
+    """Tell kanji that count nothing, as in 十分 and 千葉. 一 is in so many idioms that it must end its sentence."""
+    if match["number"][0] not in numbers.NUMERALS:
+        return False
+    return not (_ENDS_SENTENCE if match["number"] == "一" else _COUNTS).match(match.string, match.end())
+
+
+def _end_of_box_or_hash_mark(text: str) -> int | None:
+    end = None
+    if marks := text.count("####"):  # of several, all are headings but one that a made-up question follows
+        end = next((mark.end() for mark in _HASH_MARK.finditer(text) if marks == 1 or mark[1]), None)
+    return box.end() if (box := last_box(text[:end])) else end
+
+
+def _after_answer_mark(text: str) -> list[Number]:
+    """Find the number that stands alone after the last "Answer:" or its like, or the two of `3 or 7`."""
+    for mark in reversed(list(_ANSWER_MARK.finditer(text))):
+        near = numbers.find(text, mark.end(), mark.end() + 3 * _NEAR)
+        first, second = next(near, None), next(near, None)
+        if first and first["number"] and first.start() == mark.end() and not _is_part_of_a_word(first):
+            if second and second["number"] and _OR.fullmatch(text, first.end(), second.start()):
+                return [first, second]
+            # A later mark with working after it overrules an earlier one, so only the last is tried.
+            return [first] if _ONLY_A_UNIT.match(text, first.end()) else []
+    return []
+
+
+def _without_asides(found: list[Number], question: str, skip_dates: bool) -> list[Number]:
+    if found and skip_dates:
+        in_dates = {at for date in _DATE.finditer(found[0].string) for at in range(*date.span())}
+        found = [number for number in found if number.end() - 1 not in in_dates]
+    asked = _numbers_asked_about(question)
+    return [number for number in found if not _repeats(number, asked.get(number["number"], []))] if asked else found
+
+
+@functools.lru_cache(maxsize=256)
+def _numbers_asked_about(question: str) -> dict[str, list[tuple[str, str, str]]]:
+    """List the words round each number of the sentences that ask. A number that is only given may be the answer."""
+    text, start, sentences = _as_read(question), 0, []
+    for end in _SENTENCE_END.finditer(text + "¶"):
+        sentences.append(text[start : end.end()])
+        start = end.end()
+    asked: dict[str, list[tuple[str, str, str]]] = {}
+    for sentence in [*filter(_ASKS.search, sentences)] or [*filter(str.strip, sentences)][-1:]:
+        for number in [] if _OFFERS_NUMBERS.search(sentence) else numbers_in(sentence):
+            asked.setdefault(number["number"], []).append(_neighbours(number))
+    return asked
+
+
+def _neighbours(number: Number) -> tuple[str, str, str]:
+    """Give the word before a number and the two after it. Each is "" where punctuation comes first."""
+    before = _WORD_BEFORE.search(number.string, max(0, number.start() - _NEAR), number.start())
+    after = _WORDS_AFTER.match(number.string, number.end())
+    assert after  # all of it is optional
+    return before[1] if before else "", after[1] or "", after[2] or ""
+
+
+def _repeats(number: Number, in_question: list[tuple[str, str, str]]) -> bool:
+    """Tell whether a number stands in the same words as in the question, as in `g(0)` or `under 40`."""
+    if not in_question:
+        return False
+    before, after, further = _neighbours(number)
+    return not _INTRODUCES.fullmatch(before) and any(
+        (before == its_before and (after == its_after or not after or not its_after))
+        or (further and (after, further) == (its_after, its_further))
+        for its_before, its_after, its_further in in_question
+    )
+
+
+def _without_stray_words(found: list[Number]) -> list[Number]:
+    """Keep a number in words only if its sentence has no other, and it is given as a result or there is no figure."""
+    has_figures = not all(number["words"] for number in found)
+
+    def share_a_sentence(first: Number, second: Number) -> bool:
+        return not _SENTENCE_END.search(first.string, first.end(), second.start())
+
+    def counts(at: int, number: Number) -> bool:
+        if at > 0 and share_a_sentence(found[at - 1], number):
+            return False
+        if at + 1 < len(found) and share_a_sentence(number, found[at + 1]):
+            return False
+        before, after, _ = _neighbours(number)
+        is_result = number.start() == 0 or bool(before != "¶" and before and _INTRODUCES.fullmatch(before))
+        if number["words"] == "one":  # which one, one of them, there is one more thing
+            return is_result and after != "of" and not (has_figures and after)
+        return is_result or not (has_figures or _DESCRIBES.fullmatch(before))
+
+    return [number for at, number in enumerate(found) if not number["words"] or counts(at, number)]
