@@ -15,10 +15,10 @@ from ._check import check as check
 from .analysis._blind_spots import blind_spots as blind_spots
 from .analysis._compare import Comparison as Comparison
 from .analysis._compare import compare as compare
-from .analysis._gate import Verdict as Verdict
 from .analysis._gate import gate as gate
 from .analysis._rank import rank as rank
 from .analysis._summarize import summarize as summarize
+from .analysis._verdict import Verdict as Verdict
 from .core._check import Check as Check
 from .core._check import Outcome as Outcome
 from .core._check import as_check as as_check

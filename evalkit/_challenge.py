@@ -1,8 +1,8 @@
-"""`challenge`: run a candidate against a baseline, and ask again about the flips to tell a break from a flake."""
+"""`challenge`: run a candidate against a baseline, and ask for more answers until the gate can tell."""
 
 import dataclasses
-import random
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
@@ -11,78 +11,38 @@ import pandas as pd
 from . import stats
 from ._check import Checks, Planner
 from ._utils.markup import dollars
-from .analysis import _drops
-from .analysis._compare import Comparison, Directions, compare
-from .analysis._gate import Limits, MinPass, Verdict, decide, layer_results
-from .analysis._pairs import one_run
-from .analysis._regressions import ANY_FAILURE, faults, name_items, new_faults
+from .analysis._compare import Directions
+from .analysis._decision import STOP_EARLY_EVIDENCE, Decision
+from .analysis._evidence import items_in, samples_of_baseline
+from .analysis._gate import ids_hash, lined_up, usable_baseline, verdict_on
+from .analysis._limits import Limits, MinPass
+from .analysis._pairs import cluster_numbers, errored, with_matching_ids
 from .analysis._resample import Metric, Metrics, checked_metrics
 from .analysis._summarize import score_names
-from .core._check import Check, Item
-from .core._item import EvalSet
-from .core._reply import is_blank
-from .core._run import stack
+from .analysis._verdict import Verdict, name_items
+from .core._check import Item
+from .core._item import EvalSet, as_items
+from .core._run import NOT_RUN, Cells, as_run
 from .errors import EvalkitError, join_limited, plural
-from .runner._jobs import Job, Source, Suite
-from .runner._options import RunOptions, read_options
-from .runner._run_eval import run_eval, run_matrix
+from .runner._batches import batches
+from .runner._jobs import Job, Source
+from .runner._options import RunOptions, read_options, shows_options
+from .runner._regrade import regrade
+from .runner._run_eval import run_eval
+from .runner._runner import Runner
+from .store._find_runs import Run
 
 _BASELINE, _CANDIDATE = "challenged", "challenger"  # names that hide none of the user's runs
-Watched = dict[str, set[str]]  # by id as text, the faults that count as failing when an item is asked again
 
 
-class _Blocked(Exception):
-    """Asking again gave a result that blocks by itself."""
-
-
-@dataclasses.dataclass
-class _Asker:
-    """Runs the sides on some of the items, within one budget for the whole challenge."""
-
-    sources: dict[Any, Source]
-    checks: list[Check]
-    options: dict[str, Any]
-    items: dict[str, Item]
-    strict_layers: list[str]
-    spent: float = 0.0
-    extra_calls: int = 0
-
-    def run(self, items: list[Item], only: str | None = None, **overrides: Any) -> list[pd.DataFrame]:
-        sources = {only: self.sources[only]} if only else self.sources
-        options = self.options | overrides
-        if options.get("max_cost"):
-            if self.spent >= options["max_cost"]:
-                raise EvalkitError(f"max_cost=${options['max_cost']:g} was spent before the challenge was settled.")
-            options["max_cost"] -= self.spent
-        checks = [check for check in self.checks if not check.applies or any(map(check.applies, items))]
-        if len(sources) == 1:
-            [(name, source)] = sources.items()
-            rows = run_eval(source, items, checks=checks, name=name, **options)
-        else:
-            rows = run_matrix(sources, items, checks=checks, **options)
-        self.spent += rows["spent"].sum() if "spent" in rows else 0
-        return [part.reset_index(drop=True) for _, part in rows.groupby("run", sort=False)]
-
-    def again(self, keys: Any, watched: Watched, repeats: int = 1, only: str | None = None) -> list[Any]:
-        """Ask past the cache, and say for each side which of these items had a watched fault every time."""
-        items = [self.items[key] for key in keys]
-        runs = self.run(items, only, cache=False, history=False, resume=False, progress=False, repeats=repeats)
-        self.extra_calls += sum(map(len, runs))
-        for run in runs:
-            if len(crashed := run[run["error"] != ""]):
-                raise _Blocked(f"Asking again ended in an error: {name_items(crashed, 'error')}")
-            if run["run"][0] != _BASELINE and len(unsafe := run[(run[self.strict_layers] == "fail").any(axis=1)]):
-                raise _Blocked(f"A format or safety check failed when asked again: {name_items(unsafe)}")
-        failed = ([bool(found & watched[key]) for key, found in faults(run)] for run in runs)
-        return [np.reshape(rows, (-1, repeats)).all(axis=1) for rows in failed]
-
-
+@shows_options
 def challenge(
-    baseline_source: "Source | pd.DataFrame",
+    baseline_source: "Source | Run",
     candidate_source: Source,
     eval_set: EvalSet,
     *,
     checks: Checks = (),
+    only: "EvalSet | None" = None,
     stop_early: bool = False,
     min_pass: MinPass = None,
     min_item_pass: float | None = None,
@@ -96,83 +56,45 @@ def challenge(
     seed: int = 0,
     **options: Unpack[RunOptions],
 ) -> Verdict:
-    """Gate a candidate against a baseline, blocking a flipped item only if it keeps failing when asked again.
+    """Gate a candidate against a baseline, and ask it again for as long as the gate cannot tell.
 
-    The baseline is a saved run, best with `repeats=5`, or a source, which is then run and asked again too.
-    `stop_early` takes the items in an order shuffled by `seed`, and ends once the candidate is clearly worse.
+    An item that has only failed is asked again on its own, and the whole set up to five times in all. The baseline is a
+    saved run, best with `repeats=5`, or a source, which is then run and asked again too.
+
+    `only` is a part of the set to run, such as `sets.select(eval_set, tags="smoke")`; the rest then does not count as
+    missing. `stop_early` takes the items in an order shuffled by `seed`, and ends once the candidate is clearly worse.
     The limits are `gate`'s, and other options are `run_eval`'s.
     """
-    limits = Limits(
-        min_pass=min_pass,
-        min_item_pass=min_item_pass,
-        min_score=min_score,
-        max_mean_cost=max_mean_cost,
-        max_p95_latency=max_p95_latency,
-        allow_flips=allow_flips,
-        metrics=metrics,
-    )
+    limits, settings = Limits.among(locals()), read_options("challenge", **options)
     saved, sources = None, dict[Any, Any]({_BASELINE: baseline_source, name or _CANDIDATE: candidate_source})
-    if isinstance(baseline_source, pd.DataFrame) and "ok" in baseline_source:
-        saved, sources = one_run(baseline_source, "baseline"), {name: candidate_source}
-    checks, settings = Planner(checks).checks, read_options("challenge", **options)
-    if settings.resume and (saved is None or stop_early):
+    is_frame = isinstance(baseline_source, pd.DataFrame)
+    if isinstance(baseline_source, str | int | Path) or (is_frame and "ok" in baseline_source):  # type: ignore[operator]
+        saved, sources = usable_baseline(baseline_source), {name: candidate_source}  # type: ignore[arg-type]
+    elif settings.resume:
         raise EvalkitError(
-            "Only a challenge of a saved run, without stop_early, can be resumed. Run it again: a Model's first pass is "
-            "in the cache."
+            "Only a challenge of a saved run can be resumed. Run it again: a Model's answers are in the cache."
         )
-    suite = Suite(eval_set, checks, settings)
-    jobs = [Job(name, source, suite, settings) for name, source in sources.items()]
-    is_live = all(job.recorded is None for job in jobs)
-    require_scorable(suite.items, checks, jobs[-1].repeats, metrics, [*(min_score or {}), *(directions or {})])
-    strict = [layer for layer in ("format", "safety") if limits.floors.get(layer, 1) == 1]
-    asker = _Asker(sources, checks, dict(options), {str(item["id"]): item for item in suite.items}, strict)
-    runs = _in_batches(asker, saved, seed, allow_flips) if stop_early else asker.run(suite.items)
-    run, old = runs[-1], runs[0] if saved is None else saved
-    stopped = run["id"].nunique() < len(suite.items)
-    comparison = compare(_cut_to(old, run) if stopped else old, run, metrics=metrics, directions=directions)
-    # With repeats, the gate's own test of each item takes half of the items' share.
-    item_alpha = _drops.ITEM_ALPHA / (2 if jobs[-1].repeats > 1 else 1)
-    verdict = decide(
-        comparison.candidate,
-        comparison,
-        limits,
-        asks_again=is_live or saved is None,
-        rate_alpha=_drops.RATE_ALPHA / (2 if stop_early else 1),
-        item_alpha=item_alpha,
-    )
-    if stopped:
-        flips = comparison.tested[comparison.tested["change"] == "regressed"]
-        asked = f"{run['id'].nunique():,} of {len(suite.items):,} items"
-        verdict.reasons.insert(0, f"Clearly worse, so stopped after {asked}: {name_items(flips)}")
-        return verdict
-    if saved is None and len(crashed := old[old["error"] != ""]):
-        verdict.reasons.append(f"The baseline ended in an error: {name_items(crashed, 'error')}")
-    if allow_flips or (saved is not None and not is_live):
-        return verdict
-    watched, passed, samples = _to_ask_again(comparison, is_saved=saved is not None)
-    if watched and not is_live:
-        verdict.reasons.append(f"Flipped, and recorded answers cannot be asked again: {_name(verdict, watched)}")
-    elif watched and verdict.reasons:
-        verdict.notes.append(f"Not asked again, as the release is blocked anyway: {_name(verdict, watched)}")
-    if verdict.reasons or not is_live:
-        return verdict
-    try:
-        if saved is None:
-            verdict = _ask_both(asker, verdict, watched, item_alpha)
-        else:
-            verdict = _ask_candidate(asker, verdict, watched, (passed, samples), item_alpha)
-    except _Blocked as blocked:
-        verdict.reasons.append(str(blocked))
-    if asker.extra_calls:
-        cost = f", which makes {dollars(asker.spent)} spent in all" if asker.spent else ""
-        verdict.notes.append(f"Asking again took {plural(asker.extra_calls, 'call')}{cost}.")
-    return dataclasses.replace(verdict, extra_calls=asker.extra_calls)
+    checks = Planner(checks).checks
+    runner = Runner(sources, eval_set if only is None else only, checks, settings)
+    candidate = runner.jobs[-1]
+    require_scorable(candidate.suite.items, checks, candidate.repeats, limits)
+    if saved is not None and only is not None:
+        saved = _without_the_rest(saved, eval_set, candidate)
+    with runner:
+        contest = _Contest(runner, saved, limits)
+        notes = [] if saved is None else regrade(with_matching_ids(saved, as_run(candidate.frame())), checks, runner)
+        runner.fill(contest.until_clearly_worse(seed) if stop_early and contest.live else None)
+        verdict = contest.settle()
+    if extra_calls := sum(job.later_answers for job in runner.jobs):
+        spent = sum(job.spent for job in runner.jobs)
+        cost = f", which makes {dollars(spent)} spent in all" if spent > 0 else ""
+        notes.append(f"Asking again took {plural(extra_calls, 'call')}{cost}.")
+    return dataclasses.replace(verdict, notes=verdict.notes + notes, extra_calls=extra_calls)
 
 
-def require_scorable(
-    items: list[Item], checks: Checks, repeats: int | None, metrics: Metrics | None, names: list[str]
-) -> None:
+def require_scorable(items: list[Item], checks: Checks, repeats: int | None, limits: Limits) -> None:
     """Refuse, before any call, a metric that cannot be had from these items and a score that no check will give."""
+    metrics, names = limits.metrics, [*(limits.min_score or {}), *(limits.directions or {})]
     if not metrics and not names:
         return
     blank = run_eval({}, items, checks=checks, repeats=repeats or 1, history=False, progress=False, allow_ungraded=True)
@@ -185,88 +107,83 @@ def require_scorable(
             raise EvalkitError(f"{name!r} is no check's score and no metric. There are: {join_limited(known, 25)}.")
 
 
-def _cut_to(baseline: pd.DataFrame, run: pd.DataFrame) -> pd.DataFrame:
-    return baseline[baseline["id"].astype("str").isin(run["id"].astype("str"))]
+def _without_the_rest(baseline: pd.DataFrame, whole_set: EvalSet, candidate: Job) -> pd.DataFrame:
+    """Cut from the baseline the items that are left out on purpose, and note them in the run, for `gate`."""
+    rest = {str(item["id"]) for item in as_items(whole_set)} - {str(item["id"]) for item in candidate.suite.items}
+    left_out = baseline["id"].astype("str").isin(rest)
+    if left_out.all():
+        raise EvalkitError("The baseline has none of the chosen items. Record it again, with --accept or repeats=5.")
+    if left_out.any():
+        candidate.constants["left_out"] = ids_hash(baseline["id"][left_out])
+    return baseline[~left_out]
 
 
-def _in_batches(asker: _Asker, saved: pd.DataFrame | None, seed: int, allow_flips: bool) -> list[pd.DataFrame]:
-    """Run the sides on whole clusters in shuffled order, until the items run out or the candidate is clearly worse."""
-    clusters: dict[object, list[Item]] = {}
-    for key, item in asker.items.items():
-        clusters.setdefault((key,) if is_blank(item.get("cluster")) else str(item["cluster"]), []).append(item)
-    shuffled = random.Random(seed).sample(list(clusters.values()), len(clusters))  # sets are often grouped by topic
-    runs: list[pd.DataFrame] = []
-
-    def ask(start: int, stop: int) -> stats.Samples:
-        batch = asker.run([item for cluster in shuffled[start:stop] for item in cluster], history=False)
-        runs[:] = [stack(parts) for parts in zip(runs, batch, strict=True)] if runs else batch
-        sides = [runs[0] if saved is None else _cut_to(saved, runs[0]), runs[-1]]
-        if allow_flips:  # items may then change for good, and their repeats must not count as more evidence
-            sides = [side.drop_duplicates("id") for side in sides]
-        return compare(*sides).samples
-
-    _drops.until_clearly_worse(len(shuffled), ask)
-    place = {key: index for index, key in enumerate(asker.items)}
-    return [run.sort_values("id", key=lambda ids: ids.astype("str").map(place), kind="stable") for run in runs]
+def _result(row: Cells | None) -> float:
+    return float(row["ok"]) if row and not row.get("error") else np.nan
 
 
-def _to_ask_again(comparison: Comparison, *, is_saved: bool) -> tuple[Watched, Any, Any]:
-    """Choose the items that may have got worse. Give too how often the baseline was free of their faults, of how many."""
-    counts, keys = comparison.samples, comparison.tested["id"].astype("str").to_numpy()
-    flipped = _drops.worth_asking_again(counts) if is_saved else counts.differences < 0
-    watched = new_faults(comparison) | {key: {ANY_FAILURE} for key in keys[flipped]}
-    failing = comparison.candidate["id"][layer_results(comparison.candidate)["content"] == "fail"].astype("str")
-    watched |= {key: {ANY_FAILURE} for key in failing[~failing.isin(keys)]}  # items with no samples in the baseline
-    at = pd.Index(keys).get_indexer(pd.Index(list(watched), dtype=object))
-    passed = np.where(flipped, counts.passed_before, counts.before)
-    return watched, np.append(passed, 0)[at], np.append(counts.before, 0)[at]
+class _Contest:
+    """Asks the sides of one challenge. A saved baseline has no job, and recorded answers cannot be asked again."""
 
+    def __init__(self, runner: Runner, saved: pd.DataFrame | None, limits: Limits) -> None:
+        self.runner, self.saved, self.limits, self.candidate = runner, saved, limits, runner.jobs[-1]
+        self.live = [job for job in runner.jobs if job.recorded is None] if self.candidate.recorded is None else []
+        self.index_of = {str(item["id"]): index for index, item in enumerate(self.candidate.suite.items)}
 
-def _ask_candidate(asker: _Asker, verdict: Verdict, watched: Watched, counts: tuple[Any, Any], alpha: float) -> Verdict:
-    keys, items = np.array(list(watched), object), len(asker.items)
-    failing = _drops.keep_failing(
-        *counts,
-        len(verdict.run) // items,
-        alpha / items,
-        lambda at, repeats: asker.again(keys[at], watched, repeats)[0],
-    )
-    enough, is_new = counts[1] >= _drops.ENOUGH_SAMPLES, counts[1] == 0
-    if (failing & enough).any():
-        verdict.reasons.append(f"Confirmed by asking again: {_name(verdict, keys[failing & enough])}")
-    if (failing & is_new).any():
-        verdict.reasons.append(
-            f"Keeps failing, and has no result in the baseline: {_name(verdict, keys[failing & is_new])}"
-        )
-    if (doubtful := failing & ~enough & ~is_new).any():
-        verdict.reasons.append(
-            f"Kept failing when asked again, but unconfirmed: {_name(verdict, keys[doubtful])} The baseline has "
-            f"under {_drops.ENOUGH_SAMPLES} samples of each. Accept the baseline again, with --accept or repeats=5."
-        )
-    assert verdict.comparison
-    if unsteady := [key for key in verdict.comparison.regressed if str(key) not in watched]:
-        verdict.notes.append(f"Not asked again, as the samples show that they vary: {join_limited(unsteady)}.")
-    return _settled(asker, verdict, keys[failing & enough], keys[~failing])
+    def until_clearly_worse(self, seed: int) -> Iterator[list[tuple[Job, int]]]:
+        """Yield the rows of the first pass in batches, until the items run out or the candidate is clearly worse."""
+        jobs, layout = self.runner.jobs, as_run(self.candidate.frame())
+        tables = [np.full((len(self.index_of), job.repeats), np.nan) for job in jobs]
+        before = tables[0] if self.saved is None else samples_of_baseline(lined_up(self.saved, layout), layout)
+        # With allow_flips, items may change for good, so repeats and rewordings are no further evidence.
+        samples = 1 if self.limits.allow_flips else None
+        clusters = cluster_numbers(layout.drop_duplicates("id")) if self.limits.allow_flips else None
+        asked = 0
+        for batch in batches(self.candidate.suite.items, seed):
+            yield [(job, at) for index in batch for job in self.runner.scheduled for at in job.positions(index)]
+            asked += len(batch)
+            for job, table in zip(jobs, tables, strict=True):
+                table[batch] = [[_result(job.rows[at]) for at in job.positions(index)] for index in batch]
+            old, new = before[:, :samples], tables[-1][:, :samples]
+            paired = (old >= 0).any(axis=1) & (new >= 0).any(axis=1)
+            counts = stats.Samples.of(old[paired], new[paired], None if clusters is None else clusters[paired])
+            if asked < len(self.index_of) and paired.any() and counts.evidence_of_drop() >= STOP_EARLY_EVIDENCE:
+                self.candidate.constants |= {"stopped_after": asked, "stopped_by": "baseline"}
+                return
 
+    def settle(self) -> Verdict:
+        """Ask for what the gate's decision wants, until it has a verdict or wants nothing more."""
+        while True:
+            verdict, decision = self._verdict()
+            if verdict.result == "blocked" or self.runner.stop or not self.live:
+                return verdict
+            if single_items := self._single_items(verdict, decision):
+                self.runner.ask_again(single_items)  # these come first, as they may block for far fewer calls
+            elif decision.needs_pass:
+                self.runner.add_pass(self.live)
+            else:
+                return verdict
 
-def _ask_both(asker: _Asker, verdict: Verdict, watched: Watched, alpha: float) -> Verdict:
-    # Where both sides failed, the baseline may only have slipped.
-    failing = verdict.run["id"].astype("str")[~verdict.run["ok"].groupby(verdict.run["id"]).transform("any")]
-    if both := {key: {ANY_FAILURE} for key in failing if key not in watched}:
-        [failed_again] = asker.again(both, both, only=_BASELINE)
-        watched = watched | {key: both[key] for key, failed in zip(both, failed_again, strict=True) if not failed}
-    keys = np.array(list(watched), object)
-    confirmed = _drops.keep_flipping(len(keys), alpha, lambda at: asker.again(keys[at], watched))
-    if confirmed.any():
-        verdict.reasons.append(f"Confirmed by asking both sides again: {_name(verdict, keys[confirmed])}")
-    return _settled(asker, verdict, keys[confirmed], keys[~confirmed])
+    def _verdict(self) -> tuple[Verdict, Decision]:
+        run, old, faults = self.runner.frame(self.candidate), self.saved, []
+        if old is None:
+            old = self.runner.frame(self.runner.jobs[0])
+            old = old[old["id"].isin(run["id"])]
+            if len(crashed := old[errored(old) & ~old["error"].str.startswith(NOT_RUN)]):
+                faults = [f"The baseline ended in an error: {name_items(crashed, 'error')}"]
+        verdict, decision = verdict_on(run, None if errored(old).all() else old, self.limits)
+        if faults:
+            reasons = faults if verdict.lacks_evidence else faults + verdict.reasons
+            verdict = dataclasses.replace(verdict, reasons=reasons, lacks_evidence=False)
+        elif self.runner.stop and verdict.result != "blocked" and not errored(run).any():
+            ran_out = f"The gate needs more answers than it could get ({self.runner.stop})."
+            verdict = dataclasses.replace(verdict, reasons=[ran_out, *verdict.reasons], lacks_evidence=True)
+        return verdict, decision
 
-
-def _settled(asker: _Asker, verdict: Verdict, *keys: Any) -> Verdict:
-    confirmed, flaky = ([item["id"] for key, item in asker.items.items() if key in chosen] for chosen in map(set, keys))
-    if flaky:
-        verdict.notes.insert(0, f"{plural(len(flaky), 'item')} flipped but proved flaky: {join_limited(flaky, 20)}.")
-    return dataclasses.replace(verdict, confirmed=confirmed, flaky=flaky)
-
-
-def _name(verdict: Verdict, keys: Any) -> str:
-    return name_items(verdict.run[verdict.run["id"].astype("str").isin(list(keys)) & ~verdict.run["ok"]])
+    def _single_items(self, verdict: Verdict, decision: Decision) -> list[tuple[Job, int]]:
+        """List each job and item to ask again, once for each answer that is wanted."""
+        assert verdict.comparison
+        wanted = [(self.candidate, item) for item, times in decision.ask_candidate.items() for _ in range(times)]
+        wanted += [(baseline, item) for baseline in self.live[:-1] for item in decision.ask_baseline]
+        ids = items_in(verdict.comparison)["id"]
+        return [(job, self.index_of[str(ids[item])]) for job, item in wanted]

@@ -148,7 +148,7 @@ def test_a_lost_class_blocks_even_with_allow_flips():
     assert ek.gate(new, old, allow_flips=True, metrics=F1).passed
     lost = new.assign(ok=new.ok & (new.expected != "c3"), answer=new.answer.replace("c3", "c4"))
     [reason] = ek.gate(lost, old, allow_flips=True).reasons
-    assert reason.startswith("A class of expected clearly fell: c3 (")
+    assert reason.startswith("The 20 items that expect 'c3' fell from 85.0% to 0.0%")
     assert "under its floor" in ek.gate(lost, min_pass=0, metrics=F1, min_score={"f1": 0.85}).reasons[0]
 
 

@@ -71,19 +71,17 @@ def one_item(passed_before, before, passed_after, after):
 
 
 @given(*[st.integers(0, 12)] * 4)
-def test_one_items_exact_tests_are_fishers(passed_before, failed_before, passed_after, failed_after):
+def test_one_items_exact_test_is_fishers(passed_before, failed_before, passed_after, failed_after):
     samples = one_item(passed_before, passed_before + failed_before, passed_after, passed_after + failed_after)
     fisher = scipy.stats.hypergeom.cdf(
         passed_after, (samples.before + samples.after)[0], passed_before + passed_after, samples.after[0]
     )
-    assert [samples.p_of_drop(), samples.p_of_item_drops()[0]] == pytest.approx(
-        [np.nan_to_num(fisher, nan=1)] * 2, abs=1e-9
-    )
+    assert samples.p_of_item_drops()[0] == pytest.approx(np.nan_to_num(fisher, nan=1), abs=1e-9)
 
 
 def test_exact_tests_of_many_items():
     (old, new), once = np.repeat([[1, 0], [0, 1], [1, 1]], [16, 6, 100], axis=0).T, np.ones(122, int)
-    assert stats.Samples(old, once, new, once).p_of_drop() == pytest.approx(stats.mcnemar(16, 6, mid_p=False) / 2)
+    assert stats.Samples(old, once, new, once).p_of_drop() == pytest.approx(stats.mcnemar(16, 6) / 2)
     fives = np.full(4, 5)
     samples = stats.Samples(np.array([5, 3, 5, 4]), fives, np.array([0, 2, 5, 5]), fives)
     assert samples.p_of_item_drops()[0] == pytest.approx(1 - (1 - 1 / 252) ** 2)  # only two items could fall so far

@@ -15,8 +15,8 @@ from ..core._check import failed_checks
 from ..core._run import is_own_column, score_directions
 from ..errors import EvalkitError, join_limited, plural, shorten
 from ..store._find_runs import Run
-from ._drops import ALPHA, SCORE_ALPHA
-from ._drops import verdict_of as verdict_of
+from ._decision import ALPHA, SCORE_ALPHA
+from ._decision import verdict_of as verdict_of
 from ._pairs import CHANGES, PAIRED, cells_at, cells_differ, cluster_numbers, errored, one_run, pair, with_matching_ids
 from ._resample import Metrics, checked_metrics, paired_metric
 from ._summarize import require_columns, run_warnings, score_names
@@ -27,7 +27,7 @@ _SET_UP = ("source", "served_model", "prompt", "system", "settings", "judge_mode
 _WORDING = {"higher": {}, "lower": {"better": "worse", "worse": "better"}, None: {"better": "up", "worse": "down"}}
 _RESOLUTION = 0.02  # with no difference in sight, the size of change that more items are counted for
 _LATENCY_DRIFT = (0.1, 0.02)  # a share and seconds: whole runs differ by this much with nothing changed
-_USAGE = ("latency_s", "cost")  # the gate has limits for these, and blocks on no change in them
+USAGE = ("latency_s", "cost")  # the gate has limits for these, and blocks on no change in them
 _FEW_MOVES = 10  # with fewer, a score's interval allows for moves across its whole range
 _FEW_CLUSTERS = 5  # with fewer, no change reaches significance
 _ROWS_SHOWN = 10
@@ -132,7 +132,7 @@ class Comparison(markup.HtmlRepr):
         before, after = before[both], after[both]
         seen, unit = np.append(before, after), 0.0
         if self._is_pass_rate(name) or np.count_nonzero(after - before) < _FEW_MOVES:
-            is_share = name not in _USAGE and seen.min() >= 0 and seen.max() <= 1
+            is_share = name not in USAGE and seen.min() >= 0 and seen.max() <= 1
             unit = 1.0 if is_share else float(np.ptp(seen))
         test = stats.paired(after - before, unit=unit, clusters=self._clusters_at(both))
         return before.mean(), after.mean(), dataclasses.replace(test, n=len(before))
@@ -162,7 +162,7 @@ class Comparison(markup.HtmlRepr):
         for name, (usual, _, test) in rows.items():
             direction = self.directions[name]
             # What can block a release is called at its share of the gate's false alarms, so that the two agree.
-            alpha = 2 * SCORE_ALPHA if direction and name not in _USAGE else ALPHA
+            alpha = 2 * SCORE_ALPHA if direction and name not in USAGE else ALPHA
             verdict = verdict_of(test, table["p_value"][name], alpha)
             drift = max(_LATENCY_DRIFT[0] * usual, _LATENCY_DRIFT[1]) if name == "latency_s" else 0
             if min(map(abs, test.interval)) < drift:
@@ -178,7 +178,7 @@ class Comparison(markup.HtmlRepr):
         return {
             str(name): f"{name} went from {row['before']:,.3g} to {row['after']:,.3g}"
             for name, row in self.scores[self.scores["verdict"] == "worse"].iterrows()
-            if name not in _USAGE and not (row["is_pass_rate"] and self.rate_verdict == "worse")
+            if name not in USAGE and not (row["is_pass_rate"] and self.rate_verdict == "worse")
         }
 
     def by(self, column: str) -> pd.DataFrame:
@@ -215,6 +215,16 @@ class Comparison(markup.HtmlRepr):
                 notes.append(f"{plural(len(ids), 'item')} {change}, so not paired: {join_limited(ids)}.")
         if (no_verdict := len(self.ids("ungraded"))) and self.n:
             notes.append(f"{plural(no_verdict, 'item')} ungraded, so not counted.")
+        if self.samples.clusters is not None and self.test.n < _FEW_CLUSTERS:
+            notes.append(f"The items form only {plural(self.test.n, 'cluster')}, too few to call a change in the rate.")
+        if errors := int(errored(self.candidate).sum()):
+            notes.append(f"The candidate has {plural(errors, 'error row')}, counted as not passed.")
+        return notes + self.cautions
+
+    @functools.cached_property
+    def cautions(self) -> list[str]:
+        """Give the notes that are about the two runs, and not about how their items were paired and counted."""
+        notes = []
         old, new = (set(_distinct(frame, "checks").split(", ")) for frame in (self.baseline, self.candidate))
         if differing := sorted({entry.rpartition(":")[0] for entry in old ^ new if entry}):
             notes.append(
@@ -225,15 +235,9 @@ class Comparison(markup.HtmlRepr):
             now = cells_at(self.candidate, str(name), self.pairs["row_after"].to_numpy())
             if moved := cells_differ(was, now).sum():
                 notes.append(f"{name} differs in {plural(moved, 'paired item')}, which matters if the source reads it.")
-        if self.samples.clusters is not None and self.test.n < _FEW_CLUSTERS:
-            notes.append(f"The items form only {plural(self.test.n, 'cluster')}, too few to call a change in the rate.")
-        sides = (
-            ("baseline", self.baseline, "left out as no evidence"),
-            ("candidate", self.candidate, "counted as not passed"),
-        )
-        for side, frame, treated in sides:
-            if errors := int(errored(frame).sum()):
-                notes.append(f"The {side} has {plural(errors, 'error row')}, {treated}.")
+        if errors := int(errored(self.baseline).sum()):
+            notes.append(f"The baseline has {plural(errors, 'error row')}, left out as no evidence.")
+        for side, frame in (("baseline", self.baseline), ("candidate", self.candidate)):
             notes += [f"{side.capitalize()}: {caution}" for caution in run_warnings(frame)]
         return notes
 
@@ -323,7 +327,7 @@ def compare(
     """
     new = one_run(candidate, "candidate")
     old = with_matching_ids(one_run(baseline, "baseline"), new)
-    metrics = checked_metrics(metrics, {*score_names(new), *_USAGE})
+    metrics = checked_metrics(metrics, {*score_names(new), *USAGE})
     known = dict.fromkeys(metrics, "higher") | _directions_of(new)
     for name, direction in (directions or {}).items():
         if name not in known or direction not in _WORDING:
@@ -357,7 +361,7 @@ def _directions_of(run: pd.DataFrame) -> dict[str, str | None]:
     for name in score_names(run):
         is_measure = f"{name}_" in measures or (name not in checks and name.startswith(measures))
         known[name] = {1: "higher", -1: "lower", 0: None}[declared.get(f"score_{name}", int(not is_measure))]
-    return known | {name: "lower" for name in _USAGE if name in run}
+    return known | {name: "lower" for name in USAGE if name in run}
 
 
 def _tests_table(rows: Mapping[Any, tuple[float, float, stats.Paired]], index: str) -> pd.DataFrame:

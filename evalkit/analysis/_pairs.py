@@ -15,8 +15,8 @@ CHANGES = ("regressed", "removed", "edited", "added", "improved", "ungraded", "u
 PAIRED = ("regressed", "improved", "unchanged")
 
 
-def one_run(run: object, role: str) -> pd.DataFrame:
-    frame = find_run(run, role)
+def one_run(run: object, role: str, *, every_row: bool = False) -> pd.DataFrame:
+    frame = find_run(run, role, every_row=every_row)
     if len(names := frame["run"].unique()) > 1:
         raise EvalkitError(
             f"The {role} holds several runs ({join_limited(names)}). Pick one: frame[frame.run == {names[0]!r}]."
@@ -106,11 +106,12 @@ def pair(baseline: pd.DataFrame, candidate: pd.DataFrame) -> pd.DataFrame:
         cells[rows_after < 0] = cells_at(baseline, name, rows_before[rows_after < 0])
         return cells
 
-    edited = _differ(before("item_hash"), after("item_hash")) | _differ(before("question"), after("question"))
+    reworded = _differ(before("question"), after("question"))
     used_before, used_after = before("variables"), after("variables")
     for at in np.flatnonzero(_differ(used_before, used_after)):
         was, now = json.loads(used_before[at]), json.loads(used_after[at])
-        edited[at] |= any(str(was[name]) != str(now[name]) for name in was.keys() & now.keys())
+        reworded[at] |= any(str(was[name]) != str(now[name]) for name in was.keys() & now.keys())
+    edited = reworded | _differ(before("item_hash"), after("item_hash"))
     for name in {*fields_read(baseline), *fields_read(candidate)}:
         edited |= cells_differ(before(name), after(name))
     no_verdict = (old["ungraded"].eq(True) | new["ungraded"].eq(True)).to_numpy()
@@ -129,6 +130,7 @@ def pair(baseline: pd.DataFrame, candidate: pd.DataFrame) -> pd.DataFrame:
         **{name: after(name) for name in ("missing", "reason")},
         **{f"{name}_before": old[name].fillna(0).to_numpy(int) for name in ("samples", "passed", "errors")},
         **{f"{name}_after": new[name].fillna(0).to_numpy(int) for name in ("samples", "passed", "errors")},
+        "reworded": reworded,
         "row_before": rows_before,
         "row_after": rows_after,
     }

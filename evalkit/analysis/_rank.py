@@ -8,7 +8,7 @@ import pandas as pd
 from .. import stats
 from ..errors import EvalkitError, join_limited
 from ..store._find_runs import Runs, find_matrix
-from ._drops import verdict_of
+from ._decision import verdict_of
 from ._pairs import cluster_numbers, stopped_by, ungraded
 from ._summarize import summarize
 

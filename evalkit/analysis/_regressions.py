@@ -1,7 +1,5 @@
-"""Find what got worse since the baseline (items, classes or the whole run), and word it as the gate's reasons."""
+"""Put a `Decision` into words: what got worse, what cannot be told yet, and what is only worth a note."""
 
-import functools
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,114 +7,142 @@ import numpy as np
 import pandas as pd
 
 from .._utils.markup import percent
-from ..core._check import failed_checks, missing_phrases
+from ..core._run import asked_again
 from ..errors import join_limited, plural, shorten
-from . import _drops
 from ._compare import Comparison
-from ._pairs import errored
-
-ANY_FAILURE = ""
-EXAMPLES = 5
-
-
-def faults(run: pd.DataFrame, rows: Any = slice(None)) -> Iterator[tuple[str, frozenset[str]]]:
-    """Give the id of each of these rows as text, and what is wrong with it: its failed checks and missing phrases."""
-    keys, *cells = (np.asarray(run[name])[rows].tolist() for name in ("id", "ok", "failed", "missing"))
-    return zip(map(str, keys), map(_faults_of, *cells), strict=True)
+from ._decision import ENOUGH_SAMPLES, Decision, Evidence
+from ._evidence import items_in
+from ._verdict import EXAMPLES, name_items
 
 
-@functools.lru_cache(1024)
-def _faults_of(ok: bool, failed: str, missing: str) -> frozenset[str]:
-    return frozenset(() if ok else (ANY_FAILURE, *failed_checks(failed), *missing_phrases(missing)))
+class Regressions:
+    """The gate's sentences on the change since the baseline. `items` has a row for each of the evidence's items."""
 
+    def __init__(self, comparison: Comparison, evidence: Evidence, decision: Decision, run: pd.DataFrame) -> None:
+        self.comparison, self.evidence, self.decision = comparison, evidence, decision
+        items = items_in(comparison)
+        self.items = items.assign(before=_means(evidence.before), after=_means(evidence.after))
+        self.paired = self.items.dropna(subset=["before", "after"])
+        self.new = self.items[self.items["before"].isna() & self.items["after"].notna()]
+        changes = (self.paired["after"] - self.paired["before"]).sort_values(kind="stable")
+        self.fell = changes.index[changes < 0].tolist()  # those that fell most come first
+        self.was_asked_again = items["id"].isin(run["id"][asked_again(run)]).to_numpy()
+        self._flaky = np.flatnonzero(self.was_asked_again & (evidence.streak == 0) & (self.items["after"] < 1)).tolist()
+        self._flaky = [item for item in self._flaky if item not in decision.worse_items]
+        self.confirmed, self.flaky = (list(items["id"].take(at)) for at in (decision.worse_items, self._flaky))
 
-def new_faults(comparison: Comparison) -> dict[str, set[str]]:
-    """Find the tested items on which every answer has a fault that none had in the baseline, and give those faults."""
-    tested, old, new = comparison.tested, comparison.baseline, comparison.candidate
-    never = set(map(str, tested["id"][(tested["after"] == 0) & (tested["errors_after"] == 0)].tolist()))
-    had, has = defaultdict[str, set[str]](set), defaultdict[str, list[frozenset[str]]](list)
-    for key, found in faults(old, ~old["ok"] & ~errored(old)):
-        had[key] |= found
-    for key, found in faults(new, ~new["ok"]):
-        if key in never and had[key] != {ANY_FAILURE}:  # a frame made by hand does not say how an item failed
-            has[key].append(found - had[key])
-    return {key: set().union(*each) for key, each in has.items() if all(each)}
+    def reasons(self) -> Iterator[str]:
+        """Say what is worse."""
+        decision, items, was_asked_again = self.decision, self.items, self.was_asked_again
+        worse, failing = items.take(decision.worse_items), items.take(decision.failing_items)
+        for what, rows in (
+            ("Broken, and confirmed by asking again", worse[was_asked_again[worse.index]]),
+            ("Passes less often than in the baseline, by more than noise", worse[~was_asked_again[worse.index]]),
+            ("New failure", failing[failing["before"].notna()]),
+            ("Never passed, and has no result in the baseline", failing[failing["before"].isna()]),
+        ):
+            if len(rows):
+                yield f"{what}: {name_items(rows)}"
+        named = {*decision.worse_items, *decision.failing_items}
+        if decision.rate_fell is not None:
+            others = items.take([item for item in self.fell if item not in named])
+            said = f"The pass rate fell {_span(self.paired)}, which is more than noise ({_p(decision.rate_fell)})."
+            yield said + (f" Items that fell: {name_items(others)}" if len(others) else "")
+        if decision.new_items_fell is not None:
+            failed = self.new[self.new["after"] < 1].sort_values("after", kind="stable")
+            yield f"{self._new_items()}, which is more than noise ({_p(decision.new_items_fell)}): {name_items(failed)}"
+        for number in decision.worse_classes:
+            rows = self.paired[self.evidence.classes[self.paired.index] == number]
+            if (label := shorten(str(rows["expected"].iloc[0]), 60)) != "":
+                yield f"The {plural(len(rows), 'item')} that expect {label!r} fell {_span(rows)}, which is more than noise."
+        yield from map(self._score, self._worse_scores())
+        if self.comparison.metrics and not self.items["errors_after"].any():
+            for name, change in self.comparison.worse_scores.items():
+                if name in self.comparison.metrics:
+                    yield f"The metric {change}, which is worse by more than noise."
 
+    def _worse_scores(self) -> list[str]:
+        """Leave out a check's own pass rate where it only repeats the fall of the whole."""
+        names, tables = self.decision.worse_scores, self.evidence.scores
+        if self.decision.rate_fell is None:
+            return names
+        return [name for name in names if not np.isin(np.nan_to_num(np.hstack(tables[name])), (0, 1)).all()]
 
-def single_items(comparison: Comparison, failing: Any, alpha: float, asks_again: bool) -> tuple[list[str], list[str]]:
-    """Give the reasons and the notes on single items. `failing` marks the candidate's rows that fail on content."""
-    run, tested, samples = comparison.candidate, comparison.tested, comparison.samples
-    clear, always = _drops.item_drops(samples, alpha), (samples.differences == -1) & (tested["errors_after"] == 0)
-    reasons, notes = [], []
-    if (clear & always).any():
-        reasons.append(f"Went from always passing to always failing: {name_items(tested[clear & always])}")
-    if (clear & ~always).any():
-        reasons.append(f"Passes clearly less often than in the baseline: {name_items(tested[clear & ~always])}")
-    keys = tested["id"].astype("str")
-    broke = keys.isin(new_faults(comparison)).to_numpy()
-    if len(known := tested[(tested["passed_before"] == 0) & ~broke & failing[tested["row_after"]]]):
-        notes.append(f"Already failing in the baseline: {join_limited(known['id'])}.")
-    if asks_again:
-        return reasons, notes
-    if len(tested) < len(comparison.table) and len(unmatched := run[failing & ~run["id"].astype("str").isin(keys)]):
-        reasons.append(f"New content failure: {name_items(unmatched)}")
-    # A lone flip of a judge's verdict is left to the quality floor.
-    enough = np.minimum(samples.before, samples.after) >= _drops.ENOUGH_SAMPLES
-    doubtful = broke & ~clear & (enough | failing[tested["row_after"]])
-    once = (samples.after == 1) & run["source"].isin(["recorded", ""]).to_numpy()[tested["row_after"]]
-    if (doubtful & once).any():
-        reasons.append(f"New content failure: {name_items(tested[doubtful & once])}")
-    if (live := doubtful & ~once).any():
-        what = "New content failure, unconfirmed"
-        if enough[live].all() and always[live].all():
-            what = "Unconfirmed, but went from always passing to always failing"
-        reasons.append(
-            f"{what}: {name_items(tested[live])} That rests on {_count_samples(samples.before[live])} of the baseline and "
-            f"{_count_samples(samples.after[live])} of this run, too few to rule out chance in this set; challenge() "
-            "asks again to tell a break from a flake."
+    def _score(self, name: str) -> str:
+        before, after = map(_means, self.evidence.scores[name])
+        sign = 1 if self.comparison.directions[name] == "higher" else -1
+        change = pd.Series(after - before).dropna()
+        worst = change[change < 0].nsmallest(EXAMPLES).index
+        falls = [f"{self.items['id'][at]} ({sign * before[at]:,.3g} to {sign * after[at]:,.3g})" for at in worst]
+        was, now = (sign * side[change.index].mean() for side in (before, after))
+        said = f"The score {name} went from {was:,.3g} to {now:,.3g}, which is worse by more than noise."
+        return f"{said} It changed most on {join_limited(falls)}."
+
+    def _new_items(self) -> str:
+        return (
+            f"The {plural(len(self.new), 'item')} with no result in the baseline passed "
+            f"{percent(self.new['after'].mean())} of the time, against the baseline's {percent(self._usual_rate())}"
         )
-    if len(slipped := tested[(samples.differences < 0) & ~clear & ~doubtful & (samples.before + samples.after > 2)]):
-        notes.append(f"Passed less often than in the baseline, which may be chance: {join_limited(slipped['id'])}.")
-    return reasons, notes
+
+    def _usual_rate(self) -> float:
+        return float(_means(self.evidence.baseline).mean()) if len(self.evidence.baseline) else 1.0
+
+    def doubts(self) -> Iterator[str]:
+        """Say what the samples cannot tell yet."""
+        doubtful, evidence = self.decision.doubtful_items, self.evidence
+        if doubtful:
+            samples = evidence.samples[doubtful]
+            advice = " Record more answers to each." if evidence.recorded else ""
+            if not evidence.recorded and not self.decision.ask_candidate:
+                advice = f" It takes {ENOUGH_SAMPLES} in the baseline: accept it again, with --accept or repeats=5."
+            yield (
+                f"Failed every time, but with too few samples to rule out chance: {name_items(self.items.take(doubtful))} "
+                f"The baseline has {_count(samples)} of each, and this run {_count(evidence.streak[doubtful])}.{advice}"
+            )
+        elif self.decision.needs_pass:
+            change = f"The pass rate went {_span(self.paired)}" if self.fell else self._new_items()
+            yield f"{change}. That may be chance or a real drop."
+        old_items = self.comparison.baseline["id"].nunique()
+        if len(evidence.baseline) < old_items / 2 and self.new["after"].mean() < self._usual_rate():
+            yield (
+                f"Only {len(evidence.baseline):,} of the baseline's {plural(old_items, 'item')} have a graded answer, "
+                "too few to compare with. Accept the baseline again."
+            )
+
+    def notes(self, *, doubts_shown: bool) -> Iterator[str]:
+        """Name the other items that fail, each once, and none that a reason has named."""
+        decision, ids = self.decision, self.items["id"]
+        named = {*decision.worse_items, *decision.failing_items, *(decision.doubtful_items if doubts_shown else ())}
+        named.update(self.fell if decision.rate_fell is not None or self.evidence.classes is not None else ())
+        named.update(self.new.index if decision.new_items_fell is not None else ())
+        is_known = (self.items["before"] == 0) & (self.evidence.streak > 0) & (self.evidence.clean == 0)
+        for what, items in (
+            ("Failed, then passed when asked again, so flaky", self._flaky),
+            ("Passed less often than in the baseline, which may be chance", [*self.fell, *decision.doubtful_items]),
+            ("Already failing in the baseline", np.flatnonzero(is_known).tolist()),
+        ):
+            if unnamed := [item for item in dict.fromkeys(items) if item not in named]:
+                yield f"{what}: {join_limited(ids.take(unnamed))}."
+                named.update(unnamed)
+        if len(reworded := self.paired["id"][self.paired["reworded"]]):
+            yield f"Reworded, and compared with the answers to the old wording: {join_limited(reworded)}."
+        if new := [item for item in self.new.index if item not in named]:
+            yield f"No result in the baseline, so held to its pass rate: {join_limited(ids.take(new))}."
 
 
-def _count_samples(counts: Any) -> str:
-    most = plural(counts.max(), "sample")
-    return most if counts.min() == counts.max() else f"{counts.min()} to {most}"
+def _means(table: Any) -> Any:
+    with np.errstate(invalid="ignore"):
+        return np.nansum(table, axis=1) / np.isfinite(table).sum(axis=1)
 
 
-def fallen_classes(comparison: Comparison) -> Iterator[str]:
-    from ..rules._expected import normalize_label
-
-    tested = comparison.tested
-    texts, distinct = pd.factorize(tested["expected"].astype("str"))
-    classes = pd.factorize(np.array([normalize_label(text) for text in distinct], object))[0][texts]
-    fallen = [tested[classes == number] for number in _drops.class_drops(comparison.samples, classes)]
-    described = [
-        f"{shorten(str(label), 60)} ({percent((items['after'] - items['difference']).mean())} to "
-        f"{percent(items['after'].mean())} of {plural(len(items), 'item')})"
-        for items in fallen
-        if (label := items["expected"].iloc[0]) != ""
-    ]
-    if described:
-        yield f"A class of expected clearly fell: {join_limited(described)}."
+def _span(items: pd.DataFrame) -> str:
+    return f"from {percent(items['before'].mean())} to {percent(items['after'].mean())}"
 
 
-def whole_run(comparison: Comparison, alpha: float, *, exact: bool) -> Iterator[str]:
-    if (p_value := _drops.rate_drop(comparison.samples, alpha, exact=exact)) is not None:
-        chance = f"p = {p_value:.2g}" if p_value >= 1e-6 else "p < 0.000001"
-        noise = "noise explains"
-        if comparison.rate_verdict != "worse":  # the comparison asks about all such items, which takes more of them
-            noise = "the repeats of these items vary, though they are too few to speak for others"
-        drop = f"{-100 * comparison.difference:.1f} points, more than {noise} (one-sided {chance})"
-        yield f"The pass rate fell by {drop}: {join_limited(comparison.regressed)}."
-    if comparison.worse_scores:
-        yield f"A score is clearly worse: {join_limited(comparison.worse_scores.values())}."
+def _p(p_value: float) -> str:
+    return f"p = {p_value:.2g}" if p_value >= 1e-4 else "p < 0.0001"
 
 
-def name_items(rows: pd.DataFrame, column: str = "reason") -> str:
-    """List the first few items with their reasons, and the ids of more."""
-    rows = rows.drop_duplicates("id")
-    first = zip(rows["id"][:EXAMPLES], rows[column][:EXAMPLES], strict=True)
-    told = "; ".join(f"{key} ({shorten(' '.join(why.split()), 160)})" if why else str(key) for key, why in first)
-    return told + (f"; also {join_limited(rows['id'][EXAMPLES:], 20)}." if len(rows) > EXAMPLES else ".")
+def _count(samples: Any) -> str:
+    most = plural(samples.max(), "sample")
+    return most if samples.min() == samples.max() else f"{samples.min()} to {most}"

@@ -9,7 +9,7 @@ import pandas as pd
 
 from .. import stats
 from .._utils.markup import duration
-from ..core._run import OWN_COLUMNS
+from ..core._run import OWN_COLUMNS, asked_again
 from ..errors import EvalkitError, join_limited, plural
 from ..store._find_runs import Runs, find_matrix
 from ._pairs import cluster_numbers, errored, stopped_note, ungraded
@@ -25,18 +25,21 @@ def summarize(run: Runs, by: str | Sequence[str] | None = None, *, metrics: Metr
     Each score and each of `metrics`, such as `{"f1": metrics.f1()}`, has its interval in `low_NAME` and `high_NAME`.
     `cost` is what the answers cost when first made, cached and resumed ones too. `spent` is what this run paid in all.
     """
-    frame = find_matrix(run)
+    paid = find_matrix(run, every_row=True)
+    again = asked_again(paid)
+    frame = paid[~again].copy() if again.any() else paid
     if frame.empty:
         raise EvalkitError("The run has no rows.")
     chosen = [by] if isinstance(by, str) else list(by or ())
     require_columns(frame, chosen)
     groups = list(dict.fromkeys(["run", *chosen] if frame["run"].nunique() > 1 or not chosen else chosen))
-    group = frame.groupby(groups, sort=False, dropna=False).ngroup()
+    paid_group = paid.groupby(groups, sort=False, dropna=False).ngroup()
+    group = paid_group[~again]
 
     def total(values: "pd.Series[Any]") -> "pd.Series[Any]":
         return values.groupby(group).sum()
 
-    table = frame[groups].set_index(group)[~group.duplicated().to_numpy()]
+    table: pd.DataFrame = frame[groups].set_index(group)[~group.duplicated().to_numpy()]
     no_verdict = ungraded(frame)
     frame["ok"] &= ~no_verdict
     parts: list[Any] = [rows for _, rows in sorted(group.groupby(group).indices.items())]
@@ -68,8 +71,8 @@ def summarize(run: Runs, by: str | Sequence[str] | None = None, *, metrics: Metr
     if "latency_s" in frame and frame["latency_s"].notna().any():
         timed = frame[["latency_s", "error", "answer"]]
         table["median_latency_s"] = [latency_quantiles(timed.take(rows), [0.5])[0] for rows in parts]
-    for name, costs in cost_columns(frame).items():
-        table[name] = total(costs).mask(total(costs.isna()) > 0)
+    for name, costs in cost_columns(paid).items():  # money counts the answers from asking single items again too
+        table[name] = costs.groupby(paid_group).sum().mask(costs.isna().groupby(paid_group).any())
     if "cached" in frame:
         table["cached"] = total(frame["cached"].eq(True))
     if "stopped_after" in frame:

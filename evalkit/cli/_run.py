@@ -13,194 +13,131 @@ from .._utils.markup import printable
 from ..core._check import Item
 from ..errors import EvalkitError, join_limited, plural
 from ..files._write import require_writable
-from ._arguments import check_from, imported, key_value, text_of, value_of
-from ._gate import (
-    AllowFlips,
-    CostLimit,
-    Directions,
-    Floors,
-    ItemFloor,
-    LatencyLimit,
-    Metrics,
-    Reports,
-    ScoreFloors,
-    exit_by,
-    limits_from,
-    print_figures,
-    require_reports,
-    saved_run,
-    scoring_from,
-    write_reports,
-)
+from ._arguments import imported
+from ._flags import with_flag_groups
+from ._gate import GateFlags, Reports, finish, require_reports, saved_run
+from ._run_flags import BaselineFlags, CheckFlags, ItemFlags, RunningFlags, SourceFlags
 
 BASELINE_REPEATS = 5
 
 
-def _option(panel: str, text: str, *names: str) -> Any:
-    return Option(*names, help=text, rich_help_panel=panel)
-
-
+@with_flag_groups
 def run(
     eval_set: Annotated[Path, Argument(metavar="SET", help="The eval-set file.")],
-    answers: Annotated[
-        Path | None, _option("Source", "Recorded answers: rows of id and answer, or a saved run.")
-    ] = None,
-    answer_column: Annotated[str, _option("Source", "The column or dotted path of --answers to read.")] = "answer",
-    task: Annotated[str | None, _option("Source", "A function of the item, as module:function.")] = None,
-    model: Annotated[str | None, _option("Source", "PROVIDER:NAME, such as openai:gpt-6-luna.")] = None,
-    prompt: Annotated[str | None, _option("Source", "The model's prompt template, or its file.")] = None,
-    system: Annotated[str | None, _option("Source", "The model's system text, or its file.")] = None,
-    base_url: Annotated[str | None, _option("Source", "The URL of a compatible server.")] = None,
-    setting: Annotated[list[str] | None, _option("Source", "A model setting such as temperature=0.")] = None,
-    price: Annotated[tuple[float, float] | None, _option("Source", "Dollars per million tokens, in and out.")] = None,
-    check: Annotated[list[str] | None, _option("Checks", "A rule's name, or a function as module:function.")] = None,
-    judge: Annotated[str | None, _option("Checks", "A model that judges each answer.")] = None,
-    rubric: Annotated[str | None, _option("Checks", "The judge's rubric or its file; else each item's own.")] = None,
-    judge_base_url: Annotated[str | None, _option("Checks", "The URL of the judge's server.")] = None,
-    only: Annotated[list[str] | None, _option("Items", "Keep items such as tags=smoke.", "--filter")] = None,
-    first: Annotated[int | None, Option(min=1, help="Keep the first N items.", rich_help_panel="Items")] = None,
-    encoding: Annotated[str | None, _option("Items", "The files' encoding, if it is guessed wrongly.")] = None,
-    columns: Annotated[
-        list[str] | None, _option("Items", "Map a header, dotted path or position: turns.0=question.")
-    ] = None,
-    no_header: Annotated[
-        bool, _option("Items", "The files have no header: give --columns 0=question.", "--no-header")
-    ] = False,
-    sheet: Annotated[str | None, _option("Items", "The sheet of an .xlsx file.")] = None,
-    baseline: Annotated[
-        str | None, _option("Baseline", "A saved run. A model or task is asked again on each flip.")
-    ] = None,
-    accept: Annotated[bool, _option("Baseline", "Save this run as the new --baseline.", "--accept")] = False,
-    challenge_prompt: Annotated[str | None, _option("Baseline", "Challenge this earlier prompt.")] = None,
-    challenge_system: Annotated[str | None, _option("Baseline", "Challenge this earlier system text.")] = None,
-    challenge_model: Annotated[str | None, _option("Baseline", "Challenge this earlier model.")] = None,
-    challenge_task: Annotated[str | None, _option("Baseline", "Challenge this earlier function.")] = None,
-    stop_early: Annotated[bool, _option("Baseline", "End a clearly lost challenge early.", "--stop-early")] = False,
-    repeats: Annotated[int | None, _option("Running", "How often to ask each item: 1, or 5 with --accept.")] = None,
-    concurrency: Annotated[int | None, _option("Running", "Calls at a time.", "--concurrency", "-j")] = None,
-    cache: Annotated[bool, _option("Running", "Use the call cache.")] = True,
-    timeout: Annotated[float, _option("Running", "Seconds for one call.")] = 300,
-    retries: Annotated[int, _option("Running", "Further attempts at a failed call.")] = 4,
-    requests_per_minute: Annotated[float | None, _option("Running", "A limit for each model.")] = None,
-    max_cost: Annotated[float | None, _option("Running", "Stop before spending more dollars.")] = None,
-    dry_run: Annotated[bool, _option("Running", "Only count the calls and estimate the cost.", "--dry-run")] = False,
-    name: Annotated[str | None, _option("Running", "The run's name in the history.")] = None,
-    resume: Annotated[bool, _option("Running", "Go on with the last run of that name.", "--resume")] = False,
+    source: SourceFlags,
+    grading: CheckFlags,
+    reading: ItemFlags,
+    against: BaselineFlags,
+    running: RunningFlags,
+    gating: GateFlags,
     output: Annotated[Path | None, Option("--output", "-o", help="Save the run as JSON Lines.")] = None,
     report: Reports = None,
-    min_pass: Floors = None,
-    min_item_pass: ItemFloor = None,
-    min_score: ScoreFloors = None,
-    max_mean_cost: CostLimit = None,
-    max_p95_latency: LatencyLimit = None,
-    allow_flips: AllowFlips = False,
-    metric: Metrics = None,
-    direction: Directions = None,
 ) -> None:
     """Run an eval set and exit by the gate."""
-    from .._challenge import require_scorable
-    from ..analysis._pairs import one_run
-    from ..files._answers import is_saved_run, load_both
-    from ..store._run_files import require_run_path
-
-    if sum(given is not None for given in (answers, task, model)) != 1:
-        raise EvalkitError("Give one source: --answers FILE, --model NAME or --task module:function.")
-    earlier = {"prompt": challenge_prompt, "system": challenge_system, "model": challenge_model}
-    challenging = bool(challenge_task or any(earlier.values()))
-    asks_again = challenging or bool(baseline and not answers and not accept)
-    for wrong, message in (
-        (
-            not model and (prompt or system or base_url or setting or price or any(earlier.values())),
-            "Those options need --model.",
-        ),
-        (not judge and (rubric or judge_base_url), "--rubric and --judge-base-url need --judge."),
-        (accept and not baseline, "--accept needs --baseline FILE, to know where to save."),
-        (accept and (only or first), "A baseline holds the whole set, so --accept takes no --filter or --first."),
-        (challenging and (baseline or dry_run), "The --challenge options take no --baseline or --dry-run."),
-        (
-            stop_early and not asks_again,
-            "--stop-early needs --model or --task, with --baseline or a --challenge option.",
-        ),
-        (output and baseline and output.resolve() == Path(baseline).resolve(), "To replace a baseline, use --accept."),
-    ):
-        if wrong:
-            raise EvalkitError(message)
-    limits = limits_from(min_pass, min_item_pass, min_score, max_mean_cost, max_p95_latency, allow_flips)
-    limits |= scoring_from(metric, direction)
+    _refuse_conflicts(source, reading, against, running, output)
+    limits = gating.options()
     require_reports(report)
-    for path in filter(None, (output and str(output), baseline if accept else None)):
-        require_writable(require_run_path(path))
-    reading: dict[str, Any] = {"encoding": encoding, "sheet": sheet, "header": not no_header}
-    reading["columns"] = dict(map(key_value, columns or []))
-    source: Any
-    if answers and not is_saved_run(answers):
-        everything, source = load_both(eval_set, answers, column=answer_column, **reading)
-    else:
-        everything, source = ek.load_set(eval_set, **reading), ek.load_run(answers) if answers else None
-    items = _select(everything, only or [])[:first]
-    old: Any = None
-    if baseline and (not accept or Path(baseline).exists()):
-        try:
-            old = one_run(saved_run(baseline), "baseline")
-        except EvalkitError as error:
-            raise error if Path(baseline).exists() else EvalkitError(f"{error} Record it with --accept.") from None
-    if old is not None:  # items that the filters left out are not missing
-        left_out = {str(item["id"]) for item in everything} - {str(item["id"]) for item in items}
-        old = old[~old["id"].astype("str").isin(left_out)]
-
-    def model_with(**texts: str | None) -> ek.Model:
-        label = texts.pop("model", None) or model or ""
-        settings = {key: value_of(value) for key, value in map(key_value, setting or [])}
-        settings |= {"price": {"input": price[0], "output": price[1]}} if price else {}
-        templates = {"prompt": text_of(texts.get("prompt") or prompt), "system": text_of(texts.get("system") or system)}
-        return ek.Model(label, base_url=base_url, **templates, **settings)  # type: ignore[arg-type]
-
-    if not answers:
-        source = imported(task) if task else model_with()
-    checks = [check_from(spec) for spec in check or []]
-    if judge:
-        checks.append(ek.judge(text_of(rubric), ek.Model(judge, base_url=judge_base_url)))
-    if accept and not answers and repeats is None:
-        repeats = BASELINE_REPEATS
-        print(
-            f"A baseline takes {repeats} samples of each item, {len(items) * repeats:,} in all. --repeats changes that."
-        )
-    options: dict[str, Any] = {"repeats": repeats, "concurrency": concurrency}
-    options = {key: value for key, value in options.items() if value is not None}
-    options |= {"checks": checks, "cache": cache, "timeout": timeout, "retries": retries, "name": name}
-    options |= {"requests_per_minute": requests_per_minute, "max_cost": max_cost, "resume": resume}
-    if dry_run:
-        print(ek.dry_run(source, items, **options))
+    _require_run_paths(output, against.baseline if against.accept else None)
+    whole_set, recorded = reading.load(eval_set, source)
+    items, baseline = reading.chosen(whole_set), _baseline(against, source)
+    app = recorded if source.answers else source.app()
+    options: dict[str, Any] = running.options() | {"checks": grading.checks()}
+    if against.accept and not source.answers and running.repeats is None:
+        options["repeats"], calls = BASELINE_REPEATS, len(items) * BASELINE_REPEATS
+        print(f"A baseline takes {BASELINE_REPEATS} samples of each item, {calls:,} in all. --repeats changes that.")
+    is_challenge = baseline is not None and not against.accept
+    if running.dry_run:
+        _print_estimate(app, items, options, may_ask_again=is_challenge and not (source.answers or gating.allow_flips))
         return
-    if challenging:
-        old = imported(challenge_task) if challenge_task else model_with(**earlier)
     try:
-        if asks_again:
-            verdict = ek.challenge(old, source, items, stop_early=stop_early, **limits, **options)
+        if is_challenge:
+            options |= {"only": items if len(items) < len(whole_set) else None, "stop_early": against.stop_early}
+            verdict = ek.challenge(baseline, app, whole_set, **limits, **options)
         else:
-            if not answers:
-                require_scorable(
-                    items, checks, repeats, limits["metrics"], [*limits["min_score"], *limits["directions"]]
-                )
-            verdict = ek.gate(ek.run_eval(source, items, **options), old, **limits)
+            verdict = _run_once(app, items, baseline, limits, options, is_recorded=bool(source.answers))
     except KeyboardInterrupt as interrupt:  # typer would drop its message
         print(str(interrupt).replace("name=", "--name ").replace(", resume=True", " --resume"), file=sys.stderr)
         raise
     if output:
         ek.save_run(verdict.run, output)
-    if accept and baseline:
-        verdict = _accept(verdict, baseline, limits)
+    if against.accept and against.baseline:
+        verdict = _accept(verdict, against.baseline, limits)
     else:
         print(verdict)
-    print_figures(verdict, limits["metrics"])
-    write_reports(verdict, report)
-    exit_by(verdict)
+    finish(verdict, limits["metrics"], report)
+
+
+def _refuse_conflicts(
+    source: SourceFlags, reading: ItemFlags, against: BaselineFlags, running: RunningFlags, output: Path | None
+) -> None:
+    if against.earlier_model and not source.model:
+        raise EvalkitError("--challenge-prompt, --challenge-system and --challenge-model need --model.")
+    if against.accept and (reading.only or reading.first):
+        raise EvalkitError("A baseline holds the whole set, so --accept takes no --filter or --first.")
+    if against.is_live and (against.baseline or running.dry_run):
+        raise EvalkitError("The --challenge options take no --baseline or --dry-run.")
+    if against.stop_early and (source.answers or against.accept or not (against.baseline or against.is_live)):
+        raise EvalkitError("--stop-early needs --model or --task, with --baseline or a --challenge option.")
+    if output and against.baseline and output.resolve() == Path(against.baseline).resolve():
+        raise EvalkitError("To replace a baseline, use --accept.")
+
+
+def _require_run_paths(*paths: str | Path | None) -> None:
+    from ..store._run_files import require_run_path
+
+    for path in filter(None, paths):
+        require_writable(require_run_path(path))
+
+
+def _baseline(against: BaselineFlags, source: SourceFlags) -> Any:
+    """Give the earlier version to call, the saved run, or None if there is nothing to compare with."""
+    from ..analysis._gate import usable_baseline
+
+    if against.challenge_task:
+        return imported(against.challenge_task)
+    if against.earlier_model:
+        return dataclasses.replace(source, **against.earlier_model).app()
+    if not against.baseline or (against.accept and not Path(against.baseline).exists()):
+        return None
+    try:
+        saved = saved_run(against.baseline)
+    except EvalkitError as error:
+        raise error if Path(against.baseline).exists() else EvalkitError(f"{error} Record it with --accept.") from None
+    try:
+        return usable_baseline(saved)
+    except EvalkitError:
+        if against.accept:  # it is about to be replaced
+            return None
+        raise
+
+
+def _print_estimate(app: Any, items: list[Item], options: dict[str, Any], *, may_ask_again: bool) -> None:
+    from ..core._run import MOST_PASSES
+
+    print(ek.dry_run(app, items, **options))
+    if may_ask_again and options.get("repeats", 1) < MOST_PASSES:
+        every_pass: dict[str, Any] = options | {"repeats": MOST_PASSES}
+        most = ek.dry_run(app, items, **every_pass)
+        print(f"If the gate cannot tell, it takes at most {MOST_PASSES} passes over the set. In all: {most}")
+    if may_ask_again:
+        print("An item that keeps failing is also asked again on its own, usually 10 to 40 times.")
+
+
+def _run_once(
+    app: Any, items: list[Item], baseline: Any, limits: dict[str, Any], options: dict[str, Any], *, is_recorded: bool
+) -> "ek.Verdict":
+    from .._challenge import require_scorable
+    from ..analysis._limits import Limits
+
+    if not is_recorded:
+        require_scorable(items, options["checks"], options.get("repeats"), Limits(**limits))
+    return ek.gate(ek.run_eval(app, items, **options), baseline, **limits)
 
 
 def _accept(against_old: "ek.Verdict", path: str, limits: dict[str, Any]) -> "ek.Verdict":
     """Save the run as the baseline, unless it has a fault that no baseline could excuse."""
     run = against_old.run
-    verdict = ek.gate(run, run, **limits)
+    verdict = ek.gate(run, run if (run["error"] == "").any() else None, **limits)
     if not verdict:
         verdict = dataclasses.replace(verdict, notes=[])  # they would speak of this run as the baseline
         print(f"{verdict}\nNot accepted as the baseline.")
@@ -214,10 +151,4 @@ def _accept(against_old: "ek.Verdict", path: str, limits: dict[str, Any]) -> "ek
     )
     for line in changes + failing:
         print(printable(line))
-    return dataclasses.replace(against_old, reasons=[], notes=changes + failing + against_old.notes)
-
-
-def _select(items: list[Item], filters: list[str]) -> list[Item]:
-    for key, wanted in map(key_value, filters):
-        items = ek.sets.select(items, **{key: wanted})
-    return items
+    return dataclasses.replace(against_old, reasons=[], notes=changes + failing + against_old.notes, could_miss=None)

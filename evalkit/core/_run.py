@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Cells = dict[str, Any]
+NOT_RUN = "not run: "  # how the stored error of a row starts, if the run ended before its call
+MOST_PASSES = 5  # that `challenge` makes over the whole set
 VERDICT_COLUMNS = ("ok", "missing", "reason", "answer", "error")
 GRADE_COLUMNS = (*LAYERS, "failed", "measures")
 CALL_COLUMNS = (
@@ -31,13 +33,14 @@ _DETAIL_COLUMNS = (
 SETUP_COLUMNS = (
     *("source", "prompt", "system", "variables", "settings", "price", "judge_model"),
     *("checks", "fields_read", "directions"),
-    *("git_commit", "git_changes", "stopped_after", "stopped_by"),
+    *("git_commit", "git_changes", "stopped_after", "stopped_by", "left_out"),
 )
-_OPTIONAL_COLUMNS = (*CALL_COLUMNS, *_DETAIL_COLUMNS, *SETUP_COLUMNS)
+_CHALLENGE_COLUMNS = ("asked_again", "baseline_grades")
+_OPTIONAL_COLUMNS = (*CALL_COLUMNS, *_DETAIL_COLUMNS, *_CHALLENGE_COLUMNS, *SETUP_COLUMNS)
 _ITEM_COLUMNS = ("id", "question", "expected", "item_hash")
 OWN_COLUMNS = frozenset((*_ITEM_COLUMNS, "run", "repeat", *VERDICT_COLUMNS, *GRADE_COLUMNS, *_OPTIONAL_COLUMNS))
 _NUMBER_COLUMNS = frozenset((*COUNTS, "judge_cost", "spent", "cache_age_s", "judge_cache_age_s"))
-_FLAG_COLUMNS = ("ok", "cached", "reasoning_shown")
+_FLAG_COLUMNS = ("ok", "cached", "reasoning_shown", "asked_again")
 _ALWAYS_TEXT = (*VERDICT_COLUMNS[1:], "failed", "run", "question", "item_hash", "checks", "source")
 
 
@@ -63,6 +66,9 @@ def build_frame(
     """
     import numpy as np
     import pandas as pd
+
+    if len(rows) > len(items) * repeats:
+        return _frame_with_later_rows(items, repeats, rows, constants)
 
     def per_item(values: list[Any]) -> Any:
         column = pd.Series(values).array
@@ -99,6 +105,29 @@ def build_frame(
     columns |= {name: per_row(name) for name in (*GRADE_COLUMNS, *scores, *_OPTIONAL_COLUMNS) if name in wanted}
     columns["item_hash"] = per_item(list(map(item_hash, items)))
     return pd.DataFrame(columns, copy=False)
+
+
+def _frame_with_later_rows(
+    items: Sequence[Item], repeats: int, rows: Sequence[Cells], constants: Cells
+) -> "pd.DataFrame":
+    """Lay out a run to which `challenge` added rows. Each of those names its `item`, by position, and its `repeat`."""
+    size = len(items) * repeats
+    placed = {divmod(position, repeats): row for position, row in enumerate(rows[:size])}
+    placed |= {(row["item"], row["repeat"]): row for row in rows[size:] if was_run(row)}
+    places = sorted(placed)
+    frame = build_frame([items[index] for index, _ in places], 1, [placed[place] for place in places], constants)
+    return frame.assign(repeat=[repeat for _, repeat in places])
+
+
+def was_run(row: Cells | None) -> bool:
+    return row is not None and not row.get("error", "").startswith(NOT_RUN)
+
+
+def asked_again(run: "pd.DataFrame") -> Any:
+    """Mark the rows that belong to no complete pass over the set. They were chosen for failing, so no rate counts them."""
+    import numpy as np
+
+    return run["asked_again"].eq(True).to_numpy(bool) if "asked_again" in run else np.zeros(len(run), bool)
 
 
 def metadata_columns_among(names: Iterable[str], items: Sequence[Item]) -> list[str]:
@@ -163,8 +192,11 @@ def _flat(values: list[Any]) -> list[Any]:
     ]
 
 
-def as_run(run: object, role: str = "run") -> "pd.DataFrame":
-    """Check that a frame is a run. One that went through a CSV file gets its empty text back."""
+def as_run(run: object, role: str = "run", *, every_row: bool = False) -> "pd.DataFrame":
+    """Check that a frame is a run, and give its complete passes, or with `every_row` the rows from asking again too.
+
+    A run that went through a CSV file gets its empty text back.
+    """
     import pandas as pd
 
     if not isinstance(run, pd.DataFrame):
@@ -180,6 +212,8 @@ def as_run(run: object, role: str = "run") -> "pd.DataFrame":
             f"The {role} holds the same rows twice, as when two runs share a name. Give each its own name=."
         )
     frame["ok"] = frame["ok"].astype(bool) & (frame["error"] == "")
+    if not every_row and (again := asked_again(frame)).any():
+        frame = frame[~again]
     return frame.reset_index(drop=True)
 
 

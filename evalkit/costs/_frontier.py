@@ -10,7 +10,7 @@ import pandas as pd
 from .. import stats
 from .._utils.markup import percent
 from .._utils.validate import require_between
-from ..analysis._drops import ALPHA
+from ..analysis._decision import ALPHA
 from ..analysis._pairs import pair, stopped_by, ungraded, with_matching_ids
 from ..analysis._summarize import cost_column, latency_quantiles, run_warnings, unanswered
 from ..errors import EvalkitError, join_limited, plural

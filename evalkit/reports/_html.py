@@ -3,8 +3,12 @@
 import base64
 import hashlib
 
+import pandas as pd
+
 from .._utils import markup
 from .._utils.markup import tag
+from ..core._run import as_run, asked_again
+from ..errors import plural
 from ._item_view import ItemView, comparison_heads
 from ._run_facts import Findings, name_of, usage
 
@@ -42,7 +46,12 @@ def html(findings: Findings) -> str:
     body: list[str] = [tag("h1", "Evaluation report"), markup.table(ranking[0], ranking[1:]) if ranking else ""]
     for name, verdict in findings.named():
         body += [tag("h4", name) if name else "", verdict.html(), markup.paragraph(usage(verdict.run), "muted")]
-    runs = [comparisons[0].baseline, *(each.candidate for each in comparisons)] if comparisons else [verdicts[0].run]
+        body.append(_answers_asked_again(verdict.run))
+    runs = (
+        [comparisons[0].baseline, *(each.candidate for each in comparisons)]
+        if comparisons
+        else [as_run(verdicts[0].run)]
+    )
     names = [name_of(run) for run in runs]
     body.append(comparison_heads(names, comparisons, notes=verdicts[0].comparison is None))
     body += _items(ItemView(names, comparisons or runs[0]))
@@ -56,6 +65,16 @@ def html(findings: Findings) -> str:
         f"<style>{markup.stylesheet()}{markup.stylesheet('reports/_item_view.css')}{_STYLE}</style>"
         f"{markup.panel(''.join(body))}<script>{_SCRIPT}</script></html>\n"
     )
+
+
+def _answers_asked_again(run: pd.DataFrame) -> str:
+    """List the answers that belong to no complete pass, and so are in no item's record."""
+    if not len(rows := run[asked_again(run)]):
+        return ""
+    shown = rows.head(MAX_ITEMS)
+    cells = zip(shown["id"], shown["answer"], shown["reason"].where(~shown["ok"], "passed"), strict=True)
+    listing = markup.table(["item", "answer", "result"], cells, most=2000)
+    return tag("details", tag("summary", f"{plural(len(rows), 'answer')} from asking single items again"), listing)
 
 
 def _items(view: ItemView) -> list[str]:

@@ -6,10 +6,12 @@ from typing import Any
 
 from .._utils import secrets
 from ..analysis._compare import Comparison, Directions, compare
-from ..analysis._gate import Limits, MinPass, Verdict, decide, gate
+from ..analysis._gate import gate
+from ..analysis._limits import Limits, MinPass
 from ..analysis._pairs import stopped_by, ungraded
 from ..analysis._rank import rank
 from ..analysis._resample import Metrics
+from ..analysis._verdict import Verdict
 from ..errors import EvalkitError, join_limited
 from ..files._write import write_sealed
 from ..store._find_runs import Run, Runs, find_matrix, find_run
@@ -38,20 +40,23 @@ def report(
     It takes a run, a `Comparison`, a `Verdict`, or a `run_matrix` frame or list of runs, which are ranked and each
     gated. A run may be a file, or a name or id from the history.
     """
+    limits = Limits.among(locals())
     write = writer_for(path)
-    limits: dict[str, Any] = {"min_pass": min_pass, "min_item_pass": min_item_pass, "min_score": min_score}
-    limits |= {"max_mean_cost": max_mean_cost, "max_p95_latency": max_p95_latency, "allow_flips": allow_flips}
-    if isinstance(run, Verdict | Comparison):
-        if baseline is not None or metrics or directions:
-            raise EvalkitError(f"A {type(run).__name__} already has its baseline, metrics and directions. Pass none.")
-        if isinstance(run, Verdict) and Limits(**limits) != Limits():
+    if isinstance(run, Verdict | Comparison) and (baseline is not None or metrics or directions):
+        raise EvalkitError(f"A {type(run).__name__} already has its baseline, metrics and directions. Pass none.")
+    if isinstance(run, Verdict):
+        if limits != Limits():
             raise EvalkitError("A Verdict already has its limits. Pass only path=.")
-        verdicts = [run if isinstance(run, Verdict) else decide(run.candidate, run, Limits(**limits))]
+        verdicts = [run]
+    elif isinstance(run, Comparison):
+        scoring: dict[str, Any] = {"metrics": run.metrics, "directions": run.directions}
+        verdicts = [gate(run.candidate, run.baseline, **vars(limits) | scoring)]
     else:
-        matrix, baseline = find_matrix(run), None if baseline is None else find_run(baseline, "baseline")
+        matrix = find_matrix(run, every_row=True)
+        baseline = None if baseline is None else find_run(baseline, "baseline", every_row=True)
         runs = [part for _, part in matrix.groupby("run", sort=False)] or [matrix]
         runs.sort(key=lambda each: bool(stopped_by(each)))  # the first must have every item
-        verdicts = [gate(each, baseline, metrics=metrics, directions=directions, **limits) for each in runs]
+        verdicts = [gate(each, baseline, **vars(limits)) for each in runs]
     first, *others = (verdict.run for verdict in verdicts)
     # With no baseline, the runs of a matrix are set against the first, as in the compare view.
     comparisons = [verdict.comparison for verdict in verdicts if verdict.comparison]

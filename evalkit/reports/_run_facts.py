@@ -7,9 +7,10 @@ import pandas as pd
 
 from .._utils.markup import dollars, percent
 from ..analysis._compare import Comparison
-from ..analysis._gate import Verdict
 from ..analysis._pairs import pair, stopped_remark, ungraded
 from ..analysis._summarize import cost_columns
+from ..analysis._verdict import Verdict
+from ..core._run import as_run
 
 
 class Findings(NamedTuple):
@@ -29,6 +30,7 @@ def items_of(run: pd.DataFrame, comparison: Comparison | None) -> pd.DataFrame:
 
     `result` says how each item did in this run. `status` is `compare`'s class or, with no baseline, the result.
     """
+    run = as_run(run)  # its complete passes, which the table numbers
     table = comparison.table if comparison else pair(run, run)
     rows = table["row_after"].to_numpy()
     tests: list[Any] = [rows < 0, table["errors_after"] > 0, np.append(ungraded(run), False)[rows], table["after"] == 1]

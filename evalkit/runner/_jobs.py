@@ -1,6 +1,7 @@
 """Check a source against an eval set before any call, and hold its rows as they finish."""
 
 import dataclasses
+from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -9,7 +10,7 @@ from .._utils import secrets
 from ..core._check import Item, code_of, digest, error_cells, name_of, require_arguments
 from ..core._item import EvalSet, as_items, inputs_of
 from ..core._reply import Reply, to_json
-from ..core._run import Cells, build_frame
+from ..core._run import MOST_PASSES, Cells, as_run, build_frame, was_run
 from ..errors import EvalkitError, join_limited
 from ..models._model import Model
 from ..store._history import UNFINISHED, Recorder, UnfinishedRun, unfinished_run
@@ -52,7 +53,10 @@ class Suite:
 
 
 class Job:
-    """One source on a suite. Row number `position` is repeat `position % repeats` of item `position // repeats`."""
+    """One source on a suite. Row number `position` is repeat `position % repeats` of item `position // repeats`.
+
+    The rows that `challenge` adds come after those, and their `marks` say which item and repeat they are.
+    """
 
     def __init__(self, name: str | None, source: Source, suite: Suite, options: Options) -> None:
         if name is not None and (not isinstance(name, str) or not name):
@@ -74,10 +78,15 @@ class Job:
         elif self.function:
             self._take_function(self.function)
         else:
+            if "asked_again" in getattr(source, "columns", ()):
+                source = as_run(source)
             self.recorded, self.repeats = recorded_answers(source, suite.items, self.repeats)
             self.constants |= recorded_set_up(source)
             _require_room(len(self.recorded))
         self.rows: list[Cells | None] = [None] * (len(suite.items) * self.repeats)
+        self.marks: dict[int, Cells] = {}  # by position, the cells that a row has before it is answered
+        self.passes = self.repeats  # the complete ones
+        self._times_asked_again = Counter[int]()
         self.answers: list[str] = []  # kept apart from the rows when nothing is called
         self.constants["run"] = name or self.constants["source"].removeprefix("function:")
         if options.resume and self.function and not self.named:
@@ -117,13 +126,48 @@ class Job:
 
     def at(self, position: int) -> tuple[Item, Plan, int]:
         index, repeat = divmod(position, self.repeats)
+        if index >= len(self.suite.items):
+            index, repeat = self.marks[position]["item"], self.marks[position]["repeat"]
         return self.suite.items[index], self.suite.plans[index], repeat
+
+    def positions(self, index: int) -> range:
+        """Give the positions of one item's repeats among the rows."""
+        return range(index * self.repeats, (index + 1) * self.repeats)
+
+    def add_row(self, index: int, repeat: int | None = None) -> int:
+        """Make room for one more answer to an item, and give its position. It counts in no rate until its pass is complete."""
+        if repeat is None:  # numbered after every pass that there can be
+            repeat = max(MOST_PASSES, self.repeats) + self._times_asked_again[index]
+            self._times_asked_again[index] += 1
+        self.marks[len(self.rows)] = {"item": index, "repeat": repeat, "asked_again": True}
+        self.rows.append(None)
+        return len(self.rows) - 1
+
+    def complete_pass(self) -> None:
+        """Let the last rows, which hold one answer to each item, count as a repeat."""
+        self.passes += 1
+        for position in range(len(self.rows) - len(self.suite.items), len(self.rows)):
+            row = self.rows[position] or {}
+            del row["asked_again"]
+            if self.recorder:
+                self.recorder.add(position, row)
+
+    @property
+    def later_answers(self) -> int:
+        return sum(map(was_run, self.rows[len(self.suite.items) * self.repeats :]))
+
+    @property
+    def spent(self) -> float:
+        return float(sum(row.get("spent", 0) for row in self.rows if row))
 
     def earlier_reply(self, item: Item, repeat: int) -> Reply | None:
         return self.earlier.replies.get((inputs_of(item), repeat)) if self.earlier.replies else None
 
     def frame(self, unfinished: str = UNFINISHED) -> "pd.DataFrame":
-        rows = [row or error_cells(self.at(position)[1].checks, unfinished) for position, row in enumerate(self.rows)]
+        rows = [
+            row or error_cells(self.at(position)[1].checks, unfinished) | self.marks.get(position, {})
+            for position, row in enumerate(self.rows)
+        ]
         return build_frame(self.suite.items, self.repeats, rows, self.constants, self.answers)
 
 

@@ -5,6 +5,7 @@ import time
 from collections import defaultdict, deque
 from dataclasses import dataclass
 
+from ..core._run import NOT_RUN
 from ..errors import EvalkitError
 
 _GROWTH = 100  # how many times dearer than the mean a call with no token limit may suddenly be
@@ -57,7 +58,7 @@ class NotRun(EvalkitError):
 
 def not_run(stop: object) -> str:
     """Word the error of a row that was given up for this reason."""
-    return f"not run: {str(stop).removeprefix('not run: ')}"
+    return NOT_RUN + str(stop).removeprefix(NOT_RUN)
 
 
 @dataclass(frozen=True, slots=True)

@@ -48,6 +48,7 @@ class RowCosts:
     asked_live: bool = False
     costs: list[float] = dataclasses.field(default_factory=list)
     hits: list[tuple[str, Reply]] = dataclasses.field(default_factory=list)
+    live_check: Reply | CallError | None = None  # what the model said just now, beside an answer from the cache
 
     def pay(self, cost: float | None) -> None:
         self.costs.append(_or_nan(cost))
@@ -162,7 +163,9 @@ class Session:
             await self.pause(0)  # a run that is stopping uses no answer that it could not check
             if isinstance(error, CallError) and error.status == 404:  # the model is gone
                 raise self._stopped_by(request.model, error) from None
-            if not getattr(error, "reply", None):
+            if isinstance(error, CallError) and error.reply:
+                row.live_check = error
+            else:
                 self.notes.append(
                     f"Could not check that {request.model.label} still serves {cached.served_model}, "
                     f"so its answers come from the cache. {secrets.safe_message(error)}"
@@ -171,6 +174,7 @@ class Session:
         finally:
             row.spent += check.spent
         if not self.cache.is_retired(connection.scope, cached.served_model):
+            row.live_check = reply
             return None
         row.costs += check.costs
         row.asked_live = True

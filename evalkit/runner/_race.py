@@ -36,7 +36,7 @@ class Race:
             rivals = [job for job in self._jobs if "stopped_by" not in job.constants]
             if len(rivals) == 1:  # it cannot lose any more, so it need not wait between batches
                 batch = [index for rest in self._batches[number:] for index in rest]
-            yield [(job, position) for index in batch for job in running for position in _positions(job, index)]
+            yield [(job, position) for index in batch for job in running for position in job.positions(index)]
             asked += len(batch)
             if asked == len(self._clusters):
                 return
@@ -49,7 +49,7 @@ class Race:
         for job in jobs:
             row_number = self._jobs.index(job)
             for index in batch:
-                rows = [job.rows[position] or {} for position in _positions(job, index)]
+                rows = [job.rows[position] or {} for position in job.positions(index)]
                 passed = sum(bool(row.get("ok")) for row in rows)
                 answered = sum(not row.get("error") for row in rows)
                 self._rates[row_number, index] = passed / len(rows)
@@ -66,8 +66,3 @@ class Race:
             evidence = [evidence_of_lead(lead, self._clusters) for lead in leads]
             if max(evidence) >= math.log(tests / _ALPHA):
                 yield job, rivals[int(np.argmax(evidence))]
-
-
-def _positions(job: Job, index: int) -> range:
-    """Give the positions of one item's repeats among the job's rows."""
-    return range(index * job.repeats, (index + 1) * job.repeats)

@@ -83,13 +83,16 @@ class Scheduler:
 
     async def _row(self, job: Job, position: int) -> Cells:
         item, plan, repeat = job.at(position)
-        before = job.rows[position] or {}
+        marks = job.marks.get(position, {})
+        before = job.rows[position] or marks
         current_row.set(row := RowCosts(self.session, job.constants["run"], repeat, before.get("spent", 0.0)))
         try:
             answer = as_answer(await self._answer(job, position, row))
-            answer_calls, answer_hits = len(row.costs), len(row.hits)
+            answer_calls, answer_hits, live = len(row.costs), len(row.hits), row.live_check
             cells = reply_cells(answer, recorded=job.recorded is not None)
             cells |= await plan.grade_async(answer, item, self._check)
+            if live and job.model and cells["ok"]:
+                cells = await self._failure_of(live, job, position, row) or cells
             if job.sides:  # the user's side is part of what evaluating costs, like a judge
                 cells["judge_cost"] = max(sum(row.costs) - cells.get("cost", 0), 0)
             elif len(row.costs) > answer_calls or job.suite.judges:
@@ -109,7 +112,22 @@ class Scheduler:
             cells["cached"] = "cache_age_s" in cells
             cells["spent"] = row.spent
             self.spent += row.spent - before.get("spent", 0.0)
-        return cells
+        return marks | cells if marks else cells
+
+    async def _failure_of(self, live: Reply | CallError, job: Job, position: int, row: RowCosts) -> Cells | None:
+        """Grade the call that checked the model's version. If it fails, it is the row's answer, and the rest are asked afresh."""
+        item, plan, _ = job.at(position)
+        passed = False
+        try:
+            if isinstance(live, CallError):
+                raise live
+            cells = reply_cells(answer := as_answer(live)) | await plan.grade_async(answer, item, self._check)
+            passed = cells["ok"]
+        finally:
+            if not passed:
+                scope, _ = row.hits.pop(0)
+                self.session.cache.doubted.add(scope)
+        return None if passed else cells
 
     async def _answer(self, job: Job, position: int, row: RowCosts) -> object:
         item, _, repeat = job.at(position)

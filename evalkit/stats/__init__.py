@@ -15,6 +15,8 @@ from ._paired import holm as holm
 from ._paired import mcnemar as mcnemar
 from ._paired import paired as paired
 from ._paired import tango as tango
+from ._permutation import p_of_lower_group as p_of_lower_group
+from ._permutation import p_of_lower_score as p_of_lower_score
 from ._sample_size import MAX_ITEMS as MAX_ITEMS
 from ._sample_size import chance_to_see as chance_to_see
 from ._sample_size import items_needed as items_needed

@@ -4,6 +4,7 @@ import functools
 import itertools
 import math
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,12 @@ class Samples:
     passed_after: Any
     after: Any
     clusters: Any = None
+
+    @classmethod
+    def of(cls, before: Any, after: Any, clusters: Any = None) -> "Samples":
+        """Count two tables with a row for each item, which hold 1 for a pass, 0 for a failure and NaN for no sample."""
+        passed_before, passed_after = (before == 1).sum(axis=1), (after == 1).sum(axis=1)
+        return cls(passed_before, (before >= 0).sum(axis=1), passed_after, (after >= 0).sum(axis=1), clusters)
 
     @property
     def differences(self) -> Any:
@@ -49,13 +56,26 @@ class Samples:
         return kinds, np.exp(log_ways(new, counts) + log_ways(old, total - counts) - log_ways(old + new, total))
 
     def p_of_drop(self) -> float:
-        """Give the chance of at least this many failures in the candidate, over all the items."""
+        """Give the chance of more failures in the candidate over all the items, plus half that of as many (a mid-p)."""
         kinds, chances = self._splits
         size = 1 << int(self.after.sum()).bit_length()
         spectrum = np.ones(size // 2 + 1, complex)
         for row, items in zip(chances, np.bincount(kinds), strict=True):
             spectrum *= np.fft.rfft(row, size) ** items
-        return float(np.clip(np.fft.irfft(spectrum, size)[self.failed_after.sum() :].sum(), 0, 1))
+        tail = np.fft.irfft(spectrum, size)[self.failed_after.sum() :]
+        return float(np.clip(tail.sum() - tail[0] / 2, 0, 1))
+
+    def largest_drop(self, confidence: float) -> float:
+        """Give the largest fall in these items' pass rate that the samples leave possible.
+
+        A fall adds failures that are as yet unseen, so their variance is added to the variance that the samples show.
+        """
+        total, weights = self.before + self.after, 1 / self.before + 1 / self.after
+        passed, z_squared = self.passed_before + self.passed_after, NormalDist().inv_cdf(confidence) ** 2
+        variance = (passed * (total - passed) / (total * (total - 1)) * weights).mean() / len(total)
+        seen, reach = -self.differences.mean(), z_squared * (1 / self.after).mean() / len(total)
+        spread = math.sqrt(reach**2 / 4 + reach * max(seen, 0) + z_squared * variance)
+        return float(np.clip(seen + reach / 2 + spread, 0, 1))
 
     def p_of_item_drops(self) -> Any:
         """Give for each item the chance that any item's Fisher p-value is as small as its own.

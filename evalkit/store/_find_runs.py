@@ -15,19 +15,22 @@ Run: TypeAlias = pd.DataFrame | str | int | Path
 Runs: TypeAlias = Run | Sequence[Run] | Mapping[str, Run]
 
 
-def find_run(given: object, role: str = "run") -> pd.DataFrame:
+def find_run(given: object, role: str = "run", *, every_row: bool = False) -> pd.DataFrame:
     """Give the run that this is or names."""
     if isinstance(given, numbers.Integral):  # such as a cell of `list_runs`
         given = int(given)
-    return as_run(load_run(given) if isinstance(given, str | int | Path) else given, role)
+    return as_run(load_run(given) if isinstance(given, str | int | Path) else given, role, every_row=every_row)
 
 
-def find_runs(given: Runs) -> dict[str, pd.DataFrame]:
+def find_runs(given: Runs, *, every_row: bool = False) -> dict[str, pd.DataFrame]:
     """Give each run by its name, from a matrix, a list of runs and matrices, or a dict from names to runs."""
     if isinstance(given, Mapping):
-        frames = [find_run(run).assign(run=str(name)) for name, run in given.items()]
+        frames = [find_run(run, every_row=every_row).assign(run=str(name)) for name, run in given.items()]
     else:
-        frames = [_named_as_asked(run) for run in (given if isinstance(given, list | tuple | pd.Series) else [given])]
+        frames = [
+            _named_as_asked(run, every_row)
+            for run in (given if isinstance(given, list | tuple | pd.Series) else [given])
+        ]
     if not frames:
         raise EvalkitError("There are no runs. Pass the frame from run_matrix, or a list of runs or of their names.")
     found: dict[str, pd.DataFrame] = {}
@@ -43,16 +46,16 @@ def find_runs(given: Runs) -> dict[str, pd.DataFrame]:
     return found
 
 
-def find_matrix(given: Runs, role: str = "run") -> pd.DataFrame:
+def find_matrix(given: Runs, role: str = "run", *, every_row: bool = False) -> pd.DataFrame:
     """Give one or more runs as one frame, in which the `run` column tells them apart."""
     if isinstance(given, list | tuple | pd.Series | Mapping):
-        return stack(list(find_runs(given).values()))
-    return find_run(given, role)
+        return stack(list(find_runs(given, every_row=every_row).values()))
+    return find_run(given, role, every_row=every_row)
 
 
-def _named_as_asked(given: object) -> pd.DataFrame:
+def _named_as_asked(given: object, every_row: bool) -> pd.DataFrame:
     """Name a run after the id or file that it was asked for by, since many runs of one app share their name."""
-    frame = find_run(given)
+    frame = find_run(given, every_row=every_row)
     if isinstance(given, pd.DataFrame) or frame["run"].nunique() != 1:
         return frame
     return frame.assign(run=str(given) if isinstance(given, str | Path) else f"{frame['run'][0]} (run {given})")

@@ -13,7 +13,7 @@ from ..core._check import Item
 from ..core._item import inputs_of
 from ..core._reply import Reply, to_json
 from ..core._reply_cells import reply_from
-from ..core._run import Cells, build_frame
+from ..core._run import NOT_RUN, Cells, build_frame
 from ..errors import EvalkitError, join_limited
 from ._cache import MAX_AGE_S
 from ._sqlite import Store, query
@@ -21,7 +21,7 @@ from ._sqlite import Store, query
 if TYPE_CHECKING:
     import pandas as pd
 
-UNFINISHED = "not run: the run did not finish"
+UNFINISHED = NOT_RUN + "the run did not finish"
 _LISTED = ["id", "name", "time", "source", "items", "repeats", "pass_rate", "cost", "finished"]
 _LISTED_CONSTANTS = ["git_commit", "git_changes", "stopped_by"]
 _encode = json.JSONEncoder(default=lambda value: json.loads(to_json(value)), skipkeys=True).encode
@@ -46,7 +46,8 @@ class Recorder:
         """Queue a row. It is safe once the store has committed."""
         if self._id is not None:
             sql = "INSERT OR REPLACE INTO rows VALUES (?, ?, ?, ?, ?)"
-            self.store.add(sql, self._id, position, row["ok"], _cost(row), secrets.redact_known(_encode(row)))
+            ok = None if row.get("asked_again") else row["ok"]  # it counts in no pass rate
+            self.store.add(sql, self._id, position, ok, _cost(row), secrets.redact_known(_encode(row)))
 
     def finish(self) -> None:
         if not self.store.problem:
@@ -98,7 +99,8 @@ def unfinished_run(constants: Cells) -> UnfinishedRun:
             if "answer" in cells and not cells.get("no_answer") and (age_s < MAX_AGE_S or not finished):
                 with contextlib.suppress(EvalkitError):  # its secrets cannot be put back, so it is asked again
                     reply = dataclasses.replace(reply_from(cells), cache_age_s=age_s)
-                    found.replies.setdefault((inputs_of(items[position // repeats]), position % repeats), reply)
+                    index, repeat = (cells["item"], cells["repeat"]) if "item" in cells else divmod(position, repeats)
+                    found.replies.setdefault((inputs_of(items[index]), repeat), reply)
         run_id = resumes
     return found
 
@@ -115,7 +117,10 @@ def load_kept(name: str | int) -> "pd.DataFrame":
         unreached = {"error": UNFINISHED, "reason": UNFINISHED}
         rows: list[Cells] = [unreached] * size
         for position, cells in query("SELECT position, cells FROM rows WHERE run = ?", run_id):
-            rows[position] = json.loads(cells)
+            if position < size:
+                rows[position] = json.loads(cells)
+            else:  # from asking again
+                rows.append(json.loads(cells))
         secrets.remember_all()
         run = build_frame(_decode(items), repeats, rows, json.loads(constants))
         if "stopped_by" in run:
@@ -132,14 +137,15 @@ def list_runs() -> "pd.DataFrame":
     from ..stats import wilson
 
     kept = query(
-        """SELECT id, name, started, source, size, repeats, total(ok),
+        """SELECT id, name, started, source, size, repeats, total(ok), count(ok) FILTER (WHERE position >= size),
                   CASE WHEN count(cost) = count(position) THEN sum(cost) END, finished, constants, metadata
            FROM runs LEFT JOIN rows ON run = id GROUP BY id ORDER BY id"""
     )
     listed = []
-    for run_id, name, started, source, size, repeats, passed, cost, finished, stored, _ in kept:
+    for run_id, name, started, source, size, repeats, passed, later, cost, finished, stored, _ in kept:
         constants = json.loads(stored)
         items = constants.get("stopped_after", size // repeats)
+        repeats += later // items  # the passes that a challenge added
         row = [run_id, name, started, source, items, repeats, passed / (items * repeats), cost, finished]
         listed.append(row + [constants.get(column, "") for column in _LISTED_CONSTANTS])
     runs = pd.DataFrame(listed, columns=_LISTED + _LISTED_CONSTANTS).astype({"finished": bool, "cost": float})

@@ -25,7 +25,7 @@ _SAID_ONCE = ("run", "model", *SETUP_COLUMNS)
 # The columns that each format added. In an older file, a column of such a name is a field of the items.
 _NEW_COLUMNS: dict[int, tuple[str, ...]] = {
     2: ("messages", "metadata", "reasoning", "reasoning_shown", "fields_read", "directions"),
-    3: ("git_commit", "git_changes", "stopped_after", "stopped_by"),
+    3: ("git_commit", "git_changes", "stopped_after", "stopped_by", "asked_again", "baseline_grades", "left_out"),
 }
 
 

@@ -114,15 +114,18 @@ def test_runs_with_no_checks_are_ungraded_and_never_pass():
         (None, "p" * 9 + "q", {}, None),
         (None, "p" * 8 + "qq", {}, "Quality passed 8 of 10"),
         ("pf", "pf", {}, None),
-        ("fp", "pf", {}, r"New content failure: i1 \(missing"),
-        ("pe", "pf", {}, "New content failure: i1"),
-        ("p", "pf", {}, "New content failure: i1"),
+        ("fp", "pf", {}, r"New failure: i1 \(missing"),
+        ("pe", "pf", {}, "no result in the baseline: i1"),
+        ("p", "pf", {}, "no result in the baseline: i1"),
         ("ps", "ps", {}, "Safety"),
         ("pe", "pe", {}, "error"),
         ("pp", "p", {}, "lacks 1 item.*i1"),
-        ("p" * 20, "q" + "p" * 19, {}, None),
-        ("p" * 100, "q" * 8 + "p" * 92, {}, "fell by 8.0 points.*i0"),
-        ("p" * 92 + "e" * 8, "q" * 8 + "p" * 92, {}, "fell by"),
+        ("p" * 20, "q" + "p" * 19, {}, "New failure: i0"),
+        ("q" * 8 + "pp", "q" * 4 + "p" * 6, {}, None),
+        ("q" * 8 + "pp", "q" * 4 + "p" * 6, {"min_pass": {"quality": 0.9}}, "Quality passed 6 of 10"),
+        ("ff", "ff", {"min_pass": 0}, "No answer passed"),
+        ("p" * 100, "q" * 8 + "p" * 92, {}, "fell from 100.0% to 92.0%"),
+        ("p" * 92 + "e" * 8, "q" * 8 + "p" * 92, {}, "fell from"),
         ("p", "p", {"max_mean_cost": 1}, "unknown for i0"),
     ],
 )
@@ -135,17 +138,21 @@ def test_gate(baseline, run, limits, reason):
 
 
 def test_an_item_that_was_failing_is_not_excused_for_losing_another_phrase():
-    items = [{"id": "a", "question": "?", "must": ["tea", "milk"]}]
-    assert not ek.gate(ek.run_eval({"a": "no"}, items), ek.run_eval({"a": "tea"}, items)).passed
-    assert ek.gate(ek.run_eval({"a": "tea"}, items), ek.run_eval({"a": "no"}, items)).passed
+    items = [{"id": "a", "question": "?", "must": ["tea", "milk"]}, {"id": "b", "question": "!", "must": "tea"}]
+    assert not ek.gate(ek.run_eval({"a": "no", "b": "tea"}, items), ek.run_eval({"a": "tea", "b": "tea"}, items))
+    assert ek.gate(ek.run_eval({"a": "tea", "b": "tea"}, items), ek.run_eval({"a": "no", "b": "tea"}, items)).passed
 
 
-def test_one_live_sample_is_unconfirmed_and_three_are_not():
-    assert re.search("unconfirmed: i1.*challenge", ek.gate(run_of("pf", live=True), run_of("pp")).reasons[0])
+def test_one_live_sample_cannot_tell_and_five_can():
+    assert re.search("(?s)^Cannot tell yet.*chance: i1.*challenge", str(ek.gate(run_of("pf", live=True), run_of("pp"))))
     good, bad = "p" * 30, "q" + "p" * 29
     always = run_of(good, good, good, checks=[POLITE])
-    assert ek.gate(run_of(bad, bad, good, checks=[POLITE]), always).passed
-    assert "always failing: i0" in ek.gate(run_of(bad, bad, bad, checks=[POLITE]), always).reasons[0]
+    assert ek.gate(run_of(bad, bad, good, checks=[POLITE]), always).result == "cannot tell"
+    assert ek.gate(run_of(bad, bad, good, good, good, checks=[POLITE]), always).passed
+    assert (
+        "Failed every time, but with too few samples to rule out chance: i0"
+        in ek.gate(run_of(bad, bad, bad, checks=[POLITE]), always).reasons[0]
+    )
     assert "i0" in ek.gate(run_of(bad, bad, good, checks=[POLITE]), always, min_item_pass=0.5).reasons[0]
 
 
@@ -173,7 +180,8 @@ def test_odd_frames():
     run = run_of("pp")
     assert not ek.gate(run[:0]).passed
     assert not ek.gate(run[:0], run).passed
-    assert ek.gate(run, run[:0]).passed
+    with pytest.raises(ek.EvalkitError, match="baseline is empty"):
+        ek.gate(run, run[:0])
     by_hand = pd.DataFrame({"id": ["i0", "i1"], "ok": [True, False]})
     assert not ek.gate(by_hand).passed
     assert not ek.gate(by_hand, run).passed
@@ -199,16 +207,18 @@ def test_compare_agrees_with_a_merge_and_an_error_never_passes(pairs, dice):
     both = old.merge(new, on="id")
     shuffled = new.sample(frac=1, random_state=dice.randrange(99))
     assert set(ek.compare(old, shuffled).regressed) == set(both.id[both.ok_x & ~both.ok_y])
-    assert ek.gate(shuffled, old).passed == all(now == "p" or now == was == "f" for was, now in pairs)
+    if (old.error == "").any():
+        assert ek.gate(shuffled, old).passed == (
+            new.ok.any() and all(now == "p" or now == was == "f" for was, now in pairs)
+        )
 
 
 def test_challenge_tells_a_break_from_a_flake():
     old, new = scripted(), scripted(i1="f", i2="fpppppp")
     verdict = ek.challenge(old, new, eval_set(30))
     assert (verdict.passed, verdict.confirmed, verdict.flaky) == (False, ["i1"], ["i2"])
-    assert old.asked == new.asked
-    assert (new.asked["i0"], new.asked["i1"], new.asked["i2"]) == (1, 6, 4)
-    assert verdict.extra_calls == 16
+    assert (new.asked["i0"], new.asked["i1"], new.asked["i2"]) == (1, 7, 2)
+    assert verdict.extra_calls == old.asked.total() + new.asked.total() - 60 < 16
     assert ek.challenge(scripted(), scripted(i2="fpppppp"), eval_set(30)).passed
 
 
@@ -218,8 +228,9 @@ def test_challenge_never_excuses_safety_or_an_error(script, reason):
 
 
 def test_a_recorded_baseline_cannot_be_asked_again():
-    verdict = ek.challenge({"i0": "tea"}, scripted(i0="fppp"), eval_set(1))
-    assert "cannot be asked again" in verdict.reasons[0]
+    verdict = ek.challenge({"i0": "tea", "i1": "tea"}, scripted(i0="f"), eval_set(2))
+    assert verdict.result == "cannot tell"
+    assert "The baseline has 1 sample of each" in verdict.reasons[0]
 
 
 def test_challenge_asks_again_past_the_cache(server):
@@ -227,15 +238,16 @@ def test_challenge_asks_again_past_the_cache(server):
         "coffee" if [c.text for c in server.calls].count("new q0") == 1 and call.text == "new q0" else "tea"
     )
     models = [server.model(prompt=side + " {{ question }}") for side in ("old", "new")]
-    for _ in range(2):
-        assert ek.challenge(*models, eval_set(3)).flaky == ["i0"]
-    assert len(server.calls) == 6 + 2 * 6
+    assert ek.challenge(*models, eval_set(3)).flaky == ["i0"]
+    paid = len(server.calls)
+    assert ek.challenge(*models, eval_set(3)).flaky == ["i0"]
+    assert sorted(call.text for call in server.calls[paid:]) == ["new q0", "old q0"]  # whole passes are cached
 
 
 def test_stop_early_shuffles_and_ends_a_lost_run():
     new = scripted(**{f"i{k}": "f" for k in range(800, 1000)})
     verdict = ek.challenge(scripted(), new, eval_set(1000), stop_early=True)
-    assert "stopped after" in verdict.reasons[0]
+    assert "Stopped after" in verdict.reasons[0]
     assert len(new.asked) <= 100
     assert ek.challenge(scripted(), scripted(), eval_set(90), stop_early=True).run.id.tolist() == [
         f"i{k}" for k in range(90)
@@ -251,7 +263,7 @@ def test_challenge_on_a_flaky_suite():
 
     unchanged = verdicts(10)
     assert sum(not verdict.passed for verdict in unchanged) <= 1
-    assert sum(verdict.extra_calls for verdict in unchanged) <= 35 * 10
+    assert sum(verdict.extra_calls for verdict in unchanged) <= 150 * 10
     assert not any(verdicts(3, broken=True))
 
 
@@ -278,9 +290,9 @@ def test_challenge_takes_a_check_that_skips_the_flipped_items():
 
 
 def test_challenge_does_not_excuse_a_new_fault_in_an_item_that_was_failing():
-    items = [{"id": "a", "question": "?", "must": ["tea", "milk"]}]
-    assert ek.challenge(lambda item: "tea", lambda item: "no", items).confirmed == ["a"]
-    assert ek.challenge(lambda item: "no", lambda item: "tea", items).passed
+    items = [{"id": "a", "question": "?", "must": ["tea", "milk"]}, {"id": "b", "question": "!", "must": "hot"}]
+    assert ek.challenge(lambda item: "hot tea", lambda item: "hot", items).confirmed == ["a"]
+    assert ek.challenge(lambda item: "hot", lambda item: "hot tea", items).passed
 
 
 def test_a_judge_flake_is_settled_before_the_floor():
@@ -289,7 +301,7 @@ def test_a_judge_flake_is_settled_before_the_floor():
 
 def test_one_slip_in_the_baseline_does_not_excuse_a_total_break():
     baseline = run_of("fp", *["pp"] * 9)
-    assert "clearly less often" in ek.gate(run_of(*["fp"] * 10), baseline).reasons[0]
+    assert "by more than noise: i0" in ek.gate(run_of(*["fp"] * 10), baseline).reasons[0]
     assert ek.gate(run_of(*["fp"] * 3, *["pp"] * 7), baseline).passed
 
 

@@ -22,27 +22,31 @@ def saved(size, repeats=5, **scripts):
 
 
 def test_a_saved_baseline_tells_a_break_from_a_flake():
-    bot = scripted(i1="f", i2="ffp", i3="f", i4="f", i5="f")
-    verdict = ek.challenge(saved(100, i3="fpppp", i4="ffppp", i5="f"), bot, eval_set(100))
-    assert (verdict.confirmed, verdict.flaky) == (["i1", "i3"], ["i2"])
-    assert [bot.asked[f"i{k}"] for k in range(6)] == [1, 11, 3, 22, 1, 1]
-    assert verdict.extra_calls == 33
-    assert "they vary: i4" in str(verdict)
+    bot = scripted(i1="f", i2="ffp", i3="f", i5="f")
+    verdict = ek.challenge(
+        saved(100, i3="fpppp", i5="f", **{f"i{k}": "ffp" for k in range(50, 56)}), bot, eval_set(100)
+    )
+    assert (verdict.confirmed, verdict.flaky) == (["i1"], ["i2"])
+    assert [bot.asked[f"i{k}"] for k in range(6)] == [1, 11, 3, 13, 1, 1]
+    assert verdict.extra_calls == 24
+    assert "may be chance: i3" in str(verdict)
     assert "Already failing in the baseline: i5" in str(verdict)
+    verdict = ek.challenge(saved(100, i3="fpppp"), bot := scripted(i3="f"), eval_set(100))
+    assert (verdict.confirmed, bot.asked["i3"]) == (["i3"], 22)
 
 
 @pytest.mark.parametrize(
     ("baseline", "reason"),
     [
-        ({"size": 9, "repeats": 1}, "unconfirmed: i8.*--accept"),
+        ({"size": 9, "repeats": 1}, "(?s)Cannot tell.*i8.*--accept"),
         ({"size": 8}, "no result in the baseline: i8"),
         ({"size": 9, "i8": "e"}, "no result in the baseline: i8"),
     ],
 )
 def test_with_too_few_samples_a_flake_passes_and_a_break_is_unconfirmed(baseline, reason):
-    assert ek.challenge(saved(**baseline), scripted(i8="fffpppp"), eval_set(9)).passed
+    assert ek.challenge(saved(**baseline), scripted(i8="fff" + "p" * 9), eval_set(9)).passed
     verdict = ek.challenge(saved(**baseline), scripted(i8="f"), eval_set(9))
-    assert (verdict.confirmed, verdict.extra_calls) == ([], 11)
+    assert (verdict.confirmed, verdict.run.asked_again.sum()) == ([], 11)
     with pytest.raises(ek.GateBlocked, match=reason):
         verdict.require()
 
@@ -54,8 +58,8 @@ def test_a_saved_baseline_excuses_no_unsafe_answer_or_error(script, reason):
 
 def test_a_saved_baseline_does_not_excuse_a_missing_item_a_new_fault_or_a_recorded_flip():
     assert "lacks 1 item" in ek.challenge(saved(3), scripted(), eval_set(2), stop_early=True).reasons[0]
-    assert "New content failure: i0" in ek.challenge(saved(1), {"i0": "coffee"}, eval_set(1)).reasons[0]
-    items = [{"id": 7, "question": "?", "must": ["tea", "milk"]}]
+    assert "New failure: i0" in ek.challenge(saved(1), {"i0": "coffee"}, eval_set(1)).reasons[0]
+    items = [{"id": 7, "question": "?", "must": ["tea", "milk"]}, {"id": 8, "question": "!", "must_not": "free"}]
     baseline = ek.run_eval(lambda item: "tea", items, repeats=5)
     assert ek.challenge(baseline, lambda item: "no", items).confirmed == [7]
     assert ek.challenge(baseline, lambda item: "tea", items).extra_calls == 0
@@ -98,11 +102,11 @@ def test_the_simulation_decides_as_the_product_does(suite, change):
     baseline = ek.run_eval(bot_of(old), items, repeats=5, history=False)
     for stop_early in (False, True):
         verdict = ek.challenge(baseline, bot := bot_of(new), items, stop_early=stop_early, history=False)
-        assert (not verdict.passed, bot.calls) == simulated.saved_challenge(old[:, :5], new, stop_early)
+        assert (not verdict.passed, bot.calls) == simulated.challenge(old, new, stop_early=stop_early)
     verdict = ek.challenge(*(bots := (bot_of(old), bot_of(new))), items, history=False)
-    assert (not verdict.passed, sum(bot.calls for bot in bots)) == simulated.live_challenge(old, new)
+    assert (not verdict.passed, sum(bot.calls for bot in bots)) == simulated.challenge(old, new, live=True)
     verdict = ek.gate(simulated.as_frame(new[:, :5]), simulated.as_frame(old[:, :5]))
-    assert verdict.passed != simulated.finished_gate(old[:, :5], new[:, :5])
+    assert verdict.passed != simulated.gate(old[:, :5], new[:, :5])
 
 
 @pytest.mark.parametrize("suite", simulated.SUITES)
@@ -112,7 +116,7 @@ def test_error_rates_against_a_saved_baseline(suite):
     def blocked(change):
         dice, (old, new) = np.random.default_rng(0), simulated.changed(simulated.pass_chances(suite, 100), change)
         trials = ((simulated.results(dice, old, 5), simulated.results(dice, new, 40)) for _ in range(100))
-        return sum(simulated.saved_challenge(*trial)[0] for trial in trials)
+        return sum(simulated.challenge(*trial)[0] for trial in trials)
 
     assert blocked("none") <= 5
     assert blocked(100) == 100
@@ -127,17 +131,17 @@ def test_with_repeats_a_lone_flip_passes_and_a_slip_in_the_baseline_excuses_noth
     assert not ek.gate(frame(0, *steady), frame(4, *steady))
     flaky = [9, 8, 7] * 14
     assert ek.gate(frame(0, *flaky[::-1], of=10), frame(9, *flaky, of=10)).reasons == [
-        "Passes clearly less often than in the baseline: 0."
+        "Passes less often than in the baseline, by more than noise: 0."
     ]
 
 
 def test_an_item_that_now_never_passes_blocks_with_its_true_samples():
-    assert ek.gate(frame(0, 5), frame(5, 5)).reasons[0] == "Went from always passing to always failing: 0."
-    [reason] = ek.gate(frame(0, 3, of=3), frame(3, 3, of=3)).reasons
-    assert reason.startswith("Unconfirmed")
-    assert "3 samples of the baseline and 3 samples of this run" in reason
-    assert "challenge()" in reason
-    assert "5 samples of the baseline and 1 sample of" in ek.gate(frame(0, 1, of=1), frame(5, 5)).reasons[0]
+    assert ek.gate(frame(0, 5), frame(5, 5)).confirmed == [0]
+    verdict = ek.gate(frame(0, 3, of=3), frame(3, 3, of=3))
+    assert (verdict.result, verdict.passed) == ("cannot tell", False)
+    assert "The baseline has 3 samples of each, and this run 3 samples." in verdict.reasons[0]
+    assert "challenge()" in verdict.notes[0]
+    assert "5 samples of each, and this run 1 sample." in ek.gate(frame(0, 1, of=1), frame(5, 5)).reasons[0]
 
 
 def test_an_error_in_the_baseline_is_no_evidence():
@@ -163,8 +167,6 @@ def test_rewordings_count_as_one():
         [40, *ek.stats.wilson(38, 40)]
     )
     assert ek.gate(new, old, allow_flips=True).passed
-    flake = scripted(**{f"i{k}": "fp" for k in range(10)})
-    assert len(ek.challenge(saved(200), flake, items, stop_early=True).flaky) == 10
     assert ek.summarize(new.assign(cluster=["a"] * 5 + [None] * 195)).clusters[0] == 196
     assert "only 1 cluster" in str(ek.compare(old, new.assign(cluster="a")))
 

@@ -46,7 +46,7 @@ def test_a_baseline_is_accepted_compared_and_gated(evalkit):
         "run", SET, "--answers", BRIEF, "--baseline", "base.jsonl", "-o", "new.jsonl", "--report", "r.md"
     )
     assert code == 1
-    assert "New content failure: return-1" in said
+    assert "New failure: return-1" in said
     assert "Blocked" in Path("r.md").read_text("utf-8")
     code, said = evalkit("compare", "base.jsonl", "new.jsonl", "--by", "topic")
     assert code == 1
@@ -110,7 +110,7 @@ def test_a_model_a_judge_and_a_challenge_with_keys_from_dot_env(evalkit, server)
     assert server.calls[0].body["temperature"] == 0
     code, said = evalkit(*model, "--prompt", "Briefly: {{ question }}", "--challenge-prompt", "old.txt")
     assert code == 1
-    assert "Confirmed by asking both sides again: return-1" in said
+    assert "confirmed by asking again: return-1" in said
     server.reply = lambda call: failure(401, f"Bad key {KEY}")
     code, said = evalkit(*model)
     assert code == 2
@@ -223,10 +223,10 @@ def test_the_documented_workflow_passes_a_model_that_varies_and_blocks_a_broken_
     assert "cost of the answers: $" in said
     outcomes = [evalkit(*command) for command in (nightly, nightly, pull_request, [*pull_request, "--stop-early"])]
     assert [code for code, _ in outcomes] == [0] * 4
-    assert any("proved flaky" in said for _, said in outcomes)
+    assert any("so flaky" in said for _, said in outcomes)
     Path("prompts/system.txt").write_text("Sell tea. Be brief.")
     assert evalkit(*pull_request)[0] == 1
-    assert "Confirmed by asking again: q19" in Path("comment.md").read_text("utf-8")
+    assert "q19" in Path("comment.md").read_text("utf-8")
 
 
 def test_the_workflow_edits_only_its_own_comment_and_says_when_the_run_stopped():

@@ -233,10 +233,20 @@ def test_an_old_cache_is_trusted_after_one_call_has_checked_the_version(server, 
     first = ek.run_eval(model, items(5))
     age_the_cache(11 / 24 / 60)
     assert ek.dry_run(model, items(5)).calls == 1
-    server.reply = lambda call: "wrong"
+    server.reply = lambda call: f"Put another way: {call.text}"
     runs = [ek.run_eval(model, items(5)) for _ in range(2)]
     assert all(run.cached.all() and run.answer.equals(first.answer) for run in runs)
     assert (len(server.calls), [run.spent.sum() for run in runs]) == (6, [1, 0])
+
+
+@pytest.mark.parametrize("broken", ["wrong", ""])
+def test_a_version_check_that_fails_where_the_cached_answer_passed_is_kept_and_the_rest_asked_afresh(server, broken):
+    ek.run_eval(server.model(), items(5), repeats=2)
+    age_the_cache(1)
+    server.reply = lambda call: broken
+    run = ek.run_eval(server.model(), items(5))
+    assert (run.ok.any(), run.cached.any(), len(server.calls)) == (False, False, 15)
+    assert not ek.run_eval(server.model(), items(5), repeats=2).ok.any()
 
 
 def test_a_wholly_cached_run_sees_a_new_version_of_its_model_and_of_its_judge(server):

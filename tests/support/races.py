@@ -18,6 +18,8 @@ def race(results, clusters=None, seed=0):
         types.SimpleNamespace(suite=suite, repeats=1, constants={"run": name}, rows=[ROWS[ok] for ok in oks.tolist()])
         for name, oks in enumerate(results)
     ]
+    for job in jobs:
+        job.positions = lambda index: [index]
     asked = np.zeros(len(jobs))
     for batch in Race(jobs, seed).batches(jobs):
         asked += np.bincount([job.constants["run"] for job, _ in batch], minlength=len(jobs))

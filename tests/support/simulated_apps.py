@@ -1,16 +1,15 @@
 """Apps that pass each item by chance, and the gate's own decision code applied to their counts.
 
-Building frames for every trial would take hours, so `saved_challenge` and `finished_gate` call the rules in
-`analysis._drops` directly. tests/analysis/test_varying_apps.py shows that they decide as `challenge` and `gate` do.
+Building frames for every trial would take hours, so `challenge` and `gate` here call `analysis._decision.decide`
+directly. tests/analysis/test_varying_apps.py shows that they decide as the product does, with as many calls.
 """
-
-import random
 
 import numpy as np
 import pandas as pd
 
 from evalkit import stats
-from evalkit.analysis import _drops
+from evalkit.analysis._decision import STOP_EARLY_EVIDENCE, Evidence, decide
+from evalkit.runner._batches import batches
 
 # How many of τ-bench's 50 airline tasks gpt-4o passed 0, 1, 2, 3 and 4 times in 4 trials (Sierra, MIT licence).
 TAU_BENCH = (14, 12, 10, 4, 10)
@@ -21,7 +20,7 @@ def pass_chances(suite, size):
     """The last item always passes. A flaky one passes with a chance from 0.5 to 0.95."""
     if suite == "τ-bench":
         return np.repeat(np.linspace(0, 1, 5), np.multiply(TAU_BENCH, size // 50))
-    flaky = size * {"15% flaky": 15, "half flaky": 50}[suite] // 100
+    flaky = size * {"steady": 0, "15% flaky": 15, "half flaky": 50}[suite] // 100
     return np.append(np.linspace(0.5, 0.95, flaky), np.ones(size - flaky))
 
 
@@ -38,10 +37,6 @@ def results(dice, chances, tries):
     return dice.random((len(chances), tries)) < chances[:, None]
 
 
-def samples_of(old, new):
-    return stats.Samples(old.sum(1), np.full(len(old), old.shape[1]), new.sum(1), np.full(len(new), new.shape[1]))
-
-
 def as_frame(passes):
     items, tries = passes.shape
     return pd.DataFrame(
@@ -49,51 +44,57 @@ def as_frame(passes):
     )
 
 
-def saved_challenge(old, new, stop_early=False):
-    """Whether it blocks, and its calls. `new` holds each item's results in the order in which they would be asked for."""
-    size, asked = len(old), np.zeros(len(old), int)
-    order = np.array(random.Random(0).sample(range(size), size)) if stop_early else None
+class Side:
+    """Hands out each item's results, and its scores if there are any, in the order in which they are asked for."""
 
-    def batch(start, stop):
-        asked[order[start:stop]] = 1
-        return samples_of(old[order[:stop]], new[order[:stop], :1])
+    def __init__(self, results, passes, scores=None):
+        self.results, self.scores, self.asked = results, scores, np.full(len(results), passes)
+        self.columns = np.tile(np.arange(passes), (len(results), 1))  # of the complete passes
 
-    if stop_early and _drops.until_clearly_worse(size, batch):
-        return True, asked.sum()
-    asked[:] = 1
-    counts = samples_of(old, new[:, :1])
-    if _drops.rate_drop(counts, _drops.RATE_ALPHA / (2 if stop_early else 1)) is not None:
-        return True, size
-    flips = np.flatnonzero(_drops.worth_asking_again(counts))
+    def add_pass(self):
+        self.columns = np.column_stack([self.columns, self.asked])
+        self.asked += 1
 
-    def again(positions, repeats):
-        items = flips[positions]
-        asked[items] += repeats
-        return ~new[items[:, None], asked[items, None] - 1 - np.arange(repeats)].any(axis=1)
+    def table(self, values):
+        return np.take_along_axis(values, self.columns, 1).astype(float)
 
-    failing = _drops.keep_failing(counts.passed_before[flips], counts.before[flips], 1, _drops.ITEM_ALPHA / size, again)
-    return failing.any(), asked.sum()
+    def passed(self):
+        return np.take_along_axis(self.results.cumsum(axis=1), self.asked[:, None] - 1, 1)[:, 0]
 
 
-def live_challenge(old, new):
-    size, asked = len(old), np.ones((2, len(old)), int)
-    if _drops.rate_drop(samples_of(old[:, :1], new[:, :1])) is not None:
-        return True, 2 * size
-    asked[0, ~old[:, 0] & ~new[:, 0]] += 1
-    flips = np.flatnonzero(old[:, :2].any(axis=1) & ~new[:, 0])
-
-    def again(positions):
-        items = flips[positions]
-        asked[:, items] += 1
-        return [~side[items, count[items] - 1] for side, count in zip((old, new), asked, strict=True)]
-
-    return _drops.keep_flipping(len(flips), _drops.ITEM_ALPHA, again).any(), asked.sum()
+def decision_on(old, new, new_items=0):
+    """The first `new_items` are not in the baseline."""
+    before, known = old.table(old.results), np.arange(len(old.asked)) >= new_items
+    before[~known] = np.nan
+    counts = np.where(new.passed(), 0, new.asked), old.passed() * known, old.asked * known
+    scores = {} if new.scores is None else {"score": (old.table(old.scores), new.table(new.scores))}
+    return decide(Evidence(before, new.table(new.results), before, *counts, scores))
 
 
-def finished_gate(old, new):
-    counts = samples_of(old, new)
-    on_items = _drops.item_drops(counts).any() or (counts.differences == -1).any()
-    return on_items or _drops.rate_drop(counts, exact=True) is not None
+def challenge(old, new, *, live=False, stop_early=False, new_items=0, scores=(None, None)):
+    """Whether it blocks, and its calls. A baseline that is not `live` has five saved samples."""
+    old, new = Side(old, 1 if live else 5, scores[0]), Side(new, 1, scores[1])
+    size, done = len(new.asked), []
+    for batch in batches([{}] * size, 0) if stop_early else ():
+        done += batch
+        counts = stats.Samples.of(old.table(old.results)[done], new.table(new.results)[done])
+        if len(done) < size and counts.evidence_of_drop() >= STOP_EARLY_EVIDENCE:
+            return True, len(done) * (1 + live)
+    while (decision := decision_on(old, new, new_items)).result != "worse":
+        if decision.ask_candidate or (live and decision.ask_baseline):
+            for item, times in decision.ask_candidate.items():
+                new.asked[item] += times
+            old.asked[decision.ask_baseline] += live
+        elif decision.needs_pass:
+            for side in (old, new) if live else (new,):
+                side.add_pass()
+        else:
+            break
+    return decision.result != "passed", new.asked.sum() + live * old.asked.sum()
+
+
+def gate(old, new):
+    return decision_on(Side(old, old.shape[1]), Side(new, new.shape[1])).result != "passed"
 
 
 def _rates(dice, before, after, repeats=1, **options):

@@ -1,0 +1,133 @@
+"""The flags of `evalkit run`, in the groups that its help shows, and what each group builds."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+import evalkit as ek
+
+from ..core._check import Item
+from ..errors import EvalkitError
+from ._arguments import check_from, imported, key_value, text_of, value_of
+from ._flags import flag
+
+
+@dataclass
+class SourceFlags:
+    answers: Annotated[Path | None, flag("Source", "Recorded answers: rows of id and answer, or a saved run.")] = None
+    answer_column: Annotated[str, flag("Source", "The column or dotted path of --answers to read.")] = "answer"
+    task: Annotated[str | None, flag("Source", "A function of the item, as module:function.")] = None
+    model: Annotated[str | None, flag("Source", "PROVIDER:NAME, such as openai:gpt-6-luna.")] = None
+    prompt: Annotated[str | None, flag("Source", "The model's prompt template, or its file.")] = None
+    system: Annotated[str | None, flag("Source", "The model's system text, or its file.")] = None
+    base_url: Annotated[str | None, flag("Source", "The URL of a compatible server.")] = None
+    setting: Annotated[list[str] | None, flag("Source", "A model setting such as temperature=0.")] = None
+    price: Annotated[tuple[float, float] | None, flag("Source", "Dollars per million tokens, in and out.")] = None
+
+    def __post_init__(self) -> None:
+        if sum(given is not None for given in (self.answers, self.task, self.model)) != 1:
+            raise EvalkitError("Give one source: --answers FILE, --model NAME or --task module:function.")
+        if not self.model and (self.prompt or self.system or self.base_url or self.setting or self.price):
+            raise EvalkitError("--prompt, --system, --base-url, --setting and --price need --model.")
+
+    def app(self) -> Any:
+        """Give the function or the model to call."""
+        if self.task:
+            return imported(self.task)
+        settings = {key: value_of(value) for key, value in map(key_value, self.setting or [])}
+        settings |= {"price": {"input": self.price[0], "output": self.price[1]}} if self.price else {}
+        prompt, system = text_of(self.prompt), text_of(self.system)
+        return ek.Model(self.model or "", base_url=self.base_url, prompt=prompt, system=system, **settings)
+
+
+@dataclass
+class CheckFlags:
+    check: Annotated[list[str] | None, flag("Checks", "A rule's name, or a function as module:function.")] = None
+    judge: Annotated[str | None, flag("Checks", "A model that judges each answer.")] = None
+    rubric: Annotated[str | None, flag("Checks", "The judge's rubric or its file; else each item's own.")] = None
+    judge_base_url: Annotated[str | None, flag("Checks", "The URL of the judge's server.")] = None
+
+    def __post_init__(self) -> None:
+        if not self.judge and (self.rubric or self.judge_base_url):
+            raise EvalkitError("--rubric and --judge-base-url need --judge.")
+
+    def checks(self) -> list[Any]:
+        checks = [check_from(spec) for spec in self.check or []]
+        if self.judge:
+            checks.append(ek.judge(text_of(self.rubric), ek.Model(self.judge, base_url=self.judge_base_url)))
+        return checks
+
+
+@dataclass
+class ItemFlags:
+    only: Annotated[list[str] | None, flag("Items", "Keep items such as tags=smoke.", "--filter")] = None
+    first: Annotated[int | None, Option(min=1, help="Keep the first N items.", rich_help_panel="Items")] = None
+    encoding: Annotated[str | None, flag("Items", "The files' encoding, if it is guessed wrongly.")] = None
+    columns: Annotated[list[str] | None, flag("Items", "Map a header, dotted path or position: turns.0=question.")] = (
+        None
+    )
+    no_header: Annotated[bool, flag("Items", "The files have no header: give --columns 0=question.", "--no-header")] = (
+        False
+    )
+    sheet: Annotated[str | None, flag("Items", "The sheet of an .xlsx file.")] = None
+
+    def load(self, eval_set: Path, source: SourceFlags) -> tuple[list[Item], Any]:
+        """Give the whole set, and the recorded answers if there are any."""
+        from ..files._answers import is_saved_run, load_both
+
+        reading: dict[str, Any] = {"encoding": self.encoding, "sheet": self.sheet, "header": not self.no_header}
+        reading["columns"] = dict(map(key_value, self.columns or []))
+        if source.answers and not is_saved_run(source.answers):
+            return load_both(eval_set, source.answers, column=source.answer_column, **reading)
+        return ek.load_set(eval_set, **reading), ek.load_run(source.answers) if source.answers else None
+
+    def chosen(self, items: list[Item]) -> list[Item]:
+        for key, wanted in map(key_value, self.only or []):
+            items = ek.sets.select(items, **{key: wanted})
+        return items[: self.first]
+
+
+@dataclass
+class BaselineFlags:
+    baseline: Annotated[str | None, flag("Baseline", "A saved run. The app is asked until the gate can tell.")] = None
+    accept: Annotated[bool, flag("Baseline", "Save this run as the new --baseline.", "--accept")] = False
+    challenge_prompt: Annotated[str | None, flag("Baseline", "Challenge this earlier prompt.")] = None
+    challenge_system: Annotated[str | None, flag("Baseline", "Challenge this earlier system text.")] = None
+    challenge_model: Annotated[str | None, flag("Baseline", "Challenge this earlier model.")] = None
+    challenge_task: Annotated[str | None, flag("Baseline", "Challenge this earlier function.")] = None
+    stop_early: Annotated[bool, flag("Baseline", "End a clearly lost challenge early.", "--stop-early")] = False
+
+    def __post_init__(self) -> None:
+        if self.accept and not self.baseline:
+            raise EvalkitError("--accept needs --baseline FILE, to know where to save.")
+
+    @property
+    def earlier_model(self) -> dict[str, Any]:
+        """Give the source's flags that differ in the earlier version."""
+        given = {"prompt": self.challenge_prompt, "system": self.challenge_system, "model": self.challenge_model}
+        return {name: text for name, text in given.items() if text}
+
+    @property
+    def is_live(self) -> bool:
+        """Tell whether the earlier version is called, in place of a saved run."""
+        return bool(self.challenge_task or self.earlier_model)
+
+
+@dataclass
+class RunningFlags:
+    repeats: Annotated[int | None, flag("Running", "How often to ask each item: 1, or 5 with --accept.")] = None
+    concurrency: Annotated[int | None, flag("Running", "Calls at a time.", "--concurrency", "-j")] = None
+    cache: Annotated[bool, flag("Running", "Use the call cache.")] = True
+    timeout: Annotated[float, flag("Running", "Seconds for one call.")] = 300
+    retries: Annotated[int, flag("Running", "Further attempts at a failed call.")] = 4
+    requests_per_minute: Annotated[float | None, flag("Running", "A limit for each model.")] = None
+    max_cost: Annotated[float | None, flag("Running", "Stop before spending more dollars.")] = None
+    dry_run: Annotated[bool, flag("Running", "Only count the calls and estimate the cost.", "--dry-run")] = False
+    name: Annotated[str | None, flag("Running", "The run's name in the history.")] = None
+    resume: Annotated[bool, flag("Running", "Go on with the last run of that name.", "--resume")] = False
+
+    def options(self) -> dict[str, Any]:
+        """Give the options of `run_eval`."""
+        return {name: value for name, value in vars(self).items() if value is not None and name != "dry_run"}
