@@ -84,7 +84,7 @@ def frontier(result: costs.Frontier, *, floor: float | None = None, per_day: flo
     for name, colour, symbol in zip(table.index, itertools.cycle(theme.SERIES), itertools.cycle(_SYMBOLS)):
         row = table.loc[[name]]
         said = theme.label(name, 36) + (" (cost unknown)" if row["bill_dollars"].hasnans else "")
-        said += stopped_remark(row.iloc[0].get("stopped_after"))
+        said += stopped_remark(row.iloc[0].get("stopped_after")).replace(", ", ",<br>", 1)
         for axis, (middle, low, high) in panels.items():
             look = {"name": said, "legendgroup": said, "showlegend": axis == "x2", "mode": "markers"}
             traces.append(
@@ -108,7 +108,7 @@ def frontier(result: costs.Frontier, *, floor: float | None = None, per_day: flo
     return theme.figure(
         f"Quality against cost and latency{cut}",
         traces,
-        height=max(400, 120 + 24 * len(table)),
+        height=max(400, 120 + 24 * len(table) + 32 * table.filter(["stopped_after"]).count().sum()),
         legend={"orientation": "v", "x": 1.02, "xanchor": "left", "y": 1, "yanchor": "top", "tracegroupgap": 0},
         shapes=[] if floor is None else [line | {"line": {"color": theme.RED, "dash": "dash", "width": 1.5}}],
         xaxis={"title": {"text": money}, "domain": [0, 0.55], "rangemode": "tozero"},
