@@ -14,7 +14,9 @@ from typer import Argument
 from .._utils import secrets
 from .._utils.markup import printable
 from ..errors import EvalkitError, plural
+from ._command import ReportingCommand, RunCommand
 from ._gate import compare, gate, rank
+from ._list import list_runs
 from ._promptfoo import command as promptfoo
 from ._run import run
 
@@ -57,8 +59,11 @@ def lab(context: typer.Context, folder: Annotated[str, Argument(help="Where your
     raise typer.Exit(subprocess.call(command))
 
 
-for command in (run, compare, gate, rank):
-    app.command()(command)
+app.command(cls=RunCommand)(run)
+app.command(cls=ReportingCommand)(compare)
+app.command(cls=ReportingCommand)(gate)
+app.command()(rank)
+app.command("list")(list_runs)
 app.command("promptfoo")(promptfoo)
 
 

@@ -64,19 +64,32 @@ def starts_with(marker: bytes) -> Callable[[Path], bool]:
 
 def write_sealed(path: str | Path, content: bytes, kind: str) -> None:
     """Write HTML, Markdown, XML or a workbook, ending in a comment with a hash by which a later write sees any edit."""
-
-    def seal(body: bytes) -> bytes:
-        return f"<!-- evalkit {kind} {hashlib.sha256(body).hexdigest()[:12]} -->\n".encode()
-
-    def is_own(file: Path) -> bool:
-        old = file.read_bytes()
-        return old[-size:] == seal(old[:-size])
-
-    size = len(seal(b""))
     if Path(path).suffix.lower() == ".xlsx":  # a zip archive ends with the length of its comment
-        content = content[:-2] + size.to_bytes(2, "little")
-    with atomic_write(path, is_own=is_own) as draft:
-        draft.write_bytes(content + seal(content))
+        content = content[:-2] + len(_seal(b"", kind)).to_bytes(2, "little")
+    with atomic_write(path, is_own=lambda file: _is_sealed(file.read_bytes(), kind)) as draft:
+        draft.write_bytes(content + _seal(content, kind))
+
+
+def remove_sealed(path: str | Path, kind: str) -> None:
+    """Remove a file that `write_sealed` wrote, and keep a copy if it was edited since. Leave any other file alone."""
+    target = Path(path).expanduser().resolve()
+    try:
+        if not target.is_file() or f"<!-- evalkit {kind} ".encode() not in (content := target.read_bytes()):
+            return
+        if not _is_sealed(content, kind):
+            warnings.warn(f"{path} was edited, so it is kept as {_keep_copy(target).name}.", CopyKept, 2)
+        target.unlink()
+    except OSError as error:
+        raise EvalkitError(f"Cannot replace {path}: {error.strerror}.") from None
+
+
+def _seal(body: bytes, kind: str) -> bytes:
+    return f"<!-- evalkit {kind} {hashlib.sha256(body).hexdigest()[:12]} -->\n".encode()
+
+
+def _is_sealed(content: bytes, kind: str) -> bool:
+    size = len(_seal(b"", kind))
+    return content[-size:] == _seal(content[:-size], kind)
 
 
 def require_writable(path: str | Path) -> Path:
