@@ -1,4 +1,4 @@
-"""Escaped HTML and Markdown, and the look that notebooks, widgets and reports share.
+"""Escaped HTML, and the look that notebooks, widgets and reports share.
 
 GitHub and an untrusted notebook drop the style sheet, so the elements and punctuation alone must carry the meaning.
 """
@@ -95,19 +95,6 @@ def table(header: Sequence[object], rows: Iterable[Sequence[object]], most: int 
         return tag("tr", *(Html(f'<{name} style="text-align:left">{text}</{name}>') for text in texts))
 
     return tag("table", tag("thead", line("th", header)), tag("tbody", *(line("td", row) for row in rows)))
-
-
-def markdown_text(value: object, most: int = 200) -> str:
-    """Put text in a code span, the one place where GitHub reads no Markdown, HTML, maths, link or @mention."""
-    text = shorten(" ".join(printable(value).split()), most)
-    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence} {text} {fence}" if text else ""
-
-
-def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """Lay out cells that are Markdown already: pass users' text through `markdown_text`."""
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join("| " + " | ".join(re.sub(r"(\\*)\|", r"\1\1\\|", cell) for cell in line) + " |" for line in lines)
 
 
 def percent(share: float) -> str:

@@ -15,10 +15,10 @@ from ..analysis._verdict import Verdict
 from ..errors import EvalkitError, join_limited
 from ..files._write import write_sealed
 from ..store._find_runs import Run, Runs, find_matrix, find_run
-from . import _exports, _html
+from . import _comment, _exports, _html
 from ._run_facts import Findings, ranking_table
 
-_TEXT_FORMS = {".html": _html.html, ".md": _exports.markdown, ".xml": _exports.junit}
+_TEXT_FORMS = {".html": _html.html, ".md": _comment.markdown, ".xml": _exports.junit}
 
 
 def report(

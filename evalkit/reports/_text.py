@@ -1,16 +1,25 @@
-"""Users' text as HTML: whole, folded, or with its differences from another text marked."""
+"""Users' text in a report: masked, or as HTML that is whole, folded, or marked where it differs from another text."""
 
 import re
 
 from rapidfuzz.distance import Indel, Postfix, Prefix
 
 from .._utils.markup import Html, printable, tag
+from ..core._personal_data import mask
+from ..errors import shorten
 
 _LEAD = 400  # characters in view at each end of a folded text or change
 _CONTEXT = 100  # characters in view on each side of a change
 _MAX_TOKENS = 20_000  # the diff's memory grows with the square of what differs
 # Words where a script has spaces, and single characters where it has none.
 _TOKEN = re.compile(r"[^\W\u0e00-\u0e7f\u3040-\u9fff]+|\s+|.", re.DOTALL)
+_CUT_NUMBER = re.compile(r"\d[\d .*_-]{6,30}…")  # a reason may end inside a number, as in "4111 1111 11…"
+
+
+def public(value: object, most: int) -> str:
+    """Mask personal data, since comments and CI logs are widely read, and only then cut the text."""
+    text = _CUT_NUMBER.sub("…", printable(value)[: 2 * most + 100])
+    return shorten(mask(text), most)
 
 
 def whole(*parts: object) -> Html:
