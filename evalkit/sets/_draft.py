@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 
 MAX_ITEMS = 10_000
 UNANSWERABLE_RUBRIC = "The answer says that it does not have this information, or offers a person. It makes nothing up."
+_REPEAT = "repeats another question"
 _OPTIONS = ("concurrency", "timeout", "retries", "requests_per_minute", "cache", "progress")
 _PASSAGES_A_CALL, _QUESTIONS_A_CALL = 3, 9
 _PASSAGES_SEARCHED = 6  # for the answer to a question that is meant to have none
@@ -170,7 +171,7 @@ class _Drafter:
         asked = [question for passage in passages for question in self._asked[passage]]
         items = []
         for record in (await self.writer.questions(passages, each, asked))[: 2 * _QUESTIONS_A_CALL]:
-            fact = as_typed(record.get("short_answer") or "").strip(' \n.,;:!?*`"“”。、「」')
+            fact = as_typed(record.get("term") or "").strip(' \n.,;:!?*`"“”。、「」')
             named = [one for number, one in enumerate(passages, 1) if str(number) == str(record.get("passage"))]
             candidates = [*named, *passages]  # small models misnumber them
             passage = next((one for one in candidates if fold(fact) and contains(one.text, fact)), candidates[0])
@@ -203,7 +204,7 @@ class _Drafter:
             trying, twins = _Questions(), []
             while waiting and len(self.kept) + len(batch) < goal:
                 item = waiting.popleft()
-                if why := _fault_in(item) or ("repeats another question" if self._questions.has(item) else ""):
+                if why := _fault_in(item) or (_REPEAT if self._questions.has(item) else ""):
                     self.dropped.append(item | {"why": why})
                 elif trying.has(item):  # it is a repeat only if its twin is kept
                     twins.append(item)
@@ -216,21 +217,21 @@ class _Drafter:
                 else:
                     self._questions.add(item)
                     self.kept.append({"id": None, **item, "drafted_by": self.writer.name} | {"id": made_id(item)})
-            waiting.extendleft(reversed(twins))
+            self.dropped += [twin | {"why": _REPEAT} for twin in twins if self._questions.has(twin)]
+            waiting.extendleft(twin for twin in reversed(twins) if not self._questions.has(twin))
 
     async def _try_out(self, item: Item) -> tuple[str, str]:
         """Have the model answer with no sight of the fact. Give why the item fails, if it does, and the answer."""
-        context = item["context"]
-        if "must" not in item:  # the answer may be on another page than the one that prompted the question
-            closest = closest_passages(item["question"], self.passages, _PASSAGES_SEARCHED)
-            context = "\n\n".join(dict.fromkeys([context, *(passage.text for passage in closest)]))
-        answer = await self.writer.answer(item["question"], context)
-        if answer is None:
-            return "could not be checked", ""
-        declined = contains(answer, NOT_COVERED) and not contains(context, NOT_COVERED)
-        if "must" not in item:
-            return "" if declined or wording(answer) == wording(NOT_COVERED) else "the documents answer it", answer
-        return "" if contains(answer, item["must"][0]) and not declined else "the model's answer lacks the fact", answer
+        question = item["question"]
+        if "must" in item:
+            answer = await self.writer.answer(question, item["context"])
+            why = "" if answer and contains(answer, item["must"][0]) else "the model's answer lacks the fact"
+        else:  # the answer may be on another page than the one that prompted the question
+            closest = closest_passages(question, self.passages, _PASSAGES_SEARCHED)
+            context = "\n\n".join(dict.fromkeys([item["context"], *(passage.text for passage in closest)]))
+            answer = await self.writer.answer(question, context, may_decline=True)
+            why = "" if answer and wording(answer) == wording(NOT_COVERED) else "the documents answer it"
+        return ("could not be checked", "") if answer is None else (why, answer)
 
 
 def _fault_in(item: Item) -> str:

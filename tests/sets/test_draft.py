@@ -38,17 +38,17 @@ def right(prompt):
     records = []
     for passage in data["passages"]:
         new = [
-            {"passage": passage["passage"], "question": f"How heavy is {part}?", "short_answer": weight}
+            {"passage": passage["passage"], "question": f"How heavy is {part}?", "term": weight}
             for part, weight in FACT.findall(passage["text"])
             if f"How heavy is {part}?" not in data["already_asked"]
         ]
-        records += new[: int(re.search(r"(\d+) for each passage", prompt)[1])]
+        records += new[: int(re.search(r"pick (\d+)", prompt)[1])]
     return "Here you are:\n```json\n" + json.dumps({"questions": records}) + "\n```"
 
 
 def writing(*pairs, answer=right):
     """A model that writes these questions and facts, whatever the passage."""
-    records = [{"passage": 1, "question": question, "short_answer": fact} for question, fact in pairs]
+    records = [{"passage": 1, "question": question, "term": fact} for question, fact in pairs]
     return lambda prompt: json.dumps(records) if "already_asked" in data_of(prompt) else answer(prompt)
 
 
@@ -82,10 +82,10 @@ def test_a_model_that_invents_its_facts_gets_no_item_kept(shape, invents, capsys
         if "question" in data_of(prompt):  # it stands by a fact from nothing, but cannot see which other one it took
             return "7777 grams" if invents == "from nothing" else right(prompt)
         records = json.loads(right(prompt).split("```")[1].removeprefix("json"))["questions"]
-        facts = [record["short_answer"] for record in records]
+        facts = [record["term"] for record in records]
         others = facts[1:] + facts[:1] if invents == "from another sentence" and len(facts) > 1 else []
         for record, fact in zip(records, others or ["7777 grams"] * len(records), strict=True):
-            record["short_answer"] = fact
+            record["term"] = fact
         return json.dumps({"questions": records})
 
     with pytest.warns(UserWarning, match="only 0 of the 20"):

@@ -71,10 +71,10 @@ def practice_writer(prompt: str) -> str:
         return f"{fact}." if fact else "NOT COVERED"
     if not all(Path(passage["from"]).stem in _QUESTIONS for passage in data["passages"]):
         raise EvalkitError("The practice writer knows only the shop's pages. Pass a real model, as ek.Model(...).")
-    if "short_answer" not in prompt:
+    if "key terms" not in prompt:
         return json.dumps({"questions": [{"question": question} for question in _NOT_ON_ANY_PAGE]})
     records = [
-        {"passage": passage["passage"], "question": question, "short_answer": fact}
+        {"passage": passage["passage"], "question": question, "term": fact}
         for passage in data["passages"]
         for question, fact in _QUESTIONS[Path(passage["from"]).stem]
         if question not in data["already_asked"]
