@@ -4,7 +4,8 @@ import numbers
 from collections.abc import Sequence
 from typing import Any
 
-from .._utils.validate import require_between
+from .._utils.json_data import as_data
+from .._utils.validate import closest_name, require_between
 from ..core._check import Check, Item, Outcome
 from ..core._reply import to_json
 from ..core._templates import render, variables_of
@@ -33,9 +34,13 @@ def judge(
     each item's own `rubric`. `model` is a `Model`, or a function from prompt text to reply text.
 
     The model rates on `scale`, and the run has that as a score from 0 to 1. A threshold above 1 is a rating.
-    It is shown the question and the answer, and what `sees` names of "sources", "tools" and "messages".
+    It is shown the question and the answer, and what `sees` names: "sources", "tools", "messages", or any field of
+    the item, such as "document".
     """
-    return _judge(rubric, model, name, threshold, scale, [sees] if isinstance(sees, str) else list(sees))
+    names = list(sees) if isinstance(sees, list | tuple) else [sees]
+    if not all(isinstance(word, str) for word in names):
+        raise EvalkitError(f"sees takes a list of names, such as ['sources', 'document'], not {sees!r}.")
+    return _judge(rubric, model, name, threshold, scale, names)
 
 
 def agrees_with_expected(model: JudgeModel, *, name: str = "agrees", threshold: float = 0.5) -> Check:
@@ -60,8 +65,8 @@ def _judge(
     fields: tuple[str, ...] = (),
 ) -> Check:
     require_judge(model)
-    if unknown := [repr(word) for word in sees if word not in EVIDENCE]:
-        raise EvalkitError(f"sees takes {join_limited(map(repr, EVIDENCE))}, not {join_limited(unknown)}.")
+    fields += tuple(word for word in sees if word not in EVIDENCE)
+    evidence = [word for word in sees if word in EVIDENCE]
     scale = _as_scale(scale)
     if isinstance(threshold, numbers.Real) and max(1, scale[0]) < threshold <= scale[1]:
         threshold = (threshold - scale[0]) / (scale[1] - scale[0])
@@ -69,15 +74,16 @@ def _judge(
     templates = None if rubric is None else _criteria(rubric)
     for template in templates or ():
         require_scale(template, scale)
-    form = _scoring(scale, sees)
 
     def criteria_for(answer: str, item: Item) -> list[str]:
         values = {**item, "answer": to_json(answer)}
         return [render(template, values) for template in templates or _criteria(item["rubric"])]
 
     async def grade(answer: str, item: Item) -> Outcome:
-        data = {"question": item.get("question", ""), **{field: item[field] for field in fields}}
-        data |= {word: EVIDENCE[word][1](answer, item) for word in sees} | {"answer": answer}
+        data = {"question": item.get("question", "")}
+        data |= {"item_answer" if field == "answer" else field: as_data(item[field]) for field in fields}
+        data |= {word: EVIDENCE[word][1](answer, item) for word in evidence} | {"answer": answer}
+        form = _scoring(scale, [described for word, (described, _) in EVIDENCE.items() if word not in sees])
         criteria, parts = criteria_for(answer, item), []
         for criterion in criteria:  # one call each, so that one criterion's verdict cannot colour the next
             try:
@@ -92,16 +98,19 @@ def _judge(
         for criterion in criteria_for("", item):
             require_scale(criterion, scale)
         if lacking := [field for field in fields if field not in item]:
-            raise EvalkitError(f"{name} needs the item's {lacking[0]!r}. Add it.")
+            meant = closest_name(lacking[0], [*item, *EVIDENCE], 0.8) if lacking[0] in sees else None
+            advice = f"Did you mean {meant!r}?" if meant else f"Add it. The item has {join_limited(item)}."
+            raise EvalkitError(f"{name} needs the item's {lacking[0]!r}. {advice}")
 
     def validate_text_only(item: Item) -> None:
-        for word in set(sees) - {"tools"}:
+        for word in set(evidence) - {"tools"}:
             try:
                 EVIDENCE[word][1]("", item)
             except EvalkitError as error:
                 raise EvalkitError(f"Item {item['id']!r}: {name} cannot judge it, as {error}") from None
 
     options = f"{scale}{sees}" if sees or scale != (0, 1) else ""
+    reads = [field for template in templates for field in variables_of(template)] if templates else ["rubric"]
     return Check(
         grade,
         name,
@@ -110,7 +119,7 @@ def _judge(
         applies=(lambda item: "rubric" in item) if templates is None else None,
         validate=validate,
         validate_text_only=validate_text_only,
-        reads=tuple(field for template in templates for field in variables_of(template)) if templates else ("rubric",),
+        reads=(*reads, *fields),
         better="higher",
         despite_content="sources" in sees,  # a model invents most where retrieval missed
         models=(model,) * len(templates or [""]) if isinstance(model, Model) else (),
@@ -124,9 +133,9 @@ def _as_scale(scale: Any) -> Scale:
     return ends[0], ends[1]
 
 
-def _scoring(scale: Scale, sees: list[str]) -> JudgePrompt:
+def _scoring(scale: Scale, hidden: list[str]) -> JudgePrompt:
     task = "You are grading an assistant's answer against the rubric."
-    if hidden := [described for word, (described, _) in EVIDENCE.items() if word not in sees]:
+    if hidden:
         task += f" You are not shown any {', nor any '.join(hidden)}."
     values = (
         f"a number from {scale[0]:g} (does not meet the rubric) to {scale[1]:g} (fully meets it), "

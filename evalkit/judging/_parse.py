@@ -40,8 +40,8 @@ def read_score(reply: str, answer: str, scale: tuple[float, float] = (0, 1)) -> 
     (low, high), score = scale, verdict["score"]
     if score is None:
         raise Unreadable(
-            f"says that it cannot judge ({shorten(_reason(verdict))}). If the rubric is about sources, tools or "
-            "messages, show them with sees=",
+            f"says that it cannot judge ({shorten(_reason(verdict))}). If the rubric is about sources, tools, "
+            "messages or a field of the item, show them with sees=",
             reply,
         )
     if isinstance(score, bool) or not isinstance(score, int | float) or not low <= score <= high:

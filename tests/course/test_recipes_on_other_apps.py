@@ -3,15 +3,18 @@
 import ast
 import json
 import re
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 from support import ROOT
 from support.cells import code_cells, run_cell
 
 
-def last_cell(recipe, **settings):
-    """Run the cell with only its settings changed. Give its verdict, which it must show."""
-    tree = ast.parse(code_cells(ROOT / f"notebooks/recipes/{recipe}.ipynb")[-1].source)
+def last_cell(recipe, holding="", **settings):
+    """Run the last cell that holds this text, with only its settings changed. Give its verdict, which it must show."""
+    cells = code_cells(ROOT / f"notebooks/recipes/{recipe}.ipynb")
+    tree = ast.parse([cell.source for cell in cells if holding in cell.source][-1])
     setters = [node for node in tree.body if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) in settings]
     assert len(setters) == len(settings)
     tree.body = [node for node in tree.body if node not in setters]
@@ -29,7 +32,7 @@ def station_writer(prompt):
     if "question" in data:
         return station_app(data)
     found = [(one["passage"], line) for one in data["passages"] for line in re.findall(r"line \d+", one["text"])]
-    records = [{"passage": at, "question": f"Where is {line}?", "short_answer": LINES[line]} for at, line in found]
+    records = [{"passage": at, "question": f"Where is {line}?", "term": LINES[line]} for at, line in found]
     return json.dumps({"questions": records})
 
 
@@ -50,3 +53,44 @@ def test_from_documents_passes_a_right_app_and_blocks_a_wrong_one():
     assert [verdict.passed for verdict in verdicts] == [False, False, True, True, False]
     assert verdicts[-1].run.question.str.startswith("Where is line").all()
     assert len(verdicts[-1].comparison.regressed) == 20
+
+
+def test_open_ended_passes_true_summaries_and_blocks_false_ones():
+    items = [{"question": "In brief?", "document": f"Line {k} is shut. Take a bus."} for k in range(5)]
+
+    def judge(prompt):
+        data = json.loads(prompt.partition("\nDATA\n")[2])
+        return json.dumps({"score": int(data["answer"] in data["document"])})
+
+    for app, right in ((lambda item: item["document"][:15], True), (lambda item: "All is well.", False)):
+        assert last_cell("open_ended", "JUDGE =", ITEMS=items, JUDGE=judge, APP=app).passed == right
+
+
+def test_open_ended_grades_sql_by_its_rows_on_many_threads_and_lets_it_change_nothing():
+    path = Path("my trains #1.db")
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute("CREATE TABLE trains (line, fare)")
+        database.executemany("INSERT INTO trains VALUES (?, ?)", [(1, 0.1), (2, 0.2), (2, 0.3)])
+    stored, lines = path.read_bytes(), "SELECT line FROM trains"
+
+    def verdict_on(pairs):
+        items = [{"id": k, "question": "?", "expected": expected} for k, (expected, _) in enumerate(pairs)]
+        return last_cell("open_ended", DATABASE=path, ITEMS=items, APP=lambda item: pairs[item["id"]][1], SECONDS=0.3)
+
+    right = [
+        (lines, f"Here:\n```SQL\n{lines} ORDER BY fare DESC;\n```"),
+        ("SELECT 0.3", "SELECT sum(fare) + 1e-12 FROM trains WHERE fare < 0.25"),
+        (f"{lines} ORDER BY fare", f"WITH t AS ({lines}) SELECT * FROM t ORDER BY 1"),
+    ]
+    assert verdict_on(right * 20).passed
+    endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT {} FROM n"
+    wrong = ["SELECT DISTINCT line FROM trains", f"{lines} UNION ALL SELECT 3", "I cannot.", "-- nothing"]
+    wrong += ["DROP TABLE trains", f"{lines}; DROP TABLE trains", "VACUUM INTO 'copy.db'", "ATTACH 'new.db' AS new"]
+    wrong += [endless.format("i"), endless.format("max(i)")]
+    pairs = [(lines, answer) for answer in wrong] + [(f"{lines} ORDER BY fare", f"{lines} ORDER BY fare DESC")]
+    verdict = verdict_on([*pairs, (f"{lines} WHERE line = 9", "SELECT 1 WHERE 0")])
+    assert not verdict.passed
+    assert list(verdict.run.content) == ["fail"] * len(pairs) + ["error"]
+    assert path.read_bytes() == stored
+    assert list(Path().glob("*.db")) == [path]
+    assert list(last_cell("open_ended").run.ok) == [True, True, True, False, False]  # as the recipe's text says

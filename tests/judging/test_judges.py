@@ -359,5 +359,31 @@ def test_a_judge_sees_only_what_it_is_given_and_is_told_the_rest():
         assert ("not shown any retrieved passages" in model.prompts[0]) == (sees != "sources")
     assert "sees=" in judged('{"reason": "I have no passages.", "score": null}')["error"]
     assert "does not report its tools" in judged(GOOD, sees=["tools"])["error"]
-    with pytest.raises(ek.EvalkitError, match="sees takes"):
-        judged(GOOD, sees=["passages"])
+    with pytest.raises(ek.EvalkitError, match="needs the item's 'source'. Did you mean 'sources'"):
+        judged(GOOD, sees=["source"])
+
+
+def test_a_judge_sees_any_field_and_is_told_which_of_the_prompts_fields_it_lacks(server):
+    eval_set = [
+        {"id": 1, "question": "Sum up.", "document": "A LONG TEXT", "tone": "dry", "answer": "OLD", "note": "x"}
+    ]
+    app, prompts = server.model(prompt="{{ question }} {{ document }}", system="Be {{ tone }}."), []
+    server.reply = lambda call: "A summary."
+
+    def run(source, rubric="Good?", items=eval_set, **options):
+        judge = ek.judge(rubric, lambda prompt: prompts.append(prompt) or GOOD, **options)
+        return ek.run_eval(source, items, checks=[judge])
+
+    blind = run(app)
+    assert "A LONG TEXT" not in prompts[-1]
+    run(blind)
+    assert prompts[-1] == prompts[-2]
+    run(app, "Is it {{ tone }}?", sees=["document", "answer"])
+    assert "assistant's prompt" not in prompts[-1]
+    shown = {"question": "Sum up.", "document": "A LONG TEXT", "item_answer": "OLD", "answer": "A summary."}
+    assert data_of(prompts[-1]) == shown
+    before, after = (run({1: "A."}, items=[eval_set[0] | {"document": text}], sees="document") for text in "ab")
+    assert list(ek.compare(before, after).table.change) == ["edited"]
+    with pytest.raises(ek.EvalkitError, match="Item 1: judge needs the item's 'documnet'. Did you mean 'document'"):
+        run(server.model(name="unasked"), sees="documnet")
+    assert len(server.calls) == 1
