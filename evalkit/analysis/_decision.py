@@ -11,7 +11,7 @@ from ..core._run import MOST_PASSES
 
 ALPHA = 0.05  # the chance of blocking an unchanged app, which all the tests share
 # The whole set is tested after each pass, so each look gets only a part. tests/benchmarks/gate.py measures the total.
-_EARLY_ALPHA, _LAST_ALPHA = 0.007, 0.015
+_EARLY_ALPHA, _LAST_ALPHA = 0.008, 0.015
 _OVER_ITEMS_ALPHA = ALPHA / 2  # for the test over items, which looks once
 _NEW_ITEMS_SHARE, _SCORES_SHARE = 1 / 2, 2 / 3  # of the alpha of each look
 SCORE_ALPHA = ALPHA / 4  # all the metrics, and in a test over items all the scores

@@ -7,45 +7,60 @@ import numpy as np
 from timing import print_table
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
-from support.simulated_apps import (
-    COMPARISONS,
-    SUITES,
-    changed,
-    finished_gate,
-    live_challenge,
-    pass_chances,
-    results,
-    saved_challenge,
-)
+from support import simulated_apps as simulated
+from support.edited_sets import edited_challenge
+from support.simulated_apps import COMPARISONS, SUITES, changed, pass_chances, results
 from test_stats import corrected_in_simulation
 
 CHANGES = ("none", 100, 95, "10 points")
 BLOCKED = ("Unchanged", "An item from 100% to 0", "From 95% to 0", "10 points worse")
-MAX_TRIES = 80
+MAX_TRIES = 100
+SMALL = [("steady", 20), ("steady", 50), ("15% flaky", 100), ("half flaky", 100), ("τ-bench", 50)]
+LARGE = [(suite, 1000) for suite in SUITES]
+EDITS = ("", "clusters", "a noisy judge", "a skewed score", "reworded items", "a stricter set", "new items")
 
 
 def outcomes(decide, suite, size, change, tries, trials, **options):
     dice, (before, after) = np.random.default_rng(size), changed(pass_chances(suite, size), change)
-    pairs = ((results(dice, before, tries[0]), results(dice, after, tries[1])) for _ in range(trials))
+    pairs = ((results(dice, before, tries), results(dice, after, tries)) for _ in range(trials))
     return np.array([decide(old, new, **options) for old, new in pairs])
 
 
-def suites(sizes=(100, 1000)):
-    return [(suite, 50 if suite == "τ-bench" and size == 100 else size) for suite in SUITES for size in sizes]
-
-
-def challenges(decide, tries, trials, sizes=(100, 1000), **options):
-    for suite, size in suites(sizes):
-        rows = [outcomes(decide, suite, size, change, tries, trials, **options) for change in CHANGES]
-        passing, dropping = rows[0][rows[0][:, 0] == 0, 1], rows[-1][rows[-1][:, 0] == 1, 1]
-        calls = f"{passing.mean():,.0f}", f"{np.median(dropping):,.0f}"
+def challenges(suites, trials, **options):
+    for suite, size in suites:
+        rows = [outcomes(simulated.challenge, suite, size, change, MAX_TRIES, trials, **options) for change in CHANGES]
+        calls = f"{rows[0][:, 1].mean() / size:.2f}", f"{np.median(rows[-1][rows[-1][:, 0] == 1, 1]):,.0f}"
         yield suite, f"{size:,}", *(f"{row[:, 0].mean():.1%}" for row in rows), *calls
+
+
+def with_scores(trials):
+    """The share of unchanged apps that are blocked when a judge fails 5% of good answers, or a score is skewed."""
+    for suite, size in [*SMALL, ("half flaky", 1000)]:
+        dice, chances, blocked = np.random.default_rng(size), pass_chances(suite, size), np.zeros(2)
+        for _ in range(trials):
+            sides = [results(dice, chances, MAX_TRIES) for _ in range(2)]
+            judged = [np.where(side, dice.random(side.shape) > 0.05, np.nan) for side in sides]
+            skewed = [np.where(dice.random(s.shape) < 0.05, 0.95, dice.normal(0.6, 0.01, s.shape)) for s in sides]
+            blocked[0] += simulated.challenge(*(side == 1 for side in judged), scores=judged)[0]
+            blocked[1] += simulated.challenge(*sides, scores=skewed)[0]
+        yield suite, f"{size:,}", *(f"{count / trials:.1%}" for count in blocked)
+
+
+def through_challenge(trials):
+    """Whole runs of 50 items, half of them flaky. Half of the items are reworded or new."""
+    before, worse = changed(pass_chances("half flaky", 50), "10 points")
+    for edit in EDITS:
+        blocked = (
+            np.mean([not edited_challenge(before, after, [edit], seed)[1] for seed in range(count)])
+            for after, count in ((before, trials), (worse, trials // 2))
+        )
+        yield edit or "nothing else", *(f"{share:.1%}" for share in blocked)
 
 
 def gates(trials):
     for repeats in (5, 3):
-        for suite, size in suites():
-            rows = [outcomes(finished_gate, suite, size, change, (repeats, repeats), trials) for change in CHANGES]
+        for suite, size in [*SMALL[2:], ("τ-bench", 100), *LARGE]:
+            rows = [outcomes(simulated.gate, suite, size, change, repeats, trials) for change in ("none", "10 points")]
             yield suite, f"{size:,}", repeats, *(f"{row.mean():.1%}" for row in rows)
 
 
@@ -65,11 +80,12 @@ def corrections():
 
 if __name__ == "__main__":
     trials = int(sys.argv[1]) if sys.argv[1:] else 1000
-    columns = ["Items", *BLOCKED, "Mean calls to pass", "Median calls to block the drop"]
-    print_table(["Saved baseline", *columns], challenges(saved_challenge, (5, MAX_TRIES), trials))
-    early = challenges(saved_challenge, (5, MAX_TRIES), trials, (1000,), stop_early=True)
-    print_table(["Saved baseline, `stop_early`", *columns], early)
-    print_table(["Two live sides", *columns], challenges(live_challenge, (20, 20), trials))
-    print_table(["`gate` on finished runs", "Items", "Repeats", *BLOCKED], gates(trials))
+    columns = ["Items", *BLOCKED, "Calls an item, unchanged", "Median calls to block the drop"]
+    print_table(["Saved baseline", *columns], challenges(SMALL + LARGE, trials))
+    print_table(["Unchanged, blocked", "Items", "With a noisy judge", "With a skewed score"], with_scores(trials))
+    print_table(["Saved baseline, `stop_early`", *columns], challenges(LARGE, trials, stop_early=True))
+    print_table(["Two live sides", *columns], challenges(SMALL[2:], trials, live=True))
+    print_table(["`gate` on finished runs", "Items", "Repeats", "Unchanged", "10 points worse"], gates(trials))
+    print_table(["Through `challenge`, with", "Unchanged", "10 points worse"], through_challenge(trials // 5))
     print_table(["Comparison", "Coverage of the 95% interval", "Mean width"], coverages(trials))
     print_table(["True pass rate", "Bias, points", "Coverage of the 95% interval"], corrections())

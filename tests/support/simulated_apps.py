@@ -62,16 +62,13 @@ class Side:
         return np.take_along_axis(self.results.cumsum(axis=1), self.asked[:, None] - 1, 1)[:, 0]
 
 
-def decision_on(old, new, new_items=0):
-    """The first `new_items` are not in the baseline."""
-    before, known = old.table(old.results), np.arange(len(old.asked)) >= new_items
-    before[~known] = np.nan
-    counts = np.where(new.passed(), 0, new.asked), old.passed() * known, old.asked * known
+def decision_on(old, new):
+    before, counts = old.table(old.results), (np.where(new.passed(), 0, new.asked), old.passed(), old.asked)
     scores = {} if new.scores is None else {"score": (old.table(old.scores), new.table(new.scores))}
     return decide(Evidence(before, new.table(new.results), before, *counts, scores))
 
 
-def challenge(old, new, *, live=False, stop_early=False, new_items=0, scores=(None, None)):
+def challenge(old, new, *, live=False, stop_early=False, scores=(None, None)):
     """Whether it blocks, and its calls. A baseline that is not `live` has five saved samples."""
     old, new = Side(old, 1 if live else 5, scores[0]), Side(new, 1, scores[1])
     size, done = len(new.asked), []
@@ -80,7 +77,7 @@ def challenge(old, new, *, live=False, stop_early=False, new_items=0, scores=(No
         counts = stats.Samples.of(old.table(old.results)[done], new.table(new.results)[done])
         if len(done) < size and counts.evidence_of_drop() >= STOP_EARLY_EVIDENCE:
             return True, len(done) * (1 + live)
-    while (decision := decision_on(old, new, new_items)).result != "worse":
+    while (decision := decision_on(old, new)).result != "worse":
         if decision.ask_candidate or (live and decision.ask_baseline):
             for item, times in decision.ask_candidate.items():
                 new.asked[item] += times
