@@ -17,7 +17,18 @@ from ..errors import EvalkitError, join_limited, plural, shorten
 from ..store._find_runs import Run
 from ._decision import ALPHA, SCORE_ALPHA
 from ._decision import verdict_of as verdict_of
-from ._pairs import CHANGES, PAIRED, cells_at, cells_differ, cluster_numbers, errored, one_run, pair, with_matching_ids
+from ._pairs import (
+    CHANGES,
+    PAIRED,
+    as_table,
+    cells_at,
+    cells_differ,
+    cluster_numbers,
+    errored,
+    one_run,
+    pair,
+    with_matching_ids,
+)
 from ._resample import Metrics, checked_metrics, paired_metric
 from ._summarize import require_columns, run_warnings, score_names
 
@@ -135,7 +146,17 @@ class Comparison(markup.HtmlRepr):
             is_share = name not in USAGE and seen.min() >= 0 and seen.max() <= 1
             unit = 1.0 if is_share else float(np.ptp(seen))
         test = stats.paired(after - before, unit=unit, clusters=self._clusters_at(both))
+        if name not in USAGE and (self.table["samples_before"] != self.table["samples_after"])[both].any():
+            # A skewed score's mean of five samples is usually above or below one sample, though nothing changed.
+            old, new = (self._score_table(run, name, self.table["id"][both]) for run in (self.baseline, self.candidate))
+            shuffled = stats.p_of_lower_score(old, new) if test.difference < 0 else stats.p_of_lower_score(new, old)
+            test = dataclasses.replace(test, p_value=min(1, max(test.p_value, 2 * shuffled)))
         return before.mean(), after.mean(), dataclasses.replace(test, n=len(before))
+
+    @staticmethod
+    def _score_table(run: pd.DataFrame, name: str, ids: "pd.Series[Any]") -> Any:
+        items = pd.Index(ids.astype("str")).get_indexer(pd.Index(run["id"].astype("str")))
+        return as_table(run[f"score_{name}"][items >= 0], items[items >= 0], len(ids))
 
     def _metric_test(self, name: str) -> tuple[float, float, stats.Paired] | None:
         items = self.table[self.table["change"].isin([*PAIRED, "ungraded"]) & (self.table["errors_before"] == 0)]

@@ -12,7 +12,7 @@ from ..core._check import digest, failed_checks, missing_phrases
 from ..core._run import asked_again, fields_read, stack
 from ._compare import USAGE, Comparison
 from ._decision import Evidence
-from ._pairs import cluster_numbers, errored, pair, ungraded
+from ._pairs import as_table, cluster_numbers, errored, pair, ungraded
 
 _ANY_FAILURE = ""
 
@@ -84,13 +84,9 @@ class _Rows:
         at = keys.get_indexer(pd.Index(run["id"].astype("str"), dtype=object))
         self.run, self.at, self.size = run if (at >= 0).all() else run[at >= 0], at[at >= 0], len(keys)
         self._complete = ~asked_again(self.run)
-        self._columns = pd.Series(0, self.at[self._complete]).groupby(level=0).cumcount().to_numpy()
 
     def table(self, column: str) -> Any:
-        table = np.full((self.size, self._columns.max(initial=0) + 1), np.nan)
-        values = pd.to_numeric(self.run[column], errors="coerce").to_numpy(float, na_value=np.nan)[self._complete]
-        table[self.at[self._complete], self._columns] = np.where(np.isfinite(values), values, np.nan)
-        return table
+        return as_table(self.run[column][self._complete], self.at[self._complete], self.size)
 
     def total(self, column: str | None = None) -> Any:
         """Count each item's rows, or those that are true in a column."""

@@ -78,6 +78,15 @@ def per_item(frame: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(columns, index=pd.Index(keys, dtype=object))
 
 
+def as_table(values: "pd.Series[Any]", items: Any, size: int) -> Any:
+    """Lay out numbers with a row for each of `size` items, and NaN where there is none. `items` gives each value's row."""
+    columns = pd.Series(items).groupby(items).cumcount().to_numpy()
+    numbers = pd.to_numeric(values, errors="coerce").to_numpy(float, na_value=np.nan)
+    table = np.full((size, columns.max(initial=0) + 1), np.nan)
+    table[items, columns] = np.where(np.isfinite(numbers), numbers, np.nan)
+    return table
+
+
 def pair(baseline: pd.DataFrame, candidate: pd.DataFrame) -> pd.DataFrame:
     """Give a row for each item of either run, regressions first. `row_before` and `row_after` best show the change.
 

@@ -68,13 +68,17 @@ class Regressions:
             return names
         return [name for name in names if not np.isin(np.nan_to_num(np.hstack(tables[name])), (0, 1)).all()]
 
+    def _fell_most(self, score: str) -> Any:
+        before, after = map(_means, self.evidence.scores[score])
+        change = pd.Series(after - before)
+        return change[change < 0].nsmallest(EXAMPLES).index
+
     def _score(self, name: str) -> str:
         before, after = map(_means, self.evidence.scores[name])
         sign = 1 if self.comparison.directions[name] == "higher" else -1
-        change = pd.Series(after - before).dropna()
-        worst = change[change < 0].nsmallest(EXAMPLES).index
+        worst, scored = self._fell_most(name), np.isfinite(after - before)
         falls = [f"{self.items['id'][at]} ({sign * before[at]:,.3g} to {sign * after[at]:,.3g})" for at in worst]
-        was, now = (sign * side[change.index].mean() for side in (before, after))
+        was, now = (sign * side[scored].mean() for side in (before, after))
         said = f"The score {name} went from {was:,.3g} to {now:,.3g}, which is worse by more than noise."
         return f"{said} It changed most on {join_limited(falls)}."
 
@@ -115,6 +119,7 @@ class Regressions:
         named = {*decision.worse_items, *decision.failing_items, *(decision.doubtful_items if doubts_shown else ())}
         named.update(self.fell if decision.rate_fell is not None or self.evidence.classes is not None else ())
         named.update(self.new.index if decision.new_items_fell is not None else ())
+        named.update(*map(self._fell_most, self._worse_scores()))
         is_known = (self.items["before"] == 0) & (self.evidence.streak > 0) & (self.evidence.clean == 0)
         for what, items in (
             ("Failed, then passed when asked again, so flaky", self._flaky),

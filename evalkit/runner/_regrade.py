@@ -32,7 +32,7 @@ def regrade(baseline: pd.DataFrame, checks: list[Check], runner: Runner) -> list
     table = pair(baseline, layout)
     table = table[~table["change"].isin(["added", "removed"]) & ~table["reworded"]]
     edited = set(table["id"][table["change"] == "edited"].astype("str"))
-    stale = table if len(same_checks) < len(checks) else table[table["change"].isin(["edited", "ungraded"])]
+    stale = table if len(same_checks) < len(checks) else table[table["change"] == "edited"]
     keys = baseline["id"].astype("str")
     old = baseline.assign(id=keys, repeat=keys.groupby(keys).cumcount())[keys.isin(stale["id"].astype("str"))]
     if not old["item_hash"].any():  # there is nothing to do, or the frame was made by hand

@@ -124,6 +124,7 @@ def test_a_skewed_score_is_rarely_blocked_and_a_real_fall_names_the_items():
         return np.where(dice.random((30, samples)) < 0.05, 0.95, dice.normal(0.6, 0.01, (30, samples)))
 
     assert np.mean([ek.stats.p_of_lower_score(draw(5), draw(1)) < 0.05 for _ in range(200)]) <= 0.08
+    assert sum(ek.compare(scored(draw(5)), scored(draw(1))).verdict == "worse" for _ in range(40)) <= 1
     [reason] = ek.gate(scored(draw(1) - np.linspace(0, 0.5, 30)[:, None] ** 2 * 2), scored(draw(5))).reasons
     assert "The score x went from" in reason
     assert "29 (" in reason

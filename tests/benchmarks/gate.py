@@ -14,7 +14,7 @@ from test_stats import corrected_in_simulation
 
 CHANGES = ("none", 100, 95, "10 points")
 BLOCKED = ("Unchanged", "An item from 100% to 0", "From 95% to 0", "10 points worse")
-MAX_TRIES = 100
+MAX_TRIES = 80
 SMALL = [("steady", 20), ("steady", 50), ("15% flaky", 100), ("half flaky", 100), ("τ-bench", 50)]
 LARGE = [(suite, 1000) for suite in SUITES]
 EDITS = ("", "clusters", "a noisy judge", "a skewed score", "reworded items", "a stricter set", "new items")
@@ -22,13 +22,14 @@ EDITS = ("", "clusters", "a noisy judge", "a skewed score", "reworded items", "a
 
 def outcomes(decide, suite, size, change, tries, trials, **options):
     dice, (before, after) = np.random.default_rng(size), changed(pass_chances(suite, size), change)
-    pairs = ((results(dice, before, tries), results(dice, after, tries)) for _ in range(trials))
+    pairs = ((results(dice, before, tries[0]), results(dice, after, tries[1])) for _ in range(trials))
     return np.array([decide(old, new, **options) for old, new in pairs])
 
 
 def challenges(suites, trials, **options):
+    tries = (20 if options.get("live") else 5, MAX_TRIES)
     for suite, size in suites:
-        rows = [outcomes(simulated.challenge, suite, size, change, MAX_TRIES, trials, **options) for change in CHANGES]
+        rows = [outcomes(simulated.challenge, suite, size, change, tries, trials, **options) for change in CHANGES]
         calls = f"{rows[0][:, 1].mean() / size:.2f}", f"{np.median(rows[-1][rows[-1][:, 0] == 1, 1]):,.0f}"
         yield suite, f"{size:,}", *(f"{row[:, 0].mean():.1%}" for row in rows), *calls
 
@@ -60,7 +61,7 @@ def through_challenge(trials):
 def gates(trials):
     for repeats in (5, 3):
         for suite, size in [*SMALL[2:], ("τ-bench", 100), *LARGE]:
-            rows = [outcomes(simulated.gate, suite, size, change, repeats, trials) for change in ("none", "10 points")]
+            rows = [outcomes(simulated.gate, suite, size, change, (repeats, repeats), trials) for change in CHANGES]
             yield suite, f"{size:,}", repeats, *(f"{row.mean():.1%}" for row in rows)
 
 
@@ -85,7 +86,7 @@ if __name__ == "__main__":
     print_table(["Unchanged, blocked", "Items", "With a noisy judge", "With a skewed score"], with_scores(trials))
     print_table(["Saved baseline, `stop_early`", *columns], challenges(LARGE, trials, stop_early=True))
     print_table(["Two live sides", *columns], challenges(SMALL[2:], trials, live=True))
-    print_table(["`gate` on finished runs", "Items", "Repeats", "Unchanged", "10 points worse"], gates(trials))
+    print_table(["`gate` on finished runs", "Items", "Repeats", *BLOCKED], gates(trials))
     print_table(["Through `challenge`, with", "Unchanged", "10 points worse"], through_challenge(trials // 5))
     print_table(["Comparison", "Coverage of the 95% interval", "Mean width"], coverages(trials))
     print_table(["True pass rate", "Bias, points", "Coverage of the 95% interval"], corrections())
