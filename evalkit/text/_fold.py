@@ -6,7 +6,9 @@ import unicodedata
 
 _CJK = "\u3001-\u30ff\u3400-\u9fff"
 _MAY_HAVE_THOUSANDS = re.compile(r",\d\d\d")
-_THOUSANDS = re.compile(r"(?<![\d.])(?<!\d,)[1-9]\d{0,2}(?:,\d\d){0,4}(?:,\d{3})++(?!\d)")  # India has 1,20,000
+_THOUSANDS = re.compile(  # 1,200,000, or India's 1,20,000. A pattern that starts with a set of characters is quick.
+    r"[1-9](?<![\d.].)(?<!\d,.)\d{0,2}(?:,\d\d){0,4}(?:,\d{3})++(?!\d)"
+)
 _SPACED_THOUSANDS = re.compile(  # 41 200 or 41'200, but not the phone number 555 123 4567
     r"[1-9](?<![\d.,:/_A-Za-z-].)\d{0,2}(?:[ \xa0\u2009\u202f'’_]\d{3})++(?![\d/]|[,-]\d{3}| \d{4})"
 )

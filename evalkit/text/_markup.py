@@ -86,7 +86,9 @@ _LINKS = (
     Step("link", ("[tea](/a)", "tea"), "](", r"\[((?:[^][]|\[\d+\])*+)\]\((?:[^()\n]|\([^()]*+\))*+\)", r"\1"),
     Step("wide citation", ("tea【4:0†a】", "tea"), "【", r"【 ?((?:資料|出典)? ?\d{1,2})(?:[:†][^【】]*+)?】", r"[\1]"),
     Step("source in brackets", ("tea (Source 3)", "tea"), "(", r"\((?i:source):? (\d{1,3})\)", r"[source \1]"),
-    Step("citations", ("tea [1], [2]", "tea"), "[", rf" ?{_CITATION}(?:[,、]? ?{_CITATION})*+", _citation),
+    Step(
+        "citations", ("tea [1], [2]", "tea"), "[", rf"(?: {_CITATION}|{_CITATION})(?:[,、]? ?{_CITATION})*+", _citation
+    ),
 )
 STEPS = (*_LATEX, *_HTML, *_EMPHASIS, *_LINKS)
 _ANY_MARK = re.compile(f"[{re.escape(''.join(step.mark[0] for step in STEPS))}]").search

@@ -121,7 +121,7 @@ _NUMBER = re.compile(
 # Where a word and a space can make a number part of a longer one, the word ends or starts like one of these.
 _PART_WORDS = ("hour", "hours", "hr", "hrs", "min", "mins", "minute", "minutes", "feet", "foot", "ft")
 _JOINING = (*_PART_WORDS, *WORD_VALUES, *SCALE_POWERS, "bn", "and", "out", "below", "degree", "degrees")
-WORDS_BEFORE = (*_JOINING, " of", "minus", "negative", "sqrt")
+WORDS_BEFORE = (*_JOINING, "out of", "minus", "negative", "sqrt")
 WORDS_AFTER = (*_JOINING, r"of \d", r"in\b", "half", "mn", "tn", *_NOT_READ)
 
 _DECIMAL = r"\d*\.?\d+"

@@ -31,13 +31,16 @@ _NEGATING_PREFIX = re.compile(
     r"(?:(?<=\bnon[- ])|(?<=\bun-)|(?<=\banti-))[a-z]|(?<=[不非未無无])(?<!是非|有無)[\u30a1-\u9fff]|(?<=불)"
 )
 _ONLY_IN_SOURCE = re.compile(r"[*_`\\<&\[【]|~~|[a-z][./@][a-z]|://|\$[a-z]|^\d\d?[.)] ")  # markup, or a link's address
-_AFTER_A_WORD = re.compile(r"(?<=[a-z]{2} )|(?<=[a-z][.:;!?] )|(?<=[ぁ-ねは-ん、。])").match  # の makes 3分の2
-_BEFORE_A_WORD = re.compile(
-    rf"[.,!?](?:\s\D|$)|$| (?!{'|'.join(numbers.WORDS_AFTER)})[a-z]{{2}}|[ぁ-ねは-ん、。]"
+_AFTER_A_WORD = re.compile(  # の is left out, since it makes 3分の2
+    r"(?<=[a-z]{2} )|(?<=[a-z][.:;!?] )|(?<=[ぁ-ねは-ん、。])|(?<=[ぁ-鿿][:：])"
 ).match
-_JOINS_NEXT = frozenset(f"{word[-3:]} " for word in ("non", *numbers.WORDS_BEFORE))
-_MAY_HIDE_LETTERS = b"[(<&\\"  # links, tags and the like, which put letters of their own between a phrase's
-_NOT_LETTERS = bytes(code for code in range(128) if not chr(code).isalpha() and code not in _MAY_HIDE_LETTERS)
+_SENTENCE_GOES_ON = r"[.,!?](?:\s\D|$)|$|[ぁ-ねは-ん、。]|[(（][ァ-鿿]"
+_BEFORE_A_WORD = re.compile(
+    rf"(?: ?\[\d\])?(?:{_SENTENCE_GOES_ON}| (?!{'|'.join(numbers.WORDS_AFTER)})[a-z]{{2}})"
+).match
+_JOINS_NEXT = tuple(f"{word} " for word in ("non", *numbers.WORDS_BEFORE))
+_MAY_HIDE_LETTERS = b"[<&\\"  # links, tags and the like, which put letters of their own between a phrase's
+_NOT_LETTERS = bytes(code for code in range(128) if not chr(code).isalnum() and code not in _MAY_HIDE_LETTERS)
 _MARK = ord("[")
 _ONE_CASE_AND_MARK = bytes(_MARK if code in _MAY_HIDE_LETTERS else code for code in range(256)).lower()
 
@@ -73,15 +76,21 @@ def contains(answer: str, phrase: str) -> bool:
     """Tell whether the phrase is in the answer, neither starting nor ending inside a word or a number."""
     needle, text = _needles(phrase)[0], answer.lower()
     start = text.find(needle)
-    if start > 0 and "<" not in text and _stands_clear(text, start, start + len(needle)):  # the usual case
-        return True
+    if start > 0 and "<" not in text:  # the usual case, which needs no folding
+        end = start + len(needle)
+        if text[start - 1] == "*" and text[start - 2 : start] == "**" == text[end : end + 2]:
+            start, end = start - 2, end + 2
+        if _stands_clear(text, start, end):
+            return True
     return _all_letters(answer).find(_needles(phrase)[2]) >= 0 and any(occurrences(answer, phrase))
 
 
+@functools.lru_cache(maxsize=16)
 def _all_letters(answer: str) -> bytes:
-    """Give the letters of an answer, which rule most phrases out much sooner than folding does."""
+    """Give the letters and digits of an answer, which rule most phrases out much sooner than folding does."""
     letters = _letters(answer)
-    return letters + _letters(as_read(answer)[0]) if _MARK in letters else letters
+    may_hide = _MARK in letters or ("(" in answer and b"source" in letters)
+    return letters + _letters(without_markup(answer)) if may_hide else letters
 
 
 def banned_in(answer: str, phrases: Iterable[str]) -> list[str]:
@@ -95,9 +104,11 @@ def banned_in(answer: str, phrases: Iterable[str]) -> list[str]:
 
 def _stands_clear(text: str, start: int, end: int) -> bool:
     """Tell whether a phrase is between plain words, so that no markup or number around it can matter."""
-    if text[start - 4 : start] in _JOINS_NEXT or text[start - 3 : start] in _JOINS_NEXT:
+    if not _AFTER_A_WORD(text, start) or text.endswith(_JOINS_NEXT, 0, start):
         return False
-    return bool(_AFTER_A_WORD(text, start) and _BEFORE_A_WORD(text, end))
+    if text[end : end + 1] == " " and text[end - 3 : end].isalpha() and text[end - 1] <= "z":
+        return not text.endswith(_JOINS_NEXT, 0, end + 1)  # 2 hours goes on in 2 hours 30 minutes, and 550 yen cannot
+    return bool(_BEFORE_A_WORD(text, end))
 
 
 def occurrences(answer: str, phrase: str, *, banned: bool = False) -> Iterator[tuple[str, int, int]]:

@@ -169,6 +169,11 @@ def test_the_reason_shows_the_near_miss(phrase, answer, near):
     assert f'closest: "{near}"' in result["reason"]
 
 
+@pytest.mark.parametrize("between", ["[1]", "(Source 3)", "<b></b>", "**"])
+def test_markup_inside_a_phrase_hides_nothing(between):
+    assert not ek.check(f"You get a full {between} refund.", {"must_not": "full refund"})["ok"]
+
+
 def test_a_list_that_was_typed_as_one_phrase_gets_a_hint():
     item = {"must": "14 days, unused"}
     assert "14 days | unused" in ek.check("If unused, within 14 days.", item)["reason"]
