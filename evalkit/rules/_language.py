@@ -5,12 +5,24 @@ import re
 from typing import Any
 
 from ..core._check import PASSED, Check, Item, Outcome
-from ..core._item import question_text
 from ..errors import EvalkitError
-from ._base import make_rule, require_known, rule
+from ._base import last_question, make_rule, require_known, rule
 from ._regex import builtin_pattern
 
-_SCRIPTS = ("latin", "cyrillic", "greek", "arabic", "hebrew", "devanagari", "thai", "hangul", "han")
+_SCRIPTS: tuple[str, ...] = (
+    "latin",
+    "cyrillic",
+    "greek",
+    "arabic",
+    "hebrew",
+    "devanagari",
+    "thai",
+    "hangul",
+    "han",
+    "armenian",
+)
+_SCRIPTS += ("georgian", "ethiopic", "bengali", "gurmukhi", "gujarati", "oriya", "tamil", "telugu", "kannada")
+_SCRIPTS += ("malayalam", "sinhala", "tibetan", "myanmar", "khmer", "lao")
 _LANGUAGES = {  # by ISO 639 code: the name and the script
     "en": ("english", "latin"),
     "es": ("spanish", "latin"),
@@ -23,9 +35,13 @@ _LANGUAGES = {  # by ISO 639 code: the name and the script
     "ko": ("korean", "hangul"),
 }
 _SURE = 10  # how many times likelier than the wanted language another must be
+_LONGEST_WORD = 20  # letters; a longer run is a sentence in a script with no spaces
 _MAX_READ = 1000  # characters
 # Code, links, addresses and ids such as KL-1042 are in no language.
 _NOT_PROSE = re.compile(r"```.*?```|`[^`\n]*+`|(?<![!-~])(?=[!-~]*?(?:[@\d]|://))[!-~]++", re.DOTALL)
+_RARER_LETTER = re.compile(
+    "[\u0370-\u1dff\u1f00-\u1fff\u3130-\u318f\ua500-\ud7ff\ufb00-\ufeff]"
+)  # neither Latin nor Han
 _KANA = re.compile("[\u3041-\u3096\u30a1-\u30fa\uff66-\uff9d]")
 
 
@@ -42,6 +58,8 @@ def _written_in(text: str) -> tuple[str, list[str]]:
     letters = {script: rf"\p{{{script}}}+" for script in (["latin"] if text.isascii() else _SCRIPTS)}
     if "han" in letters:
         letters["han"] = r"[\p{han}\p{hiragana}\p{katakana}ー]+"
+        if not _RARER_LETTER.search(text):  # only saves time
+            letters = {script: letters[script] for script in ("latin", "han")}
     runs = {script: builtin_pattern(pattern).findall(text) for script, pattern in letters.items()}
     # One character of these two says about as much as three letters.
     sizes = {key: sum(map(len, runs[key])) * (3 if key in ("han", "hangul") else 1) for key in runs}
@@ -50,18 +68,20 @@ def _written_in(text: str) -> tuple[str, list[str]]:
         return "", []
     if script == "han":  # the library takes a Japanese address for Chinese, and kana settle it
         return script, ["ja"] if _KANA.search(text) else ["zh"] if sizes[script] > 3 * 6 else []
-    if script == "hangul" or len(runs[script]) < 2:
+    if script == "hangul" or (len(runs[script]) < 2 and sizes[script] < _LONGEST_WORD):
         return script, []
+    return script, _likely(text)
+
+
+def _likely(text: str) -> list[str]:
     step = len(text) // _MAX_READ + 1
     ranked = _identifier().rank(" ".join(text.split()[::step]))
-    return script, [code for code, chance in ranked if chance * _SURE >= ranked[0][1]]
+    return [code for code, chance in ranked if chance * _SURE >= ranked[0][1]]
 
 
 def _asked_in(item: Item) -> tuple[str, list[str]]:
     """Find the question's script, and the languages that it may be in."""
-    asked = item.get("question")
-    turns = [turn["content"] for turn in asked if turn["role"] == "user"] if isinstance(asked, list) else []
-    script, likely = _written_in(str(turns[-1]) if turns else question_text(item))
+    script, likely = _written_in(last_question(item))
     if not script:
         raise EvalkitError('the question has no words to tell its language by. Name one: language("en").')
     return script, likely
@@ -76,14 +96,17 @@ def language(name: str | None = None) -> Check:
     """Require the answer to be mostly in this language or script. With no name, in that of the question."""
     named = {script: (script, list[str]()) for script in _SCRIPTS}
     named |= {key: (script, [code]) for code, (word, script) in _LANGUAGES.items() for key in (code, word)}
-    if name:
+    if name and name.lower() not in named:  # only now is the library's model loaded
+        named |= {code: ("", [code]) for code in _identifier().nb_classes}
         require_known(name.lower(), named, "language or script name")
 
     def grade(answer: str, item: Item) -> Outcome:
         script, wanted = named[name.lower()] if name else _asked_in(item)
         its_script, likely = _written_in(answer)
+        if its_script and not script:  # the kit knows no script for this code, so the library's word is needed
+            script, likely = its_script, _likely(_NOT_PROSE.sub(" ", answer))
         other = likely[0] if wanted and likely and set(wanted).isdisjoint(likely) else ""
-        if its_script == script and not other:
+        if its_script and its_script == script and not other:
             return PASSED
         said = (
             f"is in {_name(other) if other else its_script + ' script'}"

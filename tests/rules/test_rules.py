@@ -151,6 +151,14 @@ CASES = [
     ("equals", {"expected": "top_up"}, ["top\\_up", "_top_up_."], {"top_up_failed": "expected"}),
     ({"overlap": 0.5}, {"expected": "दिल"}, ["दिल"], {"दाल": "is 0,"}),
     ({"overlap": 0.8}, {"expected": "ผมชอบแมว"}, ["ผมชอบแมวมาก"], {"วันนี้ฝนตก": "is 0,"}),
+    (
+        {"language": "nl"},
+        {},
+        ["U kunt het product binnen 14 dagen terugsturen."],
+        {"You can return it today.": "english"},
+    ),
+    ({"language": "uk"}, {}, ["Ви можете повернути товар протягом двох тижнів."], {"Вы можете вернуть товар.": "'ru'"}),
+    ({"language": "ta"}, {}, ["நீங்கள் பொருளைத் திருப்பி அனுப்பலாம்."], {"返品できます。": "japanese", "14": "no words"}),
     ({"language": "cyrillic"}, {}, ["Заказ KL-1042 отправлен"], {"주문이 발송되었습니다": "hangul"}),
     (
         "language",
