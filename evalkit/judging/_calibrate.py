@@ -81,6 +81,10 @@ class Calibration(markup.HtmlRepr):
 
     @property
     def sentence(self) -> str:
+        if not self.judged:
+            return (
+                f"Reviewers agree {percent(self.reviewer_agreement)} of the time, on {plural(self.labelled, 'answer')}."
+            )
         raw = f"The judge passes {percent(self.raw_rate)} of {plural(self.judged, 'answer')}."
         if math.isnan(self.corrected_rate):
             return f"{raw} These labels give no corrected rate."
@@ -88,6 +92,8 @@ class Calibration(markup.HtmlRepr):
         return f"{raw} Corrected by {plural(self.labelled, 'label')}, the pass rate is {rate} ({low} to {high})."
 
     def _figures(self) -> list[tuple[str, str, str, str]]:
+        if not self.judged:
+            return []
         labels, bad = len(self.table), int((~self.table["label"]).sum())
         figures = [
             ("agreement", percent(self.agreement), f"of {plural(labels, 'label')}", "flat"),
@@ -105,6 +111,8 @@ class Calibration(markup.HtmlRepr):
         return "\n".join([self.sentence, *figures, *self.notes])
 
     def html(self) -> str:
+        if not self.judged:
+            return markup.banner(self.sentence, "flat", *self.notes)
         confusion = markup.table(["", *self.confusion.columns], self.confusion.itertuples())
         tone = "warn" if math.isnan(self.corrected_rate) else "flat"
         return markup.banner(self.sentence, tone, *self.notes) + markup.tiles(self._figures()) + confusion
@@ -125,52 +133,101 @@ def calibrate(
     `threshold` then tries another pass mark, and `check=None` takes all the checks together as the judge.
     `labels` is a boolean Series by id, or a frame from `load_labels`, in which several reviewers vote. `sampled` says how
     the labelled answers were drawn. By default they are taken as random, unless they plainly are not.
+    With `judged=None`, it only compares the reviewers with each other.
     """
     if sampled not in (None, *get_args(Sampled)):
         raise EvalkitError(f"The labels cannot be sampled={sampled!r}. {_CHOICES}")
+    votes = reviewers.as_votes(labels)
+    if judged is None:
+        return _between_reviewers(votes)
     notes: list[str] = []
     rows = _verdict_rows(judged, "judged", check, threshold)
-    votes, rows, stale = reviewers.for_these_answers(reviewers.as_votes(labels), rows)
-    if stale:
-        notes.append(f"{plural(stale, 'label')} left out: the answer has changed since, or is not in this run.")
-    if len(unknown := pd.Index(votes["id"].unique()).difference(rows.index)):
-        raise EvalkitError(f"There are labels for ids that were not judged: {join_limited(unknown)}.")
+    votes = _on_these_answers(votes, rows, notes)
+    rows = rows.rename_axis("id").reset_index()  # from here on, the index is an answer's place
     scored = target = _scored(rows, notes)
     if apply_to is not None:
-        target = _scored(_verdict_rows(apply_to, "apply_to", check, threshold), notes)
+        target = _scored(_verdict_rows(apply_to, "apply_to", check, threshold).rename_axis("id").reset_index(), notes)
         notes.append("The correction assumes that the judge errs on these answers as it did on the labelled ones.")
-    votes = votes[votes["id"].isin(scored.index)]
-    if votes.empty:
-        raise EvalkitError("No answer has both a label and a verdict from the judge. Label some with widgets.label.")
+    tally = reviewers.tally(votes, by="place")
+    labelled = scored.join(tally, how="inner")
+    if labelled.empty:
+        advice = " ".join(["Label some with widgets.label.", *notes])
+        raise EvalkitError(f"No answer has both a label and a verdict from the judge. {advice}")
     if target.empty:
         raise EvalkitError("The judge scored no answer of apply_to.")
-    labelled = scored.join(reviewers.tally(votes), how="inner")
     decided = labelled[labelled["truth"] != 0.5]
-    table = decided[scored.columns].assign(label=decided["truth"] == 1).rename_axis("id")
-    split = reviewers.disagreements(votes).join(scored.filter(["question", "answer"]))
+    table = decided[scored.columns].assign(label=decided["truth"] == 1).set_index("id")
+    split = reviewers.disagreements(votes).join(rows.filter(["question", "answer"])).set_index("id")
 
     rate, interval = math.nan, (math.nan, math.nan)
-    if doubt := _why_no_rate(sampled, votes, labelled, scored["judge"]):
+    if doubt := _why_no_rate(sampled, votes[votes["place"].isin(labelled.index)], labelled, scored["judge"]):
         notes.insert(0, doubt)
-    elif sampled != "by_label" and apply_to is None:
-        rate, interval = stats.corrected_rate(scored["judge"], labelled["judge"], labelled["truth"])
     else:
-        pool = scored["judge"] if sampled == "by_verdict" else None
-        rate, interval = stats.rogan_gladen(target["judge"], labelled["judge"], labelled["truth"], drawn_from=pool)
+        rate, interval = _corrected(sampled, scored, target, labelled)
         if math.isnan(rate):
             notes.insert(0, "It takes labels on which the judge passes more of the good answers than of the bad ones.")
     if len(split):
-        notes.append(
-            f"Reviewers disagree on {len(split):,} of the {plural(int((labelled['votes'] > 1).sum()), 'answer')} that "
-            "several labelled: see reviewer_disagreements. The majority decides, and a tie counts half in the rate only."
-        )
-    if len(table) < _FEW_LABELS or table["label"].nunique() < 2:
-        notes.append(f"Label more: it takes {_FEW_LABELS} or so, with both passes and fails, to know a judge.")
+        notes.append(f"{_disagree(split, tally)} The majority decides, and a tie counts half in the rate only.")
+    if table.index.nunique() < _FEW_LABELS or table["label"].nunique() < 2:
+        notes.append(f"Label more: it takes {_FEW_LABELS} items or so, with both passes and fails, to know a judge.")
     share, among = float(scored["judge"].mean()), float(labelled["judge"].mean())
     weights = (share / among, (1 - share) / (1 - among)) if sampled == "by_verdict" and 0 < among < 1 else (1, 1)
-    between = float(labelled["agreement"].mean())
+    between = float(tally["agreement"].mean())
     raw = float(target["judge"].mean())
     return Calibration(table, len(target), raw, rate, interval, notes, between, split, len(labelled), weights)
+
+
+def _between_reviewers(votes: pd.DataFrame) -> Calibration:
+    votes = votes.assign(place=votes.groupby(["id", "answer_hash"]).ngroup())
+    tally, split = reviewers.tally(votes, by="place"), reviewers.disagreements(votes).set_index("id")
+    if not (shared := int((tally["votes"] > 1).sum())):
+        raise EvalkitError("No answer has labels from two reviewers. Have a second person label some of the same.")
+    nothing = pd.DataFrame({"judge": [], "label": []}, dtype=bool)
+    notes = [_disagree(split, tally)] if len(split) else []
+    between = float(tally["agreement"].mean())
+    return Calibration(nothing, 0, math.nan, math.nan, (math.nan, math.nan), notes, between, split, shared)
+
+
+def _disagree(split: pd.DataFrame, tally: pd.DataFrame) -> str:
+    shared = plural(int((tally["votes"] > 1).sum()), "answer")
+    return f"Reviewers disagree on {len(split):,} of the {shared} that several labelled: see reviewer_disagreements."
+
+
+def _on_these_answers(votes: pd.DataFrame, rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """Keep the votes on the rows' answers, and note how many others there are."""
+    is_known = votes["id"].isin(rows.index)
+    if not is_known.all():
+        ids = join_limited(votes["id"][~is_known].unique(), 3)
+        notes.append(f"{plural(int((~is_known).sum()), 'label')} left out, for ids that were not judged: {ids}.")
+    votes = reviewers.place_votes(votes[is_known], rows)
+    if stale := int((votes["place"] < 0).sum()):
+        notes.append(f"{plural(stale, 'label')} left out: the answer has changed since, or is not in this run.")
+    return votes[votes["place"] >= 0]
+
+
+def _corrected(
+    sampled: str | None, scored: pd.DataFrame, target: pd.DataFrame, labelled: pd.DataFrame
+) -> tuple[float, stats.Interval]:
+    verdicts, truth = labelled["judge"].astype(float), labelled["truth"]
+    verdict_worth = _worth(target["judge"] - target["judge"].mean(), target["id"])
+    if sampled != "by_label" and target is scored:
+        worth = verdict_worth, _worth(truth - truth.groupby(verdicts).transform("mean"), labelled["id"])
+        return stats.corrected_rate(scored["judge"], verdicts, truth, worth=worth)
+    worth = verdict_worth, _worth(verdicts - verdicts.groupby(truth).transform("mean"), labelled["id"])
+    pool = scored["judge"] if sampled == "by_verdict" else None
+    return stats.rogan_gladen(target["judge"], verdicts, truth, drawn_from=pool, worth=worth)
+
+
+def _worth(deviations: "pd.Series[float]", ids: "pd.Series[str]") -> float:
+    """Give what one answer counts for: 1 if an item's answers vary freely, and down to 1/k if its k answers are alike.
+
+    This is one over the design effect, with the item as the cluster.
+    """
+    if ids.is_unique:
+        return 1.0
+    totals, sizes = deviations.groupby(ids).sum(), ids.value_counts()
+    least, between = len(ids) / float(sizes @ sizes), float(totals @ totals)
+    return min(max(float(deviations @ deviations) / between, least), 1.0) if between > 1e-9 else least
 
 
 def _verdict_rows(judged: Any, role: str, check: str | None, threshold: float | None) -> pd.DataFrame:
@@ -181,8 +238,7 @@ def _verdict_rows(judged: Any, role: str, check: str | None, threshold: float | 
 
 
 def _scored(rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    """Keep each item's first row, if the judge scored it, and note how many it did not."""
-    rows = rows[~rows.index.duplicated()]
+    """Keep the rows that the judge scored, and note how many it did not."""
     scored = rows[rows["judge"].notna()].astype({"judge": bool})
     if len(scored) < len(rows):
         notes.append(
@@ -207,6 +263,7 @@ def _why_no_rate(sampled: str | None, votes: pd.DataFrame, labelled: pd.DataFram
             'sampled="by_verdict".'
         )
     size = n * (len(verdicts) - 1) / (len(verdicts) - n)  # a sample that is much of the run must be closer to it
+    size *= _worth(labelled["judge"] - among, labelled["id"])
     tail = betainc(size * (1 - among), size * among + 1, 1 - share) if among < share else 1
     tail = betainc(size * among, size * (1 - among) + 1, share) if among > share else tail
     balanced = n >= 20 and labelled["truth"].mean() == 0.5  # which seldom comes by chance

@@ -45,43 +45,42 @@ def as_votes(labels: Any) -> pd.DataFrame:
     return votes[(votes["reviewer"] == "") | ~votes.duplicated(["id", "reviewer", "answer_hash", "label"])]
 
 
-def for_these_answers(votes: pd.DataFrame, rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame, int]:
-    """Keep one row an item, its first labelled repeat, and the votes on that text. Count the votes on other texts."""
-    if "answer" not in rows:
-        counts = votes[votes["answer_hash"] != ""].groupby("id")["answer_hash"].nunique()
-        if len(several := counts.index[counts > 1]):
-            raise EvalkitError(f"Several answers to {join_limited(several)} have labels. Pass the run, to tell which.")
-        return votes, rows, 0
+def place_votes(votes: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+    """Give each vote the `place` of its answer among the rows, or -1 if that text is not there.
+
+    A vote that names no text goes with its item's first labelled answer, or else with the item's first.
+    """
     on_text = votes[votes["answer_hash"] != ""]
     marked = set(zip(on_text["id"], on_text["answer_hash"], strict=True))
-    places = np.flatnonzero(rows.index.isin(on_text["id"])).tolist()
-    texts = zip(places, rows.index[places], map(digest, rows["answer"].take(places)), strict=True)
-    chosen: dict[str, tuple[int, str]] = {}
-    for place, item_id, text in texts:
-        if (item_id, text) in marked:
-            chosen.setdefault(item_id, (place, text))
-    rows = pd.concat([rows.take([place for place, _ in chosen.values()]), rows]) if rows.index.has_duplicates else rows
-    hashes = votes["id"].map({item_id: text for item_id, (_, text) in chosen.items()})
-    kept = votes[(votes["answer_hash"] == "") | (votes["answer_hash"] == hashes)]
-    voters = ["id", "reviewer"]
-    return kept, rows[~rows.index.duplicated()], len(votes.drop_duplicates(voters)) - len(kept.drop_duplicates(voters))
+    if "answer" not in rows:
+        counts = on_text.groupby("id")["answer_hash"].nunique()
+        if len(several := counts.index[counts > 1]):
+            raise EvalkitError(f"Several answers to {join_limited(several)} have labels. Pass the run, to tell which.")
+        return votes.assign(place=rows.index.get_indexer(pd.Index(votes["id"])))
+    wanted = np.flatnonzero(rows.index.isin(votes["id"])).tolist()
+    texts = list(zip(wanted, rows.index[wanted], map(digest, rows["answer"].take(wanted)), strict=True))
+    places: dict[tuple[str, str], int] = {}
+    for place, item_id, text in sorted(texts, key=lambda row: row[1:] not in marked):
+        places.setdefault((item_id, text), place)
+        places.setdefault((item_id, ""), place)
+    return votes.assign(place=[places.get(key, -1) for key in zip(votes["id"], votes["answer_hash"], strict=True)])
 
 
-def tally(votes: pd.DataFrame) -> pd.DataFrame:
+def tally(votes: pd.DataFrame, by: str = "id") -> pd.DataFrame:
     """Count each answer's `votes`. `truth` is the majority's label, or 0.5 for a tie, and `agreement` is among pairs."""
-    passes, size = (votes.groupby("id")["label"].agg(how).astype(int) for how in ("sum", "size"))
+    passes, size = (votes.groupby(by)["label"].agg(how).astype(int) for how in ("sum", "size"))
     agreement = 1 - 2 * passes * (size - passes) / (size * (size - 1)).where(size > 1)
     return pd.DataFrame({"votes": size, "truth": (np.sign(2 * passes - size) + 1) / 2, "agreement": agreement})
 
 
 def disagreements(votes: pd.DataFrame) -> pd.DataFrame:
-    """List the answers that one reviewer passed and another failed, with their notes."""
-    found: dict[str, tuple[list[str], list[str], list[str]]] = {}
-    split = votes[votes.groupby("id")["label"].transform("nunique") > 1]
-    for item_id, reviewer, label, note in split[["id", "reviewer", "label", "note"]].itertuples(index=False):
-        passed, failed, notes = found.setdefault(item_id, ([], [], []))
+    """List the answers that one reviewer passed and another failed, with their notes, by `place`."""
+    found: dict[tuple[int, str], tuple[list[str], list[str], list[str]]] = {}
+    split = votes[votes.groupby("place")["label"].transform("nunique") > 1]
+    for place, item_id, reviewer, label, note in split[["place", "id", "reviewer", "label", "note"]].to_numpy():
+        passed, failed, notes = found.setdefault((place, item_id), ([], [], []))
         (passed if label else failed).append(name := reviewer or "unnamed")
         if note:
             notes.append(f"{name}: {note}")
-    rows = [(item_id, *map(" | ".join, lists)) for item_id, lists in found.items()]
-    return pd.DataFrame(rows, columns=["id", "passed_by", "failed_by", "notes"]).set_index("id")
+    rows = [(*key, *map(" | ".join, lists)) for key, lists in found.items()]
+    return pd.DataFrame(rows, columns=["place", "id", "passed_by", "failed_by", "notes"]).set_index("place")

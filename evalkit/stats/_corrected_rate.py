@@ -16,40 +16,51 @@ def _confusion(judged: ArrayLike, labels: ArrayLike) -> NDArray[np.float64]:
     return np.asarray(np.inner([truth, 1 - truth], [verdicts, 1 - verdicts]))
 
 
-def corrected_rate(judged: ArrayLike, judged_subset: ArrayLike, labels: ArrayLike) -> tuple[float, Interval]:
+def corrected_rate(
+    judged: ArrayLike, judged_subset: ArrayLike, labels: ArrayLike, *, worth: tuple[float, float] = (1, 1)
+) -> tuple[float, Interval]:
     """Estimate the true pass rate, with a 95% interval, from labels on a subset drawn at random or by verdict.
 
     The rate among judge-pass and among judge-fail each get a Beta(½, ½) prior, and are weighted by the judge's shares.
+    `worth` is what one verdict and one label count for, which is under 1 where answers come in clusters.
     """
     from scipy.special import betaincinv
 
-    verdicts, counts = np.asarray(judged, dtype=bool), _confusion(judged_subset, labels)
+    verdicts, counts = np.asarray(judged, dtype=bool), _confusion(judged_subset, labels) * worth[1]
     sizes, passes = counts.sum(axis=0), counts[0]
     rates = (passes + 0.5) / (sizes + 1)
     shares = np.array([verdicts.mean(), 1 - verdicts.mean()])
     mean = float(shares @ rates)
-    variance = shares**2 @ (rates * (1 - rates) / (sizes + 2)) + np.ptp(rates) ** 2 * shares.prod() / len(verdicts)
+    variance = shares**2 @ (rates * (1 - rates) / (sizes + 2))
+    variance += np.ptp(rates) ** 2 * shares.prod() / (len(verdicts) * worth[0])
     strength = max(mean * (1 - mean) / variance - 1, 1)
     low, high = betaincinv(mean * strength, (1 - mean) * strength, [0.025, 0.975])
     return mean, (0.0 if not passes.any() else float(low), 1.0 if (passes == sizes).all() else float(high))
 
 
 def rogan_gladen(
-    judged: ArrayLike, judged_subset: ArrayLike, labels: ArrayLike, *, drawn_from: ArrayLike | None = None
+    judged: ArrayLike,
+    judged_subset: ArrayLike,
+    labels: ArrayLike,
+    *,
+    drawn_from: ArrayLike | None = None,
+    worth: tuple[float, float] = (1, 1),
 ) -> tuple[float, Interval]:
     """Estimate the true pass rate from how often the judge passes good and bad answers, with a 95% interval.
 
     This holds for a subset drawn at random or by label, even from other traffic. For one drawn by verdict, `drawn_from`
     gives the verdicts that it was drawn from. Each share gets a Beta(½, ½) prior, and the estimate is the median of seeded
     draws. It is NaN if the labels do not show a judge that passes more good answers than bad ones.
+    `worth` is as in `corrected_rate`.
     """
-    dice, counts = np.random.default_rng(0), _confusion(judged_subset, labels)
+    dice, counts = np.random.default_rng(0), _confusion(judged_subset, labels) * worth[1]
 
     def draw(yes: float, no: float) -> NDArray[np.float64]:
         return dice.beta(yes + 0.5, no + 0.5, _DRAWS)
 
     def pass_share(verdicts: ArrayLike) -> NDArray[np.float64]:
-        return draw(passed := int(np.count_nonzero(verdicts)), np.size(verdicts) - passed)
+        passed = int(np.count_nonzero(verdicts))
+        return draw(passed * worth[0], (np.size(verdicts) - passed) * worth[0])
 
     if counts[0, 0] * counts[1, 1] <= counts[0, 1] * counts[1, 0]:
         return math.nan, (math.nan, math.nan)

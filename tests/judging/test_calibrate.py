@@ -174,6 +174,42 @@ def test_of_an_items_repeats_the_labelled_one_counts():
     assert ek.calibrate(run, ek.load_labels("labels.csv")).table.score.to_dict() == {"i1": 0.1}
 
 
+def repeated(verdicts, truths):
+    """A run with a row for each cell of `verdicts` (items by repeats), and a label on each of its answers."""
+    answers = pd.DataFrame([{"id": f"i{k}", "repeat": r, "answer": f"{k}.{r}"} for k, r in np.ndindex(verdicts.shape)])
+    judge = ek.as_check(lambda answer, item: verdicts[tuple(map(int, answer.split(".")))], name="judge")
+    answers.assign(label=truths.ravel()).to_csv("labels.csv")
+    return ek.run_eval(answers, items(len(verdicts)), checks=[judge], history=False), ek.load_labels("labels.csv")
+
+
+def test_every_labelled_answer_of_an_item_counts():
+    result = ek.calibrate(*repeated(np.ones((20, 3), bool), np.tile([True, False, False], (20, 1))))
+    assert (result.labelled, result.judged, result.agreement) == (60, 60, pytest.approx(1 / 3))
+
+
+@pytest.mark.parametrize("sampled", ["random", "by_label"])
+def test_copies_of_an_items_answer_do_not_narrow_the_interval(sampled):
+    dice = np.random.default_rng(0)
+    truths = dice.random((60, 1)) < 0.6
+    verdicts = truths ^ (dice.random((60, 1)) < 0.15)
+    once, five = (ek.calibrate(*repeated(verdicts.repeat(k, 1), truths.repeat(k, 1)), sampled=sampled) for k in (1, 5))
+    assert five.interval == pytest.approx(once.interval, abs=0.01)
+
+
+def test_labels_for_other_items_are_left_out_with_a_note():
+    result = ek.calibrate(scored_run([0.9, 0.1]), {"i0": True, "i1": False, "i7": True})
+    assert result.labelled == 2
+    assert "1 label left out, for ids that were not judged: i7" in str(result)
+
+
+def test_reviewers_are_compared_with_no_judge():
+    labels = pd.concat([votes("one", "ppff"), votes("two", "ppfp")])
+    result = ek.calibrate(None, labels)
+    assert (result.reviewer_agreement, list(result.reviewer_disagreements.index)) == (0.75, ["i3"])
+    assert all("75.0%" in shown for shown in (str(result), result.html()))
+    assert ek.calibrate(scored_run([0.9, 0.9, 0.1, None]), labels).reviewer_agreement == 0.75
+
+
 def test_failure_modes_count_each_answer_once():
     one = votes("one", "fffp-").assign(tags=[["rude", "slow"], ["rude"], [], [], []])
     labels = pd.concat([one, votes("two", "f").assign(tags="Rude")])
