@@ -37,7 +37,7 @@ def judge(
     It is shown the question and the answer, and what `sees` names: "sources", "tools", "messages", or any field of
     the item, such as "document".
     """
-    names = list(sees) if isinstance(sees, list | tuple) else [sees]
+    names: list[Any] = list(sees) if isinstance(sees, list | tuple) else [sees]
     if not all(isinstance(word, str) for word in names):
         raise EvalkitError(f"sees takes a list of names, such as ['sources', 'document'], not {sees!r}.")
     return _judge(rubric, model, name, threshold, scale, names)
