@@ -15,6 +15,7 @@ from ..core._check import failed_checks
 from ..core._run import is_own_column, score_directions
 from ..errors import EvalkitError, join_limited, plural, shorten
 from ..store._find_runs import Run
+from ._baseline import below_the_best
 from ._decision import ALPHA, SCORE_ALPHA
 from ._decision import verdict_of as verdict_of
 from ._pairs import (
@@ -245,7 +246,7 @@ class Comparison(markup.HtmlRepr):
     @functools.cached_property
     def cautions(self) -> list[str]:
         """Give the notes that are about the two runs, and not about how their items were paired and counted."""
-        notes = []
+        notes = below_the_best(self.baseline, self.table)
         old, new = (set(_distinct(frame, "checks").split(", ")) for frame in (self.baseline, self.candidate))
         if differing := sorted({entry.rpartition(":")[0] for entry in old ^ new if entry}):
             notes.append(

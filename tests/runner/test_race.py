@@ -104,6 +104,13 @@ def test_it_is_compared_on_the_items_that_it_was_asked(matrix):
         assert "Stopped after" in str(comparison)
 
 
+def test_it_is_never_gated_as_complete(matrix):
+    for baseline in (None, "best"):
+        assert "Stopped after" in ek.gate("cheap", baseline, min_pass=0, allow_flips=True).reasons[0]
+    with pytest.raises(ek.EvalkitError, match="Stopped after"):
+        ek.gate("best", "cheap")
+
+
 def test_frontier_never_chooses_it_and_says_that_it_may_be_worth_finishing(matrix):
     result = ek.costs.frontier(matrix, baseline="best", margin=0.9)
     assert (result.choice, result.table.verdict["cheap"], result.cheapest_above(0.01)) == ("close", "stopped", "close")
