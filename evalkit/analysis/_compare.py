@@ -348,7 +348,13 @@ def compare(
     higher, latency and cost when lower, and a measure has no direction. `directions={"emoji": "lower"}` overrides that.
     """
     new = one_run(candidate, "candidate")
-    old = with_matching_ids(one_run(baseline, "baseline"), new)
+    return comparison_of(with_matching_ids(one_run(baseline, "baseline"), new), new, metrics, directions)
+
+
+def comparison_of(
+    old: pd.DataFrame, new: pd.DataFrame, metrics: Metrics | None, directions: Directions | None
+) -> Comparison:
+    """Compare the complete passes of two runs that have been checked, and whose ids match."""
     metrics = checked_metrics(metrics, {*score_names(new), *USAGE})
     known = dict.fromkeys(metrics, "higher") | _directions_of(new)
     for name, direction in (directions or {}).items():

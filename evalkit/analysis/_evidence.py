@@ -47,9 +47,12 @@ def evidence_of(comparison: Comparison, old: pd.DataFrame, new: pd.DataFrame, al
         streak[_only_the_judge_changed(before, after)] = 0
     clean = np.where(_has_new_fault(before, after, streak > 0), before.total(), before.total("ok"))
     clusters = cluster_numbers(comparison.candidate)
+    every_old_item = passes[0][before.total() > 0]
+    if len(before.run) < len(baseline):
+        every_old_item = _Rows(baseline, pd.Index(baseline["id"].astype("str").unique(), dtype=object)).table("ok")
     return Evidence(
         *passes,
-        _Rows(baseline, pd.Index(baseline["id"].astype("str").unique(), dtype=object)).table("ok"),
+        every_old_item,
         streak,
         clean,
         before.total(),
@@ -95,7 +98,7 @@ class _Rows:
     def faults(self, items: Any) -> dict[int, list[set[str]]]:
         """List what is wrong with each failing answer to the marked items: its failed checks and missing phrases."""
         rows, found = items[self.at] & ~self.run["ok"].to_numpy(), defaultdict[int, list[set[str]]](list)
-        cells = (np.asarray(self.run[name])[rows].tolist() for name in ("failed", "missing"))
+        cells = (self.run[name][rows].tolist() for name in ("failed", "missing"))
         for item, failed, missing in zip(self.at[rows].tolist(), *cells, strict=True):
             found[item].append({_ANY_FAILURE, *failed_checks(failed), *missing_phrases(missing)})
         return found
@@ -105,7 +108,7 @@ def _has_new_fault(before: _Rows, after: _Rows, failing: Any) -> Any:
     """Mark the failing items on which every answer has a fault that none had in the baseline."""
     marks, old_faults = np.zeros(len(failing), bool), before.faults(failing)
     for item, answers in after.faults(failing).items():
-        had = set[str]().union(*old_faults[item])
+        had = {fault for faults in old_faults[item] for fault in faults}
         # A frame made by hand does not say how an item failed.
         marks[item] = had != {_ANY_FAILURE} and all(faults - had for faults in answers)
     return marks

@@ -10,7 +10,7 @@ from ..core._check import digest
 from ..core._run import NOT_RUN, asked_again
 from ..errors import EvalkitError, join_limited, plural
 from ..store._find_runs import Run
-from ._compare import Comparison, Directions, compare
+from ._compare import Comparison, Directions, comparison_of
 from ._decision import Decision, decide
 from ._evidence import belongs_to, evidence_of, run_checks, with_new_grades
 from ._limits import Limits, MinPass
@@ -55,7 +55,9 @@ def verdict_on(run: Run, baseline: Run | None, limits: Limits) -> tuple[Verdict,
     """Give the gate's verdict, and the decision behind it, which says what is worth asking again."""
     run = one_run(run, "run", every_row=True)
     old = None if baseline is None else lined_up(usable_baseline(baseline), run)
-    comparison = None if old is None else compare(old, run, metrics=limits.metrics, directions=limits.directions)
+    comparison = None
+    if old is not None:
+        comparison = comparison_of(_complete_passes(old), _complete_passes(run), limits.metrics, limits.directions)
     if run.empty:
         return Verdict(["The run is empty."], [], run, comparison), Decision()
     not_run = run["error"].str.startswith(NOT_RUN).to_numpy()
@@ -106,6 +108,11 @@ def lined_up(baseline: pd.DataFrame, run: pd.DataFrame) -> pd.DataFrame:
         if ids_hash(baseline["id"][~asked]) == run["left_out"].iloc[0]:
             return baseline[asked]
     return baseline
+
+
+def _complete_passes(run: pd.DataFrame) -> pd.DataFrame:
+    again = asked_again(run)
+    return (run[~again] if again.any() else run).reset_index(drop=True)
 
 
 def _missing_items(comparison: Comparison) -> Iterator[str]:
