@@ -12,8 +12,8 @@ from typing import Any
 
 from ..errors import EvalkitError
 
-FORMAT_VERSION = 2
-# This also brings a store of format 1 up to date. That hid secrets for good, so such answers must be asked for again.
+FORMAT_VERSION = 3
+# This also brings an older store up to date. Format 1 hid secrets for good, so such answers must be asked for again.
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS calls (

@@ -17,7 +17,7 @@ BLOCKED = ("Unchanged", "An item from 100% to 0", "From 95% to 0", "10 points wo
 MAX_TRIES = 80
 SMALL = [("steady", 20), ("steady", 50), ("15% flaky", 100), ("half flaky", 100), ("τ-bench", 50)]
 LARGE = [(suite, 1000) for suite in SUITES]
-EDITS = ("", "clusters", "a noisy judge", "a skewed score", "reworded items", "a stricter set", "new items")
+EDITS = ("clusters", "a noisy judge", "a skewed score", "reworded items", "a stricter set", "new items")
 
 
 def outcomes(decide, suite, size, change, tries, trials, **options):
@@ -36,7 +36,7 @@ def challenges(suites, trials, **options):
 
 def with_scores(trials):
     """The share of unchanged apps that are blocked when a judge fails 5% of good answers, or a score is skewed."""
-    for suite, size in [*SMALL, ("half flaky", 1000)]:
+    for suite, size in SMALL:
         dice, chances, blocked = np.random.default_rng(size), pass_chances(suite, size), np.zeros(2)
         for _ in range(trials):
             sides = [results(dice, chances, MAX_TRIES) for _ in range(2)]
@@ -47,22 +47,36 @@ def with_scores(trials):
         yield suite, f"{size:,}", *(f"{count / trials:.1%}" for count in blocked)
 
 
-def through_challenge(trials):
-    """Whole runs of 50 items, half of them flaky. Half of the items are reworded or new."""
-    before, worse = changed(pass_chances("half flaky", 50), "10 points")
-    for edit in EDITS:
-        blocked = (
-            np.mean([not edited_challenge(before, after, [edit], seed)[1] for seed in range(count)])
-            for after, count in ((before, trials), (worse, trials // 2))
+def stopping_early(trials):
+    for suite, size in LARGE:
+        same, worse = (
+            outcomes(simulated.challenge, suite, size, change, (5, MAX_TRIES), trials, stop_early=True)
+            for change in ("none", "10 points")
         )
-        yield edit or "nothing else", *(f"{share:.1%}" for share in blocked)
+        yield (
+            suite,
+            f"{size:,}",
+            f"{same[:, 0].mean():.1%}",
+            f"{worse[:, 0].mean():.1%}",
+            f"{np.median(worse[:, 1]):,.0f}",
+        )
+
+
+def through_challenge(trials):
+    """Whole runs of an unchanged app on 50 items, half of them flaky. Half of the items are reworded or new."""
+    chances = pass_chances("half flaky", 50)
+    for edit in EDITS:
+        yield (
+            edit,
+            f"{np.mean([not edited_challenge(chances, chances, [edit], seed)[1] for seed in range(trials)]):.1%}",
+        )
 
 
 def gates(trials):
     for repeats in (5, 3):
-        for suite, size in [*SMALL[2:], ("τ-bench", 100), *LARGE]:
-            rows = [outcomes(simulated.gate, suite, size, change, (repeats, repeats), trials) for change in CHANGES]
-            yield suite, f"{size:,}", repeats, *(f"{row.mean():.1%}" for row in rows)
+        for suite, size in [*SMALL[2:4], ("τ-bench", 100), *LARGE]:
+            blocked = outcomes(simulated.gate, suite, size, "none", (repeats, repeats), trials)
+            yield suite, f"{size:,}", repeats, f"{blocked.mean():.1%}"
 
 
 def coverages(trials):
@@ -82,11 +96,14 @@ def corrections():
 if __name__ == "__main__":
     trials = int(sys.argv[1]) if sys.argv[1:] else 1000
     columns = ["Items", *BLOCKED, "Calls an item, unchanged", "Median calls to block the drop"]
-    print_table(["Saved baseline", *columns], challenges(SMALL + LARGE, trials))
+    print_table(["Saved baseline", *columns], challenges([*SMALL, ("half flaky", 1000)], trials))
     print_table(["Unchanged, blocked", "Items", "With a noisy judge", "With a skewed score"], with_scores(trials))
-    print_table(["Saved baseline, `stop_early`", *columns], challenges(LARGE, trials, stop_early=True))
-    print_table(["Two live sides", *columns], challenges(SMALL[2:], trials, live=True))
-    print_table(["`gate` on finished runs", "Items", "Repeats", *BLOCKED], gates(trials))
-    print_table(["Through `challenge`, with", "Unchanged", "10 points worse"], through_challenge(trials // 5))
+    print_table(
+        ["Saved baseline, `stop_early`", "Items", "Unchanged", "10 points worse", "Median calls"],
+        stopping_early(trials),
+    )
+    print_table(["Two live sides", *columns], challenges(SMALL[3:], trials, live=True))
+    print_table(["`gate` on finished runs", "Items", "Repeats", "Unchanged"], gates(trials))
+    print_table(["Through `challenge`, with", "Unchanged"], through_challenge(trials // 5))
     print_table(["Comparison", "Coverage of the 95% interval", "Mean width"], coverages(trials))
     print_table(["True pass rate", "Bias, points", "Coverage of the 95% interval"], corrections())

@@ -50,6 +50,14 @@ def test_the_history_and_the_cache(store):
     assert ek.dry_run(model, ek.load_set(STORED / "set.jsonl")).cached == 2
 
 
+def test_a_store_of_format_3_holds_the_answers_from_asking_again():
+    Path(".evalkit").mkdir()
+    shutil.copy(STORED.with_name("format-3") / "store.sqlite", ".evalkit")
+    assert ek.list_runs()[["name", "repeats", "pass_rate"]].to_numpy().tolist() == [["old", 5, 1], ["new", 5, 0.9]]
+    assert ek.load_run("new").asked_again.tolist() == [False] * 5 + [True] + [False] * 5
+    assert ek.gate("new", "old").flaky == ["a"]
+
+
 def test_a_chat_log():
     assert ek.monitor.daily(STORED / "chats.jsonl")[["n", "thumbs_down_rate"]].to_numpy().tolist() == [[2, 0.5]]
 

@@ -49,6 +49,7 @@ class Side:
 
     def __init__(self, results, passes, scores=None):
         self.results, self.scores, self.asked = results, scores, np.full(len(results), passes)
+        self.passes_so_far = results.cumsum(axis=1, dtype=np.int16)
         self.columns = np.tile(np.arange(passes), (len(results), 1))  # of the complete passes
 
     def add_pass(self):
@@ -59,7 +60,7 @@ class Side:
         return np.take_along_axis(values, self.columns, 1).astype(float)
 
     def passed(self):
-        return np.take_along_axis(self.results.cumsum(axis=1), self.asked[:, None] - 1, 1)[:, 0]
+        return np.take_along_axis(self.passes_so_far, self.asked[:, None] - 1, 1)[:, 0]
 
 
 def decision_on(old, new):
