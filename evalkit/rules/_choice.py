@@ -10,34 +10,40 @@ from ..text._markup import without_markup
 from ._base import last_question, make_rule, quoted, require_expected, rule
 from ._expected import references
 
-_LISTED = re.compile(r"(?<![^\s(,、。:])\(?([A-Za-z])(?:[):]|\.(?![a-z]\.))[ \t]*")  # the "B. " of a question's options
+_LISTED = re.compile(r"[).:](?<=(?<![^\s(,、。:])([A-Za-z]).)(?![a-z]\.)[ \t]*")  # the "B. " of a question's options
+
 _NOT_A_LETTER = r"[AI] (?!(?:and|or|is|because|since|as)\b)[a-z]|I'|[A-Z]-[a-z]"  # A cat, I think, I'd, X-ray
-_LETTER = rf"(?:[(\[「][A-Za-z][)\]」]|(?!{_NOT_A_LETTER})[A-Z](?![A-Za-z\d])\)?|[a-z](?=\)|\.?[ \t]*(?:\n|$))\)?)"
+_LETTER = (
+    rf"(?:[(\[「][A-Za-z][)\]」]|(?!{_NOT_A_LETTER})[A-Z](?![A-Za-z\d])\)?|[a-z](?=\)|\.? *(?:\n|$))\)?)"  # (B), B, b
+)
 _OR = r"(?:,? \(?(?:or|maybe|perhaps|possibly) ?){1,2}|/|か|または|もしくは"
-_AND = r",? and |[,、・&と] ?| & | (?=\()|\n[- ]*(?=\([A-Z]\)\.?(?:\n|$))"
-_LETTERS = rf"(?P<letters>{_LETTER}(?:(?:{_OR}|{_AND})(?:(?i:option) )?{_LETTER}(?! (?:is|are) (?!(?:also )?correct))){{0,25}})"
-_ANSWER_IS = (  # Answer:, the correct option would be, I choose, 正解は
-    r"(?<!incorrect )(?<!wrong )answers?(?:\"? ?[:=>]|(?: to [\w ]{1,30}?| here)?(?: \w+ly)? (?:is|are|\w{4,6} be)\b)"
-    r"|\b(?:correct|right|best|closest|final|likely|appropriate|accurate) (?:\w+ )?(?:option|choice|one|statement)s?"
-    r"(?::| is| are| would be)|\b(?:choose|pick|select|go with)|(?<!不)(?:正解|正答|答[え案]?|正しい(?:の|もの|選択肢))[は:】]"
-)
-_FILLER = r"(?:[\s:\"'、-]|options?|choice|letter|therefore|most|\w+ly\b|both|either|選択肢){0,12}"
-_MARKS = re.compile(rf"(?=[abcfglprs正答])(?:{_ANSWER_IS}){_FILLER}")
-_IS_CORRECT = re.compile(  # B is the best answer, Bが正解
-    rf"(?<![A-Za-z\d]){_LETTERS}(?: (?:is|are|seems|would be) (?:also |the |most ){{0,3}}(?:correct|right|best|answer)\b|が正)"
-)
-_OPENING = re.compile(
-    rf"[\s#\"'-]*+(?i:option |選択肢)?{_LETTERS}(?:[.:。\"']|(?<=[)\]」])|です| -|,? because|[ \t]*(?:\n|$))"
-)
-_NAMED = re.compile(rf"(?:(?i:option|choice|it's|it is) |選択肢|(?<!\w)(?=\([A-Za-z]\))|(?<=[ぁ-ん])(?=\()){_LETTERS}")
-_IN_A_LIST = re.compile(r"\s*[-*]? ?(?:Option )?\(?[A-Z][.):]")
-_DOUBT = re.compile(
-    r"(?i)\b(?:not|no|none|neither|cannot|unable|incorrect|wrong|false|if|out)\b|n't|\?|ない|ません|誤|不正解"
-)
-_SENTENCE_END = re.compile(r"(?<=[.!。])(?<!\b[A-Z]\.)\s+|(?<=。)|\n+")
-_MADE_UP_QUESTION = re.compile(r"\n\s{0,9}Q(?:uestion)?:")
-_BOX = re.compile(r"(\}[$\\() ]{0,6}(?:or|and|,)[$\\() ]{0,6})?\\boxed\{")  # a box, perhaps joined to the one before
+_AND = r",? and |[,、・&と] ?| & | (?=\()|\n[- ]*(?=\([A-Z]\)\.?(?:\n|$))"  # or a line with only the next letter
+_OWN_CLAUSE = r" (?!and\b|or\b|are\b|because|since|only)[a-z]"  # B, and A is black
+_NEXT_LETTER = rf"(?:{_OR})(?:option )?{_LETTER}|(?:{_AND})(?:option )?{_LETTER}(?!\)?{_OWN_CLAUSE})"
+_LETTERS = rf"(?P<letters>{_LETTER}(?:{_NEXT_LETTER}){{0,25}})"
 _read_letters = re.compile(_LETTERS).match
+
+_IS = r"(?:\"? ?[:=>\n-]|(?: to [\w ]{1,30}?| here)?(?: \w+ly| would| must| should| most){0,3} (?:is|are|be)\b)"
+_BEST = r"\b(?:correct|right|best|closest|final|likely|appropriate|accurate) (?:\w+ )?(?:option|choice|letter|one)s?"
+_ANSWER_IS = rf"(?:(?<!incorrect )(?<!wrong )answers?|{_BEST}){_IS}"  # Answer:, the best option would be
+_I_CHOOSE = r"\b(?:choose|pick|select|go with)|(?<!不)(?:正解|正答|答[え案]?|正しい(?:の|もの|選択肢))[は:】]"
+_FILLER = r"(?:[\s:\"'、-]|options?|choice|letter|therefore|most|\w+ly\b|both|either|選択肢){0,12}"
+_MARK = re.compile(rf"(?=[abcfglprs正答])(?:{_ANSWER_IS}|{_I_CHOOSE}){_FILLER}")  # the first letter only saves time
+_BOX = re.compile(r"(\}[$\\() ]{0,6}(?:or|and|,)[$\\() ]{0,6})?\\boxed\{")  # a box, perhaps joined to the one before
+_MADE_UP_QUESTION = re.compile(r"\n\s{0,9}Q(?:uestion)?:")
+
+_PRAISE = r" (?:is|are|seems|would be) (?:also |the |most ){0,3}(?:correct|right|best|answer)\b|が正"
+_IS_CORRECT = re.compile(rf"(?<![A-Za-z\d]){_LETTERS}(?:{_PRAISE})")  # B is the best answer, Bが正解
+_ALONE = re.compile(rf"[#\"' -]*(?i:option |選択肢)?{_LETTERS}(?:[.:] .*|\"?(?:です)?[.。]?|,? because.*| - .*)(?m:$)")
+_NAMED = re.compile(rf"(?:\b(?i:option|choice|it's|it is|say|so),? |選択肢|(?<![A-Za-z\d])(?=\([A-Za-z]\))){_LETTERS}")
+_LABEL = r"[-* ]*(?:Option )?\(?[A-Z][.):]"
+_IN_A_LIST = re.compile(rf"(?m)^{_LABEL}(?:.*(?:\n{_LABEL}.*)+| .+(?:\n+{_LABEL} .+)+)")  # lines that go through them
+_DENIED = re.compile(r",? (?:not|rather than|unlike) \([A-Z]\)")
+_DOUBT = re.compile(
+    r"(?i)\b(?:not|no|neither|cannot|unable|incorrect|wrong|false|if|ruled?)\b|n't|\?|ない|ません|誤|不正解"
+)
+_CONCLUDES = re.compile(r"(?i)\b(?:so|therefore|thus|hence|leaves|matches|conclusion)\b|したがって|よって")
+_SENTENCE_END = re.compile(r"(?<=[.!])(?<!\b[A-Z]\.)\s+|(?<=。)|\n+|[,;] (?=so\b|therefore|thus|hence)")
 
 
 @rule
@@ -70,14 +76,14 @@ def _options(question: str) -> dict[str, str]:
     text = plain(question)
     runs: list[list[re.Match[str]]] = [[]]
     for label in _LISTED.finditer(text):
-        if label[1] in "Aa" and (len(runs[-1]) != 1 or text[label.start() - 1] == "\n"):
+        if label[1] in "Aa":
             runs.append([label])
         elif runs[-1] and ord(label[1]) == ord(runs[-1][-1][1]) + 1:
             runs[-1].append(label)
     labels = max(reversed(runs), key=len)
-    ends = [*(label.start() for label in labels[1:]), len(text)]
+    ends = [*(label.start() - 1 for label in labels[1:]), len(text)]
     texts = [text[label.end() : end].partition("\n")[0] for label, end in zip(labels, ends, strict=False)]
-    options = {one.strip(" .,、。").lower(): label[1].upper() for one, label in zip(texts, labels, strict=True)}
+    options = {one.strip(" (.,、。").lower(): label[1].upper() for one, label in zip(texts, labels, strict=True)}
     return {one: options[one] for one in sorted(options, key=len, reverse=True) if one and len(labels) > 1}
 
 
@@ -116,23 +122,26 @@ def _with_letters(text: str, options: dict[str, str]) -> str:
 
 
 def _chosen(answer: str, options: dict[str, str]) -> str:
-    """Try the ways of giving an answer, from the most explicit to the least."""
-    text = plain(without_markup(_BOX.sub(lambda box: box[0] if box[1] else "answer: " + box[0], answer))).strip()
-    text = _MADE_UP_QUESTION.split(text, 1)[0]
-    marks = [mark.end() for mark in _MARKS.finditer(text.lower())]
-    for start in reversed(marks[-20:]):
-        if letters := _read_letters(_with_letters(text[start : start + 600], options)):
-            return _picked(letters)
-    text = _with_letters(text[-5000:], options)
+    """Take the last answer that is marked as one, or else read the prose."""
+    if "\\boxed" in answer:
+        answer = _BOX.sub(lambda box: box[0] if box[1] else "answer: " + box[0], answer)
+    text = _MADE_UP_QUESTION.split(plain(without_markup(answer)).strip(), 1)[0]
+    for start in (max(len(text) - 100, 0), 0):  # the mark is usually at the end
+        for mark in [*_MARK.finditer(text.lower(), start)][:-20:-1]:
+            if letters := _read_letters(_with_letters(text[mark.end() : mark.end() + 600], options)):
+                return _picked(letters)
+    return _chosen_in_prose(_with_letters(text[-5000:], options))
+
+
+def _chosen_in_prose(text: str) -> str:
     if praised := list(_IS_CORRECT.finditer(text)):
         return _picked(*praised)
-    if (opening := _OPENING.match(text)) and not _IN_A_LIST.match(text[opening.end() :].partition("\n")[2]):
-        first_sentence = _SENTENCE_END.split(text, 1)[0]
-        if not _DOUBT.search(first_sentence) and not _NAMED.search(first_sentence, opening.end()):
-            return _picked(opening)
-    sentences = [*filter(None, _SENTENCE_END.split(text))]
-    for sentence in (*sentences[-1:], *sentences[:1]):  # a conclusion, or else an answer that comes first
-        if named := list(_NAMED.finditer(sentence)):
-            is_one = len({_picked(one) for one in named}) == 1
-            return _picked(*named) if is_one and not (_DOUBT.search(sentence) or _IN_A_LIST.match(sentence)) else ""
-    return ""
+    if whole := _ALONE.fullmatch(text):
+        return "" if _DOUBT.search(text) else _picked(whole)
+    picks = []  # each sentence that speaks for one option, outside any list that goes through them all
+    for sentence in _SENTENCE_END.split(_DENIED.sub("", _IN_A_LIST.sub("", text))):
+        named = [alone] if (alone := _ALONE.match(sentence)) else list(_NAMED.finditer(sentence))
+        if len(set(map(_picked, named))) == 1 and not _DOUBT.search(sentence):
+            picks.append((_picked(*named), bool(alone or _CONCLUDES.search(sentence))))
+    candidates = {letters for letters, is_firm in picks if is_firm} or {letters for letters, _ in picks}
+    return candidates.pop() if len(candidates) == 1 else ""

@@ -12,7 +12,7 @@ Number = re.Match[str]
 _TAIL = 2000  # characters that are searched first, since the answer is seldom far from the end
 _NEAR = 40  # characters beside a number in which its neighbouring words are looked for
 _ADDRESS_OR_ID = re.compile(  # https://shop.example/2, KL-1042, the form 10-K
-    r"https?://[!-~]++|(?<![A-Za-z])(?<!\d )[A-Z]{2,8}-\d[\d.-]*+|(?<=[a-z] )\d\d?-[KQ]\b"
+    r"https?://[!-~]++|(?<![A-Za-z])(?<!\d )[A-Z]{2,8}-\d[\d.-]*+|\b\d\d?-[KQ]\b"
 )
 _CAPITAL_SCALE = re.compile(r"[MB](?<=\d.)(?![A-Za-z\d])")  # 5M is five million, and 5m is five metres
 _SENTENCE_END = re.compile(r"[.!?](?= |$)|[。¶]|(?<=[ぁ-ん])[!?]")  # ¶ stands for a line break
@@ -41,11 +41,12 @@ _ASKS = re.compile(r"\?$|か。?$|^ ?(?:find|calculate|compute|determine|evaluat
 _OFFERS_NUMBERS = re.compile(r"\d\S* (?:\w+ )?or (?:\w+ )?\W?\d")  # in 1984 or in 1990?
 _YEAR = r"(?:1[5-9]|20)\d\d(?!\d|\.\d|%)"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:[a-z]{0,6}(?:ry|ch|il|ust|ber)|[ey.])?"
-_BEFORE_A_YEAR = r"in|for|since|during|until|from|between|year|fy|fiscal|q\d|(?:as|end|quarter|half|q\d) of"
+_BEFORE_A_YEAR = r"in|for|since|during|until|from|between|the|its|year|end|fy|fiscal|q\d|(?:as|end|quarter|half|q\d) of"
 _DATE = re.compile(  # in 2018, from 2017 to 2019, December 31, 2018, (2018), 2018年
     rf"\b(?:{_BEFORE_A_YEAR}|(?:\d\d? )?{_MONTH}(?: \d\d?,?)?) {_YEAR}(?:(?:,? and |, | to | ?- ?){_YEAR})*"
     rf"|\({_YEAR}\)|(?<!\d){_YEAR}年(?!間)"
 )
+_PRECISION = re.compile(r" (?:decimal (?:place|point)|significant (?:figure|digit))s?\b")
 _COUNTS = re.compile("[円日個人本枚回歳年件名倍冊台匹点度]|です|。?$")
 _ENDS_SENTENCE = re.compile("[つ円日個人本枚回歳年件]?(?:です|。?$)")
 
@@ -125,11 +126,17 @@ def _after_answer_mark(text: str) -> list[Number]:
 
 
 def _without_asides(found: list[Number], question: str, skip_dates: bool) -> list[Number]:
-    if found and skip_dates:
+    found = [number for number in found if not _is_a_precision(number)]
+    if skip_dates and any(len(number[0]) == 4 for number in found):  # there may be a year
         in_dates = {at for date in _DATE.finditer(found[0].string) for at in range(*date.span())}
         found = [number for number in found if number.end() - 1 not in in_dates]
     asked = _numbers_asked_about(question)
     return [number for number in found if not _repeats(number, asked.get(number["number"], []))] if asked else found
+
+
+def _is_a_precision(number: Number) -> bool:
+    """Tell the 2 of "rounded to 2 decimal places"."""
+    return number.string.endswith("to ", 0, number.start()) and bool(_PRECISION.match(number.string, number.end()))
 
 
 @functools.lru_cache(maxsize=256)
@@ -161,6 +168,7 @@ def _repeats(number: Number, in_question: list[tuple[str, str, str]]) -> bool:
     before, after, further = _neighbours(number)
     return not _INTRODUCES.fullmatch(before) and any(
         (before == its_before and (after == its_after or not after or not its_after))
+        or (after and after == its_after and before in ("the", "these", "those"))  # over the 3 years
         or (further and (after, further) == (its_after, its_further))
         for its_before, its_after, its_further in in_question
     )
