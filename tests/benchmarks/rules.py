@@ -27,7 +27,16 @@ SPECS = [
     {"length": {"max_sentences": 3}},
     {"one_of": ["refund", "shipping"]},
     "language",
-    *("no_personal_data", "no_promises", "no_invented_ids", "equals", "number", {"similarity": 0.8}, {"overlap": 0.5}),
+    *(
+        "no_personal_data",
+        "no_promises",
+        "no_invented_ids",
+        "equals",
+        "short_answer",
+        "number",
+        {"similarity": 0.8},
+        {"overlap": 0.5},
+    ),
     *("fields", "citations", "hand_off", {"tool_called": "look_up_order"}, {"tool_not_called": "refund"}),
     *({"max_cost": 0.01}, {"max_latency": 2}, "emoji_count", "word_count"),
 ]
