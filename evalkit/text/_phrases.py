@@ -39,6 +39,7 @@ _BEFORE_A_WORD = re.compile(
     rf"(?: ?\[\d\])?(?:{_SENTENCE_GOES_ON}| (?!{'|'.join(numbers.WORDS_AFTER)})[a-z]{{2}})"
 ).match
 _JOINS_NEXT = tuple(f"{word} " for word in ("non", *numbers.WORDS_BEFORE))
+_JOINING_ENDS = frozenset(word[-3:] for word in _JOINS_NEXT)  # only saves time
 _MAY_HIDE_LETTERS = b"[<&\\"  # links, tags and the like, which put letters of their own between a phrase's
 _NOT_LETTERS = bytes(code for code in range(128) if not chr(code).isalnum() and code not in _MAY_HIDE_LETTERS)
 _MARK = ord("[")
@@ -104,11 +105,15 @@ def banned_in(answer: str, phrases: Iterable[str]) -> list[str]:
 
 def _stands_clear(text: str, start: int, end: int) -> bool:
     """Tell whether a phrase is between plain words, so that no markup or number around it can matter."""
-    if not _AFTER_A_WORD(text, start) or text.endswith(_JOINS_NEXT, 0, start):
+    if not _AFTER_A_WORD(text, start) or _may_join_next(text, start):
         return False
     if text[end : end + 1] == " " and text[end - 3 : end].isalpha() and text[end - 1] <= "z":
-        return not text.endswith(_JOINS_NEXT, 0, end + 1)  # 2 hours goes on in 2 hours 30 minutes, and 550 yen cannot
+        return not _may_join_next(text, end + 1)  # 2 hours goes on in 2 hours 30 minutes, and 550 yen cannot
     return bool(_BEFORE_A_WORD(text, end))
+
+
+def _may_join_next(text: str, at: int) -> bool:
+    return text[at - 3 : at] in _JOINING_ENDS and text.endswith(_JOINS_NEXT, 0, at)
 
 
 def occurrences(answer: str, phrase: str, *, banned: bool = False) -> Iterator[tuple[str, int, int]]:
