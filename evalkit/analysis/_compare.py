@@ -319,11 +319,10 @@ class Comparison(markup.HtmlRepr):
             tiles.append((label, sign + size, span, row["verdict"]))
         return [(label, delta, span, TONES.get(verdict, "flat")) for label, delta, span, verdict in tiles]
 
-    def headline(self, *, notes: bool = True) -> str:
-        tone = TONES.get(self.verdict, "flat")
-        return markup.banner(self.sentence, tone, *(self.notes if notes else ())) + markup.tag(
-            "div", markup.tiles(self.tiles()), kind="ek-deltas"
-        )
+    def headline(self, *, with_verdict: bool = True) -> str:
+        """Show the tiles. Under the gate's verdict, which answers another question, leave out this one."""
+        banner = markup.banner(self.sentence, TONES.get(self.verdict, "flat"), *self.notes) if with_verdict else ""
+        return banner + markup.tag("div", markup.tiles(self.tiles()), kind="ek-deltas")
 
     def html(self) -> str:
         table = self.table

@@ -18,8 +18,7 @@ from ._pairs import errored, one_run, stopped_note, ungraded, with_matching_ids
 from ._regressions import Regressions
 from ._resample import Metrics
 from ._summarize import run_warnings
-from ._verdict import Verdict as Verdict
-from ._verdict import name_items
+from ._verdict import Verdict, name_items
 
 
 def gate(

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pandas as pd
 
 from .._utils.markup import printable
-from ..analysis._gate import Verdict
+from ..analysis._verdict import Verdict
 from ..core._check import digest
 from ..errors import shorten
 from ..files._xlsx import write_workbook
@@ -59,10 +59,7 @@ def workbook(findings: Findings, path: Path) -> None:
         comparison = verdict.comparison
         lines += [name, verdict.sentence, *verdict.reasons, *verdict.notes, usage(verdict.run)]
         if comparison:
-            lines += [
-                comparison.sentence,
-                *(f"{label}: {delta} ({span})" for label, delta, span, _ in comparison.tiles()),
-            ]
+            lines += [f"{label}: {delta} ({span})" for label, delta, span, _ in comparison.tiles()]
         tables.append(items_of(verdict.run, comparison).assign(run=name))
     items = pd.concat(tables, ignore_index=True)
     items.loc[items["result"] == "ungraded", "after"] = None

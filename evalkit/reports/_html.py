@@ -53,7 +53,7 @@ def html(findings: Findings) -> str:
         else [as_run(verdicts[0].run)]
     )
     names = [name_of(run) for run in runs]
-    body.append(comparison_heads(names, comparisons, notes=verdicts[0].comparison is None))
+    body.append(comparison_heads(names, comparisons, with_verdict=verdicts[0].comparison is None))
     body += _items(ItemView(names, comparisons or runs[0]))
     title = f"{len(verdicts)} runs compared" if len(verdicts) > 1 else verdicts[0].sentence
     # Everything is escaped already. The policy is a second guard: no script but ours runs, and nothing is fetched.

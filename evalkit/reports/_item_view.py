@@ -174,13 +174,13 @@ def _answer(name: str, text: Html, most: int | None, row: Row | None, rate: floa
     return tag("div", heading, text, tag("div", folded(reason, most), kind="muted") if reason else "")
 
 
-def comparison_heads(names: Sequence[str], comparisons: Sequence[Comparison], *, notes: bool = True) -> str:
+def comparison_heads(names: Sequence[str], comparisons: Sequence[Comparison], *, with_verdict: bool = True) -> str:
     """Show each comparison's verdict, and what differs between its runs' prompts, models and served versions."""
     parts = []
     for name, comparison in zip(names[1:], comparisons, strict=True):
         if len(comparisons) > 1:
             parts.append(tag("h4", f"{name} against {names[0]}"))
-        parts.append(Html(comparison.headline(notes=notes)))
+        parts.append(Html(comparison.headline(with_verdict=with_verdict)))
         for key, texts in comparison.changes.items():
             sides = (
                 tag("div", tag("div", tag("small", f"{_SETUP_NAMES.get(key, key)} of {run}")), text)

@@ -30,6 +30,13 @@ def test_a_steady_app_passes_in_one_pass_whatever_else_changes(edit):
     assert (verdict.result, verdict.extra_calls) == ("passed", 0)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_clusters_rewording_and_a_stricter_set_that_the_app_meets_change_no_decision(seed):
+    chances, edits = np.linspace(0.5, 1, 16), ["clusters", "reworded items", "a stricter set"]
+    plain, edited = (edited_challenge(chances, chances - 0.1, each, seed)[1] for each in ([], edits))
+    assert (plain.sentence, plain.extra_calls) == (edited.sentence, edited.extra_calls)
+
+
 def test_a_drop_on_new_items_alone_is_blocked():
     baseline = ek.run_eval(scripted(), eval_set(30), repeats=5)
     halves = {f"i{k}": "fp" if k % 2 else "pf" for k in range(30, 40)}

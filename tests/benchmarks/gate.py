@@ -17,7 +17,7 @@ BLOCKED = ("Unchanged", "An item from 100% to 0", "From 95% to 0", "10 points wo
 MAX_TRIES = 80
 SMALL = [("steady", 20), ("steady", 50), ("15% flaky", 100), ("half flaky", 100), ("τ-bench", 50)]
 LARGE = [(suite, 1000) for suite in SUITES]
-EDITS = ("clusters", "a noisy judge", "a skewed score", "reworded items", "a stricter set", "new items")
+EDITS = (("clusters", "reworded items", "a stricter set"), ("a noisy judge", "a skewed score"), ("new items",))
 
 
 def outcomes(decide, suite, size, change, tries, trials, **options):
@@ -65,11 +65,9 @@ def stopping_early(trials):
 def through_challenge(trials):
     """Whole runs of an unchanged app on 50 items, half of them flaky. Half of the items are reworded or new."""
     chances = pass_chances("half flaky", 50)
-    for edit in EDITS:
-        yield (
-            edit,
-            f"{np.mean([not edited_challenge(chances, chances, [edit], seed)[1] for seed in range(trials)]):.1%}",
-        )
+    for edits in EDITS:
+        blocked = [not edited_challenge(chances, chances, edits, seed)[1] for seed in range(trials)]
+        yield ", ".join(edits), f"{np.mean(blocked):.1%}"
 
 
 def gates(trials):
@@ -104,6 +102,6 @@ if __name__ == "__main__":
     )
     print_table(["Two live sides", *columns], challenges(SMALL[3:], trials, live=True))
     print_table(["`gate` on finished runs", "Items", "Repeats", "Unchanged"], gates(trials))
-    print_table(["Through `challenge`, with", "Unchanged"], through_challenge(trials // 5))
+    print_table(["Through `challenge`, with", "Unchanged"], through_challenge(trials // 10))
     print_table(["Comparison", "Coverage of the 95% interval", "Mean width"], coverages(trials))
     print_table(["True pass rate", "Bias, points", "Coverage of the 95% interval"], corrections())
