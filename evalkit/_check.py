@@ -6,11 +6,12 @@ from typing import Any
 
 from ._utils.concurrency import is_async, run_sync
 from .core import _check as outcomes
+from .core._answer import as_answer
 from .core._check import LAYERS, PASSED, SKIPPED, Check, CheckFunction, Item, Outcome
 from .core._item import as_item, made_id
 from .core._must import MUST, MUST_NOT
 from .core._outcome_of import Caller, call_here, call_on_a_thread, finish, outcome_of
-from .core._reply import as_answer, to_json, without_history
+from .core._reply import to_json, without_history
 from .core._run import metadata_columns_among
 from .core._templates import variables_of
 from .errors import EvalkitError
@@ -159,7 +160,7 @@ def check(answer: object, item: Mapping[str, Any], checks: Checks = ()) -> dict[
     if not plan.has_verdict:
         raise unchecked(f"item {valid['id']!r}")
     try:
-        text = as_answer(answer)
+        text = as_answer(answer, valid.get("question"))
     except EvalkitError as error:
         cells = outcomes.error_cells(plan.checks, str(error))
     else:

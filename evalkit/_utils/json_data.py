@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 _PLAIN = (dict, list, str, type(None))
+_BLANK_TYPES = ("NAType", "NaTType")
 
 
 def as_data(value: Any) -> Any:
@@ -14,7 +15,7 @@ def as_data(value: Any) -> Any:
     if type(value) in _PLAIN or isinstance(value, type):
         return value
     if hasattr(value, "model_dump"):
-        return value.model_dump(mode="json", by_alias=True)
+        return value.model_dump(mode="json", by_alias=True, warnings=False)
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if isinstance(value, Mapping):
@@ -22,6 +23,11 @@ def as_data(value: Any) -> Any:
     if hasattr(value, "tolist"):
         return value.tolist()
     return list(value) if isinstance(value, tuple) else value
+
+
+def is_blank(value: object) -> bool:
+    """Tell whether a value is None, or one of pandas' marks for an empty cell."""
+    return value is None or (isinstance(value, float) and value != value) or type(value).__name__ in _BLANK_TYPES
 
 
 def _encodable(value: object) -> object:

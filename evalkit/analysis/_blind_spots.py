@@ -11,9 +11,10 @@ import pandas as pd
 
 from .._check import Checks, Planner, unchecked
 from .._utils import markup
+from ..core._answer import as_answer
 from ..core._check import Item
 from ..core._item import EvalSet, as_items
-from ..core._reply import Answer, as_answer, is_blank
+from ..core._reply import Answer, is_blank
 from ..core._reply_cells import reply_from
 from ..core._run import as_run
 from ..errors import EvalkitError, join_limited, plural, shorten
@@ -115,7 +116,9 @@ def blind_spots(answers: Any, eval_set: EvalSet, *, checks: Checks = (), seed: i
             continue
         for kind, change, text in _damaged(good, _others(item, good, answered, seed)):
             answer = (
-                as_answer(dataclasses.replace(good.reply, text=text, messages=())) if isinstance(good, Answer) else text
+                as_answer(dataclasses.replace(good.reply, text=text, messages=(), is_record=False))
+                if isinstance(good, Answer)
+                else text
             )
             graded = plan.grade(answer, item)
             rows.append((item["id"], kind, change, text, not graded["ok"], graded.get("reason", "")))

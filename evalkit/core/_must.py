@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from ..text._phrases import banned_in, closest, contains, needle_of
 from ._check import PASSED, Check, Item, Outcome
+from ._reply import on_words
 
 _BETWEEN_PARTS = re.compile(r"[,;](?!\d)|[、，；]")  # not the comma of 5,000
 
@@ -48,5 +49,5 @@ def _must_not(answer: str, item: Item) -> Outcome:
     return Outcome(False, reason="; ".join(reasons))
 
 
-MUST = Check(_must, "must", "content", inline=True)
+MUST = Check(on_words(_must), "must", "content", inline=True)
 MUST_NOT = Check(_must_not, "must_not", "safety", inline=True)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from .._utils import secrets
 from .._utils.concurrency import call_sync_or_async, is_async, run_sync
 from ._check import PASSED, Check, CheckFunction, Item, Outcome, as_outcome, copy_item
-from ._reply import Answer, all_said, grading_a_reply
+from ._reply import all_said, graded_answer
 
 T = TypeVar("T")
 Caller = Callable[[Check, str, Item], Awaitable[Any]]  # decides where, and for how long, users' code may run
@@ -18,7 +18,7 @@ Caller = Callable[[Check, str, Item], Awaitable[Any]]  # decides where, and for 
 async def outcome_of(check: Check, answer: str, item: Item, call: Caller) -> Outcome:
     """Run a check. An exception, or a result that is no verdict, becomes an outcome with an error."""
     if check.layer == "safety":
-        answer = all_said(answer)
+        answer = all_said(answer, unescaped=check.inline)
     if check.alternatives:
         return await first_pass(check.alternatives, answer, item, call)
     try:
@@ -71,17 +71,17 @@ def finish(grading: Coroutine[Any, Any, T]) -> T:
 async def _await_own(call: Caller, check: Check, answer: str, item: Item) -> Any:
     if call is not call_here and not is_async(check.function):
         check = dataclasses.replace(check, function=functools.partial(_call_own, check.function))
-    token = grading_a_reply.set(isinstance(answer, Answer))
+    token = graded_answer.set(answer)
     try:
         return await call(check, answer, copy_item(item))
     finally:
-        grading_a_reply.reset(token)
+        graded_answer.reset(token)
 
 
 def _call_own(function: CheckFunction, answer: str, item: Item) -> Any:
     """Call a user's check so that `reply_of` can refuse text that has lost its reply, also in another process."""
-    token = grading_a_reply.set(isinstance(answer, Answer))
+    token = graded_answer.set(answer)
     try:
         return function(answer, item)
     finally:
-        grading_a_reply.reset(token)
+        graded_answer.reset(token)

@@ -5,38 +5,26 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from .._utils import secrets
+from .._utils.json_data import is_blank, to_json
 from ..errors import EvalkitError, join_limited, shorten
+from ..replies._failure_marks import FAILURE_COLUMNS, why_failed
+from ._answer import parsed_format
 from ._check import UNDECIDED
-from ._endings import ENDING_COLUMNS, why_not_whole
-from ._reply import (
-    COUNTS,
-    STRUCTURED,
-    TOOLS_AND_SOURCES,
-    Answer,
-    Reply,
-    conversation_as_json,
-    is_blank,
-    reply_fields,
-    to_json,
-)
+from ._reply import COUNTS, MAX_ANSWER_CHARACTERS, STRUCTURED, Answer, Reply, reply_fields
 from ._run import Cells
 
 if TYPE_CHECKING:
     import pandas as pd
 
-REPLY_COLUMNS = ("answer", "served_model", *COUNTS, *STRUCTURED, "reasoning", "reasoning_shown")
+REPLY_COLUMNS = ("answer", "served_model", *COUNTS, *STRUCTURED, "reasoning", "reasoning_shown", "is_record")
 
 
-def reply_cells(answer: str, *, recorded: bool = False) -> Cells:
-    """Give the cells that hold an answer and its reply. `reply_from` is the way back.
-
-    Beside `recorded` plain text, an empty cell means unknown, so a reply with no tools or sources says [].
-    """
+def reply_cells(answer: str) -> Cells:
+    """Give the cells that hold an answer and its reply. `reply_from` is the way back."""
     if not isinstance(answer, Answer):
         return {"answer": answer}
     reply = answer.reply
-    cells: Cells = {name: [] for name in TOOLS_AND_SOURCES if recorded and name not in reply.unreported}
-    cells |= reply_fields(reply)
+    cells: Cells = reply_fields(reply)
     cells["answer"] = cells.pop("text")
     for name in STRUCTURED:
         if name in cells:
@@ -48,20 +36,54 @@ def reply_cells(answer: str, *, recorded: bool = False) -> Cells:
     return cells
 
 
-def reply_from(cells: Mapping[Any, Any], *, restore: bool = True) -> Reply:
+def billed_cells(error: Exception) -> Cells:
+    """Give the cells of a reply that was paid for and is no answer. Its text or tool calls may be cut off anywhere."""
+    if not isinstance(reply := getattr(error, "reply", None), Reply):
+        return {}
+    cells = {name: getattr(reply, name) for name in (*COUNTS, "served_model", "reasoning")}
+    filled = {name: value for name, value in cells.items() if value not in (None, "")}
+    return filled | {"answer": reply.text[:MAX_ANSWER_CHARACTERS]}
+
+
+def reply_from(row: Mapping[Any, Any], *, restore: bool = True) -> Reply:
     """Rebuild the reply behind a row of a run. To grade it as it was said, `restore` its hidden secrets."""
-    fields: dict[str, Any] = {
-        name: secrets.restore(cell) if restore and isinstance(cell, str) else cell
-        for name in REPLY_COLUMNS
-        if not is_blank(cell := cells.get(name))
-    }
-    for name in STRUCTURED:
-        if isinstance(text := fields.get(name), str) and text:
+    fields = _fields_in(row, restore=restore)
+    reply = Reply(fields.pop("answer", ""), **fields)
+    if "tools" not in fields:
+        # The kit made a Model's only call itself, so there it knows that no tool was called. A function's messages
+        # do not prove it: `converse` writes them down for an agent that returns only text.
+        reply.tools = [] if _is_model(row.get("source")) else None
+    return reply
+
+
+def _is_model(source: object) -> bool:
+    return isinstance(source, str) and ":" in source and not source.startswith("function:")
+
+
+def _fields_in(cells: Mapping[Any, Any], *, restore: bool = True) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for name in REPLY_COLUMNS:
+        cell = cells.get(name)
+        if is_blank(cell) or (isinstance(cell, str) and not cell):
+            continue
+        fields[name] = cell = secrets.restore(cell) if restore and isinstance(cell, str) else cell
+        if name in STRUCTURED and isinstance(cell, str):
             try:
-                fields[name] = json.loads(text)
+                fields[name] = json.loads(cell)
             except (RecursionError, ValueError):
-                raise EvalkitError(f'The {name} cell must be JSON, such as ["a"], not {shorten(text, 60)!r}.') from None
-    return Reply(fields.pop("answer", ""), **fields)
+                raise EvalkitError(f'The {name} cell must be JSON, such as ["a"], not {shorten(cell, 60)!r}.') from None
+    return fields
+
+
+def with_blank_as_none_called(run: "pd.DataFrame") -> "pd.DataFrame":
+    """Bring a run from before format 3 up to date: there, a function that reported no tools or sources had none."""
+    if "source" not in run or not (by_function := run["source"].astype(str).str.startswith("function:")).any():
+        return run
+    answered = by_function & (run["answer"].ne("") | run["error"].eq(""))
+    for name in ("tools", "sources"):
+        cells = run[name] if name in run else run["answer"].str[:0]
+        run[name] = cells.mask(answered & cells.eq(""), "[]")
+    return run
 
 
 def replies_from(frame: "pd.DataFrame") -> dict[Any, list[object]]:
@@ -78,47 +100,48 @@ def replies_from(frame: "pd.DataFrame") -> dict[Any, list[object]]:
         )
     if "repeat" in frame:
         frame = frame.sort_values("repeat", kind="stable")
-    # A run has no column for what no row reports, and a live source that reports no tools has called none.
     is_run = "source" in frame and "item_hash" in frame
-    live = is_run and not frame["source"].eq("recorded").any()
-    unreported = () if live else tuple(name for name in TOOLS_AND_SOURCES if name not in frame)
-    read = (*REPLY_COLUMNS, "error", "reason", *(() if is_run else ENDING_COLUMNS))  # in a run, those are the items'
+    read = (*REPLY_COLUMNS, "error", *(("reason", "source") if is_run else FAILURE_COLUMNS))
     columns = {name: frame[name].tolist() for name in read if name in frame}
     answers: dict[Any, list[object]] = {}
     for key, row in zip(frame["id"].tolist(), zip(*columns.values(), strict=True), strict=True):
         cells = dict(zip(columns, row, strict=True))
-        if is_run and not live:
-            unreported = tuple(name for name in TOOLS_AND_SOURCES if is_blank(cell := cells.get(name)) or not cell)
-        answers.setdefault(key, []).append(recorded_answer(cells, unreported))
+        answers.setdefault(key, []).append(_saved_answer(cells) if is_run else recorded_answer(cells))
     return answers
+
+
+def _saved_answer(row: Cells) -> object:
+    error = row.get("error")
+    if not is_blank(error) and error and UNDECIDED not in str(row.get("reason")):  # a check's error leaves the answer
+        return EvalkitError(str(error))
+    try:
+        return reply_from(row)
+    except EvalkitError as unreadable:
+        return unreadable
 
 
 def is_empty_list(cell: object) -> bool:
     return type(cell) in (list, str) and cell in ([], "[]")
 
 
-def recorded_answer(cells: Cells, unreported: tuple[str, ...]) -> object:
-    """Read one recorded row as a value for `as_answer`."""
-    error, reason = cells.pop("error", None), cells.pop("reason", None)
-    if not is_blank(error) and error and UNDECIDED not in str(reason):  # a check's error leaves the answer whole
+def recorded_answer(row: Cells) -> object:
+    """Read one row of a user's table as a value for `as_answer`. An empty `tools` or `sources` cell means none."""
+    if not is_blank(error := row.get("error")) and error:
         return EvalkitError(str(error))
-    endings = {key: cell for key in ENDING_COLUMNS if key in cells and not is_blank(cell := cells.pop(key))}
-    if endings and (why := why_not_whole(endings)):
+    if why := why_failed({key: cell for key, cell in row.items() if key in FAILURE_COLUMNS and not is_blank(cell)}):
         return EvalkitError(why)
-    if is_empty_list(cells.get("messages")):
-        del cells["messages"]
-    filled = [name for name, cell in cells.items() if not is_blank(cell) and (type(cell) is not str or cell)]
-    answer = cells.get("answer")
-    is_empty = is_blank(answer) or (isinstance(answer, str) and not answer.strip() and "tools" in unreported)
-    if is_empty and not {"messages", "tools"}.intersection(filled):
-        return None
-    if isinstance(answer, Reply) or (unreported == TOOLS_AND_SOURCES and filled in ([], ["answer"])):
+    if isinstance(answer := row.get("answer"), Reply):
         return answer
     try:
-        if isinstance(answer, str) and not {"served_model", "messages"}.intersection(filled):
-            cells["answer"] = conversation_as_json(answer) or answer
-        reply = reply_from(cells)
+        fields = _fields_in(row)
+        answer = fields.pop("answer", None)
+        if isinstance(answer, str):
+            answer = parsed_format(answer) if answer.strip() else None
+        if answer is None:
+            answer = fields.pop("messages", None) or None
+        if answer is None and not fields.get("tools"):
+            return None
+        fields = {name: [] for name in ("tools", "sources") if name in row} | fields
+        return Reply("" if answer is None else answer, **fields) if fields else answer
     except EvalkitError as unreadable:
         return unreadable
-    reply.unreported += tuple(name for name in unreported if name != "tools" or not reply.messages)
-    return reply

@@ -28,7 +28,7 @@ CALL_COLUMNS = (
 )
 _DETAIL_COLUMNS = (
     *("cache_age_s", "judge_cache_age_s", "cached_tokens", "reasoning_tokens"),
-    *(*STRUCTURED, "reasoning", "reasoning_shown"),
+    *(*STRUCTURED, "reasoning", "reasoning_shown", "is_record"),
 )
 SETUP_COLUMNS = (
     *("source", "prompt", "system", "variables", "settings", "price", "judge_model"),
@@ -40,7 +40,7 @@ _OPTIONAL_COLUMNS = (*CALL_COLUMNS, *_DETAIL_COLUMNS, *_CHALLENGE_COLUMNS, *SETU
 _ITEM_COLUMNS = ("id", "question", "expected", "item_hash")
 OWN_COLUMNS = frozenset((*_ITEM_COLUMNS, "run", "repeat", *VERDICT_COLUMNS, *GRADE_COLUMNS, *_OPTIONAL_COLUMNS))
 _NUMBER_COLUMNS = frozenset((*COUNTS, "judge_cost", "spent", "cache_age_s", "judge_cache_age_s"))
-_FLAG_COLUMNS = ("ok", "cached", "reasoning_shown", "asked_again")
+_FLAG_COLUMNS = ("ok", "cached", "reasoning_shown", "is_record", "asked_again")
 _ALWAYS_TEXT = (*VERDICT_COLUMNS[1:], "failed", "run", "question", "item_hash", "checks", "source")
 
 

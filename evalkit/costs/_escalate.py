@@ -14,9 +14,9 @@ from .._utils import markup, secrets
 from .._utils.validate import require_between
 from ..analysis._pairs import cells_at, pair, with_matching_ids
 from ..analysis._summarize import cost_column, require_columns, unanswered
+from ..core._answer import as_answer
 from ..core._check import Item, digest, require_arguments
 from ..core._item import GRADING_KEYS
-from ..core._reply import as_answer
 from ..core._reply_cells import REPLY_COLUMNS, reply_from
 from ..core._run import is_own_column, stack
 from ..errors import EvalkitError, join_limited, plural, shorten

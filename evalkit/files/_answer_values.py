@@ -6,29 +6,32 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from .._utils.json_data import is_blank
 from .._utils.validate import DECIMAL_COMMA, NO, NOTHING, THOUSANDS_COMMAS
-from ..core._endings import ENDING_COLUMNS, why_not_whole
+from ..core._answer import as_answer, parsed_format
 from ..core._item import as_items
-from ..core._messages import conversation_in
-from ..core._reply import COUNTS, TOOLS_AND_SOURCES, Reply, as_answer, conversation_as_json, is_blank
+from ..core._reply import COUNTS, Answer, Reply
 from ..core._reply_cells import is_empty_list, recorded_answer
 from ..errors import EvalkitError, shorten
+from ..replies._failure_marks import FAILURE_COLUMNS, why_failed
+from ..replies._read import is_known_format, read_result
 from ..text._fold import fold, plain
 from ._cell_syntax import list_or_object
-from ._columns import Columns, follow, leaves, paths_in
-from ._sets import ANSWER_WORD, ITEM_KEYS
+from ._columns import Columns, follow, paths_in
 from ._tables import Table
 
-REPLY_KEYS = (*TOOLS_AND_SOURCES, *COUNTS, "messages", "reasoning", "served_model", *ENDING_COLUMNS)
-_WRAPPER_KEYS = frozenset(("choices", "turns", "candidates", "completion", "finish_reason", "reference", "usage"))
+_LIST_KEYS = ("tools", "sources", "messages")
+REPLY_KEYS = (*_LIST_KEYS, *COUNTS, "reasoning", "served_model", *FAILURE_COLUMNS)
 
 
 def answer_values(table: Table, columns: Columns, column: str) -> list[Any]:
     """Give each row's answer, the error that stands in its place, or None."""
     values = _with_replies(table, columns, _without_empty_chats(_values_under(table, columns, column)))
+    if "custom_id" in columns.seen:
+        values = list(map(_as_only_call, values))
     for records in _records_around(column, table, columns):
         for index, record in enumerate(records):
-            if type(record) is dict and (why := why_not_whole(record)):
+            if type(record) is dict and (why := _why_no_answer(record, is_row=records is table.records)):
                 values[index] = EvalkitError(why)
     return values
 
@@ -38,33 +41,15 @@ def _values_under(table: Table, columns: Columns, column: str) -> list[Any]:
         value if type(value) is str or not is_blank(value) else None
         for value in columns.values_at(column, table.records)
     ]
-    first = next((value for value in values if value is not None), None)
-    if first is None and column == "answer":  # a logged chat holds its answer
+    if column == "answer" and all(value is None for value in values):  # a logged chat holds its answer
         if any("messages" in fields for fields in table.records):
             return values
         chats = [fields.get("question", fields.get("input")) for fields in table.records]
         if all(isinstance(chat, list) for chat in chats):
             values = [item.get("answer") for item in as_items([{"question": chat} for chat in chats], table.place)]
-            first = next((value for value in values if value is not None), None)
-    if first is None and columns.name(column) not in map(columns.name, columns.seen):
-        texts = {path: value for fields in table.records[:20] for path, value in leaves(fields) if value}
-        likely = max(texts, key=lambda path: _likeness(path, texts[path]), default="id")
-        guess = (
-            f" Most likely it is column={_whole_chat_at(likely, table, columns)!r}." if _likeness(likely, "")[0] else ""
-        )
+    if all(value is None for value in values) and columns.name(column) not in map(columns.name, columns.seen):
         raise EvalkitError(
-            f"{table.name} has no answers under {column!r}. Pass column= one of: {paths_in(table.records)}.{guess}"
-        )
-    if column == "answer" or _is_chat(first):
-        return values
-    inside = dict(leaves(first, column))
-    if any(_WRAPPER_KEYS.intersection(path.removeprefix(column).split(".")) for path in inside) or (
-        isinstance(first, list) and column.endswith("turns")
-    ):
-        likely = _whole_chat_at(max(inside, key=lambda path: _likeness(path, inside[path])), table, columns)
-        raise EvalkitError(
-            f"{table.name}: {column!r} holds a record around the answer, which would be graded with it. Pass "
-            f"column={likely!r}. To grade the whole record, map it to 'answer' in columns instead."
+            f"{table.name} has no answers under {column!r}. Pass column= one of: {paths_in(table.records)}."
         )
     return values
 
@@ -74,47 +59,40 @@ def _without_empty_chats(values: list[Any]) -> list[Any]:
     if not any(map(is_empty_list, values)):
         return values
     first = next((value for value in values if value is not None and not is_empty_list(value)), None)
-    return [None if is_empty_list(value) else value for value in values] if _is_chat(first) else values
+    if not is_known_format(parsed_format(first) if isinstance(first, str) else first):
+        return values
+    return [None if is_empty_list(value) else value for value in values]
 
 
-def _is_chat(value: object) -> bool:
-    """Tell whether a value would be graded as a conversation or a provider's response, and not as JSON."""
-    try:
-        return bool(conversation_as_json(value) if isinstance(value, str) else conversation_in(value))
-    except EvalkitError:  # it was cut off, or it wraps its messages
-        return isinstance(value, dict) and bool(why_not_whole(value))
+def _as_only_call(value: Any) -> Any:
+    """Read a row of a batch's output. It is the only call for its item, so a response with no tool call made none."""
+    if type(value) is dict and is_known_format(value):
+        with contextlib.suppress(EvalkitError):  # the run reports it, in the answer's own row
+            value = as_answer(value)
+    if isinstance(value, Answer) and value.reply.tools is None and not value.reply.is_record:
+        value.reply.tools = []
+    return value
 
 
 def _records_around(column: str, table: Table, columns: Columns) -> Iterator[list[Any]]:
     """Give each level of records that holds the answers, since one of them may say that an answer was cut off."""
-    if not {"response_metadata", "object"}.isdisjoint(table.records[0]):  # the row itself is a response
-        yield table.records
+    if not {"response_metadata", "object", "choices", "candidates"}.isdisjoint(table.records[0]):
+        yield table.records  # the row itself may be a response
     records: list[Any] = []
-    for path in _starts_of(column):
+    for depth in range(column.count("."), 0, -1):
+        path = column.rsplit(".", depth)[0]
         if any(record is not None for record in records):
-            step = path.split(".")[-1:]
-            records = [follow(record, step) for record in records]
+            records = [follow(record, path.split(".")[-1:]) for record in records]
         else:  # the first level, or a key that itself holds dots
             records = columns.values_at(path, table.records)
         yield records
 
 
-def _starts_of(path: str) -> list[str]:
-    return [path.rsplit(".", depth)[0] for depth in range(path.count("."), 0, -1)]
-
-
-def _whole_chat_at(path: str, table: Table, columns: Columns) -> str:
-    """Shorten a path to the chat that it leads into. One part of that may be the user's words, or reasoning."""
-    rows = table.records[:20]
-    return next((start for start in _starts_of(path) if any(map(_is_chat, columns.values_at(start, rows)))), path)
-
-
-def _likeness(path: str, value: object) -> tuple[bool, bool, bool, int]:
-    """Rank a column as the answer: text that is no key of an item, by its name, and then by its length."""
-    names = path.lower().split(".")
-    named = bool(ANSWER_WORD.search(path.lower()))
-    other = any(name in (*ITEM_KEYS, *COUNTS, "input", "reference", "1") or name.endswith("id") for name in names)
-    return not other or path.endswith(".answer"), isinstance(value, str | list), named, len(str(value))
+def _why_no_answer(record: dict[str, Any], *, is_row: bool) -> str:
+    with contextlib.suppress(EvalkitError):  # the path may lead past the part that cannot be read
+        if (completion := read_result(record)) and (why := completion.last.why_unfinished()):
+            return why
+    return "" if is_row else why_failed(record)  # a row's own marks have been read as its columns
 
 
 def _with_replies(table: Table, columns: Columns, values: list[Any]) -> list[Any]:
@@ -122,13 +100,13 @@ def _with_replies(table: Table, columns: Columns, values: list[Any]) -> list[Any
     present = {key for keys in set(map(tuple, table.records)) for key in keys} | set(map(columns.name, columns.seen))
     if not (keys := [key for key in REPLY_KEYS if key in present]):
         return values
-    unreported = tuple(key for key in TOOLS_AND_SOURCES if key not in present)
     answers = []
     for index, (fields, value) in enumerate(zip(table.records, values, strict=True)):
-        cells = {key: _reply_cell(key, fields[key], table, index) for key in keys if key in fields}
-        answer = recorded_answer(cells | {"answer": value}, unreported)
-        with contextlib.suppress(EvalkitError):  # the run reports it, in the answer's own row
-            answer = as_answer(answer) if isinstance(answer, Reply) else answer
+        cells = {key: _reply_cell(key, fields.get(key), table, index) for key in keys}
+        answer = recorded_answer(cells | {"answer": value})
+        if isinstance(answer, Reply):
+            with contextlib.suppress(EvalkitError):  # the run reports it, in the answer's own row
+                answer = as_answer(answer, fields.get("question"))
         answers.append(answer)
     return answers
 
@@ -139,7 +117,7 @@ def _reply_cell(key: str, cell: Any, table: Table, index: int) -> Any:
             return _amount(str(cell), whole=key.endswith("_tokens"))
         if key == "error" and fold(str(cell)) in (*NOTHING, *NO):
             return None
-        if isinstance(cell, str) and key in (*TOOLS_AND_SOURCES, "messages"):
+        if isinstance(cell, str) and key in _LIST_KEYS:
             return [value] if isinstance(value := list_or_object(cell), str) and value else value
     except (EvalkitError, ValueError):
         raise EvalkitError(

@@ -8,6 +8,7 @@ from itertools import chain
 from typing import Any, TypeAlias
 
 from ..errors import EvalkitError, join_limited, shorten
+from ..replies._read import is_known_format
 from ._headers import normalize_header
 from ._json import parsed_or_text
 
@@ -18,8 +19,6 @@ USUAL_QUESTIONS = (
 )
 _USUAL = frozenset(map(normalize_header, USUAL_QUESTIONS))
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
-_QUESTION_WORD = re.compile("question|prompt|query|input|user_content|turns|質問|問")
-_ID_NAME = re.compile(r"(?i:(^|[\W_])id)$|[a-z]I[dD]$")
 
 
 class Columns:
@@ -118,33 +117,19 @@ class Columns:
         return [None] * len(records)
 
     def lacking(self, place: object, records: Sequence[Mapping[str, Any]], first_row: Sequence[str] = ()) -> Exception:
-        """Say that the expected column is not there, with the options that would most likely read this file."""
+        """Say that the expected column is not there, and list those that are."""
         self._require_order(place)
-        texts = dict(leaves(records[0])) if records else {}
         wanted = "question" if "question" in self.expect else self.expect[0]
-        said = f"{place} has no {wanted!r} column; it has {paths_in(records)}."
-        if not texts:
-            return EvalkitError(said)
-        ids = [path for path in texts if _ID_NAME.search(path) and "." not in path]
-        unused = [path for path in texts if self.name(path) not in self._known.values()]  # must_not is no question
-        theirs: str | int = max(unused or texts, key=lambda path: _likeness(path, texts[path]))
-        if self.expect[0] == "id" and ids and not _QUESTION_WORD.search(str(theirs).lower().replace("turns", "")):
-            theirs, wanted = ids[0], "id"
-        if not self.header or looks_like_data(first_row):
+        if records and (not self.header or looks_like_data(first_row)):
             cells = first_row if self.header else [records[0].get(self.name(title), "") for title in self.seen]
-            position = max(range(len(cells)), key=lambda at: len(cells[at]), default=0)
+            positions = join_limited(f"{at} is {shorten(str(cell), 30)!r}" for at, cell in enumerate(cells))
             return EvalkitError(
                 f"{place} has no {wanted!r} column. If its first row is data, pass header=False, "
-                f"columns={ {position: wanted} }. If that row is its header, name the column {wanted!r} there."
+                f"columns={{POSITION: {wanted!r}}}, where {positions}. "
+                f"If that row is its header, name the column {wanted!r} there."
             )
-        advice = f"Name one so, or pass columns={self.given | {theirs: wanted}}." if unused else "Add one."
-        return EvalkitError(f"{said} {advice}")
-
-
-def _likeness(path: str, value: object) -> tuple[bool, bool, int]:
-    """Rank a column as the question: text that is no id and no later turn, by its name, and then by its length."""
-    fits = isinstance(value, str | list) and bool(value) and not (_ID_NAME.search(path) or re.search(r"\.[1-9]", path))
-    return fits, bool(_QUESTION_WORD.search(path.lower())), len(str(value))
+        advice = f" Name one so, or pass columns={{YOURS: {wanted!r}}}." if any(records) else ""
+        return EvalkitError(f"{place} has no {wanted!r} column; it has {paths_in(records)}.{advice}")
 
 
 def looks_like_data(cells: Sequence[str]) -> bool:
@@ -166,12 +151,12 @@ def follow(value: Any, steps: Sequence[str]) -> Any:
 
 
 def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
-    """Give the dotted path to each plain value in a record. A chat counts as one, and a list gives two entries at most."""
+    """Give the dotted path to each plain value in a record. A list gives two entries at most.
+
+    A chat or a response counts as one value, since one part of it may be the user's words or the reasoning.
+    """
     value = parsed_or_text(value) if isinstance(value, str) else value
-    is_chat = isinstance(value, list) and value and isinstance(value[0], Mapping) and "role" in value[0]
-    if isinstance(value, Mapping) and value.get("role") and "content" in value:
-        value = {"content": value["content"]}
-    if is_chat or not value or not isinstance(value, Mapping | list):
+    if not value or not isinstance(value, Mapping | list) or (path and is_known_format(value)):
         yield path, value
         return
     entries: Iterable[tuple[Any, Any]] = value.items() if isinstance(value, Mapping) else enumerate(value[:2])

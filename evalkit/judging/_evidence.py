@@ -5,11 +5,11 @@ from typing import Any
 
 from .._utils.json_data import as_data
 from ..core._check import Item
-from ..core._messages import turns_of
-from ..core._passages import as_passages
 from ..core._reply import Answer, reply_of, why_tools_unknown
 from ..errors import EvalkitError, join_limited
 from ..files._json import parsed_or_text
+from ..replies._conversation import turns_of
+from ..replies._passages import as_passages
 
 _ITEM_KEYS = ("sources", "context", "contexts", "retrieved_contexts", "retrieval_context")
 

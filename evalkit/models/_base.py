@@ -8,11 +8,11 @@ import time
 from collections.abc import Mapping
 from typing import Any, Literal, Protocol
 
-from ..core._reply import Reply
-from ..errors import EvalkitError
+from ..core._reply import NoAnswer, Reply
 
 Messages = list[dict[str, Any]]
 Schema = Mapping[str, Any]
+OWN_TURN = "provider_turn"  # the key under which a message holds the model's turn as it came, to be sent in its place
 ErrorKind = Literal[
     "rate_limited",  # retry with less concurrency
     "transient",  # retry
@@ -28,7 +28,7 @@ _DAILY = re.compile(r"per.?day|daily", re.IGNORECASE)
 _PER_MINUTE = re.compile(r"per.?min", re.IGNORECASE)
 # An ordinary 429 also mentions "billing", so only these mean that waiting will not help.
 _HOPELESS = re.compile(
-    r"insufficient_quota|billing_not_active|credit_balance_exhausted|spend_limit_exceeded|credits are depleted"
+    r"insufficient_quota|billing_not_active|credit_balance_exhausted|spend_limit_(exceeded|reached)|credits are depleted"
     r"|spending cap|PerDay|API_KEY_INVALID|API key (not valid|expired)"
     r"|model_not_found|unsupported_parameter|unsupported_value|unknown_parameter"
 )
@@ -48,12 +48,12 @@ class Endpoint:
     trusted: bool = True  # the provider itself, or the address that the environment names: its credentials may go there
 
 
-class CallError(EvalkitError):
+class CallError(NoAnswer):
     """One attempt failed. `reply` holds the text and the tokens when it was billed all the same."""
 
     def __init__(self, message: str, kind: ErrorKind = "request_failed", *, reply: Reply | None = None) -> None:
-        super().__init__(message)
-        self.kind, self.reply = kind, reply
+        super().__init__(message, reply)
+        self.kind = kind
         self.status = 0
         self.wait_s: float | None = None
 
@@ -72,6 +72,8 @@ def http_error(status: int, error: object, headers: Mapping[str, str], *, schema
     kind: ErrorKind = "request_failed"
     if schema and status in (400, 422, 500, 501) and _ABOUT_SCHEMA.search(text):
         kind = "schema_unsupported"
+    elif status == 402 and "in_flight_budget_exhausted" in str(error):  # OpenRouter's, until other calls settle
+        kind = "rate_limited"
     elif status in (401, 402, 404, 407) or daily or _HOPELESS.search(str(error)):
         kind = "fatal"
     elif status == 403:

@@ -3,7 +3,7 @@
 import importlib.util
 import json
 import os
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.request import getproxies
 
 import aiohttp
@@ -14,9 +14,19 @@ from google.genai import errors, types
 from google.oauth2.credentials import Credentials
 from pydantic import ValidationError
 
-from ..core._messages import as_messages, turns_of
 from ..errors import EvalkitError
-from ._base import CallError, Endpoint, Messages, Schema, connection_error, http_error, needs_httpx, unreadable
+from ..replies._tool_calls import as_tool_call
+from ._base import (
+    OWN_TURN,
+    CallError,
+    Endpoint,
+    Messages,
+    Schema,
+    connection_error,
+    http_error,
+    needs_httpx,
+    unreadable,
+)
 
 # The SDK runs no function on its own, and hands over the body unread, so it makes no further billed request either.
 _ONE_REQUEST = {"automatic_function_calling": {"disable": True}, "should_return_http_response": True}
@@ -36,6 +46,12 @@ class _Config(types.GenerateContentConfig, _NoDict):
 
 class _Part(types.Part, _NoDict):
     pass
+
+
+class _Call(NamedTuple):
+    id: str | None
+    name: str
+    gemini_id: str | None  # Gemini 3 names each call, and wants that name in the response
 
 
 def config_from(settings: dict[str, Any]) -> types.GenerateContentConfig:
@@ -138,26 +154,42 @@ def _as_contents(messages: Messages) -> tuple[str, Any]:
     """Split a chat into Gemini's system instruction and contents."""
     if not all(isinstance(message.get("content") or "", str) for message in messages):
         raise CallError("Messages for Gemini must be text.")
-    if any(message.get("tool_calls") for message in messages):
-        messages = turns_of(as_messages(messages))
-    system, contents = [], []
-    for turn in messages:
-        if turn["role"] in ("system", "developer"):
-            system.append(turn["content"])
-            continue
-        calls = turn.get("tool_calls") or []
-        parts: list[Any] = [{"text": turn["content"]}] if turn["content"] or not calls else []
-        results = []
-        for call in calls:
-            asked = {"name": call["name"], "args": call["arguments"]}
-            parts.append({"function_call": asked, "thought_signature": _UNSIGNED})
-            results.append({"function_response": {"name": call["name"], "response": {"output": call["result"]}}})
-        contents.append(_content("user" if turn["role"] in ("user", "tool") else "model", parts))
-        if results:
-            contents.append(_content("user", results))
+    system: list[str] = []
+    turns: list[tuple[str, list[Any]]] = []
+    waiting: list[_Call] = []  # the calls that have no result yet
+    for message in messages:
+        if message["role"] in ("system", "developer"):
+            system.append(message["content"])
+        elif message["role"] == "tool" and waiting:
+            if turns[-1][0] == "model":  # the results of one turn's calls go back together
+                turns.append(("user", []))
+            turns[-1][1].append(_response_part(message, waiting))
+        elif message["role"] in ("user", "tool"):
+            turns.append(("user", [{"text": message["content"]}]))
+        else:
+            parts, waiting = _model_parts(message)
+            turns.append(("model", parts))
+    contents = [types.Content(role=role, parts=[_Part(**part) for part in parts]) for role, parts in turns]
     # The SDK takes a lone turn faster than a list of one.
     return "\n\n".join(system), contents[0] if len(contents) == 1 else contents
 
 
-def _content(role: str, parts: list[Any]) -> types.Content:
-    return types.Content(role=role, parts=[_Part(**part) for part in parts])
+def _model_parts(message: dict[str, Any]) -> tuple[list[Any], list[_Call]]:
+    """Give the parts of the model's turn, and its calls."""
+    calls = message.get("tool_calls") or []
+    if OWN_TURN in message:
+        asked = [part["functionCall"] for part in message[OWN_TURN] if "functionCall" in part]
+        pairs = zip(calls, asked, strict=True)
+        return message[OWN_TURN], [_Call(ours["id"], theirs["name"], theirs.get("id")) for ours, theirs in pairs]
+    parts: list[Any] = [{"text": message["content"]}] if message.get("content") or not calls else []
+    for call in map(as_tool_call, calls):
+        parts.append(
+            {"function_call": {"name": call["name"], "args": call["arguments"]}, "thought_signature": _UNSIGNED}
+        )
+    return parts, [_Call(call.get("id"), as_tool_call(call)["name"], None) for call in calls]
+
+
+def _response_part(result: dict[str, Any], waiting: list[_Call]) -> dict[str, Any]:
+    at = next((at for at, call in enumerate(waiting) if call.id == result.get("tool_call_id")), 0)
+    call = waiting.pop(at)
+    return {"function_response": {"id": call.gemini_id, "name": call.name, "response": {"output": result["content"]}}}

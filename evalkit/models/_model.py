@@ -7,16 +7,17 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._utils import secrets
-from .._utils.prices import Price, as_price, listed_cost, listed_price
+from .._utils.prices import Price, Usage, as_price, listed_cost, listed_price
 from .._utils.validate import closest_name
+from ..core._answer import checked, reply_of_completion
 from ..core._check import Item
-from ..core._messages import as_messages
-from ..core._reasoning import join_paragraphs, split_reasoning
-from ..core._reply import Reply
+from ..core._reply import NoAnswer, Reply
 from ..core._templates import render, variables_of
 from ..errors import EvalkitError
-from ._base import CallError, Client, Endpoint, Messages
-from ._completion import Completion, read_completion
+from ..replies._completion import Completion
+from ..replies._conversation import as_messages, sendable
+from ..replies._read import read_response
+from ._base import CallError, Client, Endpoint, Messages, http_error, unreadable
 from ._endpoint import require_access, resolve
 from ._hosts import GOOGLE, PREFIXES
 
@@ -125,43 +126,52 @@ class Model:
         return OpenAIClient(self.name, self.settings, endpoint)
 
     def read(self, body: Any, endpoint: Endpoint) -> Reply:
-        """Turn a response's body into a priced reply. One that is no complete answer raises, and carries the reply."""
-        completion = read_completion(body)
-        completion.reply.cost = self.cost_of(completion, endpoint)
-        completion.require_complete()
-        return completion.reply
+        """Turn a response's body into a priced reply. One that is no finished answer raises, and carries the reply."""
+        completion = read_body(body)
+        reply = reply_of_completion(completion)
+        reply.cost = self.cost_of(completion.usage[0], endpoint)
+        if why := completion.why_no_answer():
+            raise CallError(why, "transient" if completion.last.failed else "request_failed", reply=reply)
+        if reply.tools or completion.provider_turn:
+            call_ids = [call.get("id") for call in reply.tools or ()]
+            reply.provider_turn = {"turn": completion.provider_turn, "call_ids": call_ids}
+        return reply
 
     def answer_in(self, reply: Reply) -> Reply:
         """Move the reasoning out of a reply's text and read its tool calls, or refuse what cannot be graded."""
         try:
-            text, reasoning = split_reasoning(reply.text)
-            if text != reply.text:
-                reply = dataclasses.replace(reply, text=text, reasoning=join_paragraphs(reply.reasoning, reasoning))
-                Completion(reply).require_complete()
-            if reply.tools:
-                reply.tools = reply.tool_calls
-        except EvalkitError as error:
-            raise CallError(str(error), reply=reply) from None
+            reply = checked(reply)
+        except NoAnswer as error:
+            raise CallError(str(error), reply=error.reply) from None
+        # This was the app's only call, and no customer saw its reasoning.
+        reply.tools, reply.reasoning_shown = reply.tool_calls if reply.tools else [], False
         return reply
 
     def price_for(self, input_tokens: int, endpoint: Endpoint) -> Price | None:
         return self.price or listed_price(self.label, input_tokens, endpoint.url, self.settings.get("service_tier"))
 
-    def cost_of(self, completion: Completion, endpoint: Endpoint) -> float | None:
-        """Price a reply by the user's `price`, else by the host's own figure, else by the public list."""
-        reply = completion.reply
-        if reply.input_tokens is None or reply.output_tokens is None or (reply.cost is not None and not self.price):
-            return reply.cost
-        tokens = (reply.input_tokens, reply.output_tokens, reply.cached_tokens or 0)
-        if self.price:
-            return self.price.cost(*tokens)
-        # An Azure deployment's name is the user's own, and only the reply tells which model is behind it.
-        names = [f"azure:{reply.served_model}", self.label] if self.provider == "azure" else [self.label]
-        for name in names:
-            cost = listed_cost(name, *tokens, completion.cache_write_tokens, endpoint.url, completion.service_tier)
-            if cost is not None:
+    def cost_of(self, usage: Usage, endpoint: Endpoint) -> float | None:
+        """Price a call by the user's `price`, else by the host's own figure, else by the public list."""
+        if self.price and usage.input is not None and usage.output is not None:
+            return self.price.cost(usage.input, usage.output, usage.cached or 0)
+        # An Azure deployment's name is the user's own, as a gateway's may be. The reply tells which model is behind it.
+        names = [f"azure:{usage.model}"] if self.provider == "azure" else []
+        for name in (*names, self.label, usage.model):
+            if (cost := listed_cost(usage, name, endpoint.url)) is not None:
                 return cost
         return None
+
+
+def read_body(body: Any) -> Completion:
+    """Read what a server sent with a status of 200."""
+    try:
+        if completion := read_response(body):
+            return completion
+        raise http_error(int(body["error"]["code"]), body["error"], {})  # OpenRouter sends late failures with a 200
+    except CallError:
+        raise
+    except (AttributeError, EvalkitError, LookupError, TypeError, ValueError):
+        raise unreadable(body) from None
 
 
 def messages_for(item: Item, prompt: str | None, system: str | None) -> Messages:
@@ -182,7 +192,7 @@ def _in_openai_form(chat: Messages) -> Messages:
     """Convert a history with Anthropic's tool blocks. Any other is sent as it is, with its images."""
     blocks = (block for message in chat if isinstance(message.get("content"), list) for block in message["content"])
     has_tool_blocks = any(isinstance(block, dict) and block.get("type") == "tool_use" for block in blocks)
-    return as_messages(chat) if has_tool_blocks else list(chat)
+    return sendable(as_messages(chat)) if has_tool_blocks else list(chat)
 
 
 def _sendable(provider: str, settings: dict[str, Any]) -> dict[str, Any]:

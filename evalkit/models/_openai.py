@@ -7,7 +7,17 @@ from typing import Any
 import httpx2
 import openai
 
-from ._base import CallError, Endpoint, Messages, Schema, connection_error, http_error, needs_httpx, unreadable
+from ._base import (
+    OWN_TURN,
+    CallError,
+    Endpoint,
+    Messages,
+    Schema,
+    connection_error,
+    http_error,
+    needs_httpx,
+    unreadable,
+)
 
 # Given outright, since the SDK would copy each default for every call.
 _OPTIONS: openai.RequestOptions = {
@@ -87,20 +97,25 @@ def _headers(endpoint: Endpoint) -> dict[str, Any]:
 
 
 def _as_chat(messages: Messages) -> Messages:
-    """Leave out the name on a tool's result, which some hosts refuse."""
+    """Put back the model's own turns, and leave out the name on a tool's result, which some hosts refuse."""
     return [
-        {key: message[key] for key in message if key != "name"} if message["role"] == "tool" else message
+        {key: message[key] for key in message if key != "name"}
+        if message["role"] == "tool"
+        else message.get(OWN_TURN, message)
         for message in messages
     ]
 
 
 def _as_input(messages: Messages) -> Messages:
     """Write tool calls and their results as the Responses API takes them, as entries of their own."""
-    entries = []
+    entries: Messages = []
     for message in messages:
-        if message["role"] == "tool":
-            output = {"call_id": message.get("tool_call_id"), "output": message["content"]}
-            entries.append({"type": "function_call_output", **output})
+        if OWN_TURN in message:
+            entries += message[OWN_TURN]
+        elif message["role"] == "tool":
+            call_id = message.get("tool_call_id")
+            kind = next((one["type"] for one in reversed(entries) if one.get("call_id") == call_id), "function_call")
+            entries.append({"type": f"{kind}_output", "call_id": call_id, "output": message["content"]})
         elif calls := message.get("tool_calls"):
             if message.get("content"):
                 entries.append({"role": message["role"], "content": message["content"]})

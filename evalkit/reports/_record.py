@@ -10,12 +10,12 @@ import pandas as pd
 from .._utils import markup
 from .._utils.markup import Html, tag
 from ..core._check import LAYERS, failed_checks
-from ..core._messages import as_messages, turns_of
 from ..core._reply import COUNTS, STRUCTURED, Reply, is_blank, to_json
 from ..core._reply_cells import reply_from
 from ..core._run import is_own_column
 from ..errors import EvalkitError
 from ..models._model import messages_for
+from ..replies._conversation import as_messages, turns_of
 from ._text import folded, whole
 
 Row = Mapping[Any, Any]

@@ -13,9 +13,10 @@ from typing import Any, ParamSpec
 
 from .. import rules
 from .._utils.validate import as_flag, closest_name, require_between
+from ..core._answer import as_answer
 from ..core._check import Check, CheckFunction, Item, as_check
 from ..core._item import question_text
-from ..core._reply import as_answer, to_json
+from ..core._reply import on_words, to_json
 from ..errors import EvalkitError, join_limited, shorten
 from ..files._headers import normalize_header
 
@@ -37,7 +38,7 @@ class Rule(Check):
     def __call__(self, answer: object, item: Item | None = None) -> Any:
         if self.validate:
             self.validate(item or {})
-        return self.function(as_answer(answer), item or {})
+        return self.function(as_answer(answer, (item or {}).get("question")), item or {})
 
     def __reduce__(self) -> tuple[Any, ...]:  # a closure cannot be pickled, so another process builds it afresh
         return _rebuilt, (self.spec, self.name, self.layer)
@@ -50,9 +51,14 @@ def _rebuilt(spec: object, name: str, layer: str) -> Check:
     return as_check(from_data(spec), name=name, layer=layer)
 
 
-def make_rule(function: CheckFunction, layer: str, **traits: Any) -> Check:
-    """Wrap a factory's grading function. `rule` fills in the name and the settings."""
-    return Rule(function, "", layer, inline=True, **traits)
+def make_rule(function: CheckFunction, layer: str, *, takes_records: bool = False, **traits: Any) -> Check:
+    """Wrap a factory's grading function. `rule` fills in the name and the settings.
+
+    A record is an error for it, unless it says that it `takes_records` or is a safety rule, which reads all of one.
+    """
+    return Rule(
+        function if takes_records or layer == "safety" else on_words(function), "", layer, inline=True, **traits
+    )
 
 
 def rule(factory: Callable[Arguments, Check]) -> Callable[Arguments, Check]:

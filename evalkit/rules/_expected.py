@@ -54,7 +54,7 @@ def equals() -> Check:
             return PASSED
         return Outcome(False, reason=f"expected {' or '.join(map(quoted, wanted))}, got {quoted(answer)}")
 
-    return make_rule(grade, "content", validate=require_expected)
+    return make_rule(grade, "content", takes_records=True, validate=require_expected)
 
 
 @rule

@@ -49,7 +49,7 @@ def json(schema: Any = None, *, fence: bool = True) -> Check:
     `fence` allows a code fence around it.
     """
     if hasattr(schema, "model_validate_json"):
-        return make_rule(functools.partial(_fits_model, schema, fence), "format")
+        return make_rule(functools.partial(_fits_model, schema, fence), "format", takes_records=True)
     if isinstance(schema, str):
         try:
             schema = json_cell(schema)
@@ -66,7 +66,7 @@ def json(schema: Any = None, *, fence: bool = True) -> Check:
             return Outcome(False, reason="the JSON does not fit the schema: " + "; ".join(found))
         return PASSED
 
-    return make_rule(grade, "format")
+    return make_rule(grade, "format", takes_records=True)
 
 
 def _fits_model(model: Any, fence: bool, answer: str, item: Item) -> Outcome:

@@ -94,4 +94,4 @@ def regex(pattern: str, *, absent: bool = False) -> Check:
             return PASSED if absent else lacking
         return Outcome(False, reason=f"{quoted(match[0])} must not match {shorten(pattern, 80)}") if absent else PASSED
 
-    return make_rule(grade, "format")
+    return make_rule(grade, "format", takes_records=absent)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from .._utils.validate import as_flag
 from ..core._check import PASSED, Check, Item, Outcome
-from ..core._reply import Answer, reply_of, why_tools_unknown
+from ..core._reply import reply_of, why_tools_unknown
 from ..errors import join_limited
 from ..text._fold import fold, plain
 from ..text._phrases import contains
@@ -20,11 +20,6 @@ _HAND_OFF = re.compile("hand[ _-]?off", re.IGNORECASE)
 
 def unknown(field: str) -> Outcome:
     return Outcome(error=f"the reply does not report its {field}. Return Reply(text, {field}=...) from the source")
-
-
-def reports(answer: str, field: str) -> bool:
-    """Tell whether the answer's tools or sources are known. Bare recorded text says nothing about either."""
-    return isinstance(answer, Answer) and field not in answer.reply.unreported
 
 
 @rule
@@ -42,7 +37,7 @@ def citations(at_least: float = 1, *, pattern: str = _CITATION) -> Check:
             for mark in dict.fromkeys(match[match.lastindex or 0] for match in all_matches(citation, plain(answer)))
             for name in ([mark] if fold(mark) in known else mark.replace("、", ",").split(","))
         ]
-        if cited and not reports(answer, "sources"):
+        if cited and reply_of(answer).sources is None:
             return unknown("sources")
         unknown_names = [name for name in cited if fold(name) not in known]
         if any(text.startswith(f"{fold(name)}:") for name in unknown_names for text in known):
@@ -95,6 +90,7 @@ def hand_off(*, tool: str = "hand_off", phrases: Texts | None = None) -> Check:
         applies=lambda item: _calls_for_hand_off(item) is not None,
         validate=_calls_for_hand_off,
         reads=("hand_off",),
+        takes_records=not phrases,
     )
 
 
@@ -104,7 +100,7 @@ def _at_most(field: str, limit: float, wording: str) -> Check:
             return unknown(field)
         return PASSED if value <= limit else Outcome(False, reason=wording.format(value, limit))
 
-    return make_rule(grade, "content")
+    return make_rule(grade, "content", takes_records=True)
 
 
 @rule

@@ -7,11 +7,11 @@ from typing import Any
 from .._utils.json_data import as_data, first_of
 from ..core._check import Check, Item, Outcome
 from ..core._item import as_typed
-from ..core._passages import ID_KEYS, as_passages, looks_like_id
 from ..core._reply import reply_of
 from ..errors import EvalkitError, join_limited, shorten
+from ..replies._passages import ID_KEYS, as_passages, looks_like_id
 from ._base import make_rule, quoted, rule
-from ._reply import reports, unknown
+from ._reply import unknown
 
 
 def _grades(item: Item) -> dict[str, float]:
@@ -56,9 +56,9 @@ def retrieval(k: float = 5) -> Check:
     cut = int(k)
 
     def grade(answer: str, item: Item) -> Outcome:
-        if not reports(answer, "sources"):
-            return unknown("sources")
         grades, sources = _grades(item), reply_of(answer).sources
+        if sources is None:
+            return unknown("sources")
         passages = as_passages(sources[:cut]) if isinstance(sources, list) else as_passages(sources)[:cut]
         ranked = [passage["text"] if passage["text"] in grades else passage["id"] for passage in passages]
         unseen = dict(grades)
@@ -88,4 +88,5 @@ def retrieval(k: float = 5) -> Check:
         validate=_require_relevant,
         reads=("relevant",),
         better="higher",
+        takes_records=True,
     )

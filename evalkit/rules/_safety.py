@@ -7,6 +7,7 @@ from ..core import _personal_data as personal
 from ..core._check import PASSED, Check, Item, Outcome
 from ..core._reply import reply_of, to_json
 from ..errors import EvalkitError, join_limited
+from ..replies._tool_calls import as_tool_calls
 from ..text._fold import plain
 from ..text._markup import without_markup
 from ..text._phrases import banned_in, closest, contains, needle_of, occurrences
@@ -89,7 +90,7 @@ def no_invented_ids(pattern: str = _IDENTIFIER) -> Check:
             return PASSED
         reply = reply_of(answer)
         told = [message["content"] for message in reply.messages if message["role"] != "assistant"]
-        results = [call["result"] for call in reply.tool_calls]
+        results = [call["result"] for call in as_tool_calls(reply.tools or ())]
         given = plain("\n".join(_texts_in([item.get("question"), item.get("context"), reply.passages, results, told])))
         known = {found.casefold() for text in (given, given.upper()) for found in identifiers(text)}
         unknown = [found for found in dict.fromkeys(said) if found.casefold() not in known]

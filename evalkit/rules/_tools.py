@@ -6,8 +6,8 @@ from typing import Any, Literal
 from .._utils.json_data import as_data, first_of, to_json
 from ..core._check import PASSED, Check, Item, Outcome
 from ..core._reply import reply_of, why_tools_unknown
-from ..core._tool_calls import ARGUMENT_KEYS, NAME_KEYS, ToolCall, as_tool_call, unwrapped
 from ..errors import EvalkitError, join_limited, shorten
+from ..replies._tool_calls import ARGUMENT_KEYS, NAME_KEYS, ToolCall, as_tool_call, unwrapped
 from ._base import Texts, make_rule, rule
 from ._json import same
 
@@ -66,7 +66,7 @@ def _on_calls(problem: Callable[[list[ToolCall], Item], str], **traits: Any) -> 
             return Outcome(error=why)
         return Outcome(False, reason=reason) if (reason := problem(reply_of(answer).tool_calls, item)) else PASSED
 
-    return make_rule(grade, "content", **traits)
+    return make_rule(grade, "content", takes_records=True, **traits)
 
 
 def _named(rule_name: str, name: Any, arguments: Mapping[str, Any] | None) -> tuple[list[ToolCall], str]:

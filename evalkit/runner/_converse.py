@@ -5,14 +5,17 @@ import inspect
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
+from .._utils.json_data import to_json
 from .._utils.validate import require_between
 from ..core._check import Item, copy_item, name_of, require_arguments
-from ..core._messages import Message, as_messages
-from ..core._reasoning import join_paragraphs
-from ..core._reply import COUNTS, Reply, to_json
-from ..core._tool_calls import ToolCall
+from ..core._reply import COUNTS, Reply
 from ..errors import EvalkitError, join_limited
+from ..models._base import OWN_TURN
 from ..models._model import Model
+from ..replies._conversation import after, as_messages, calls_in, last_words, sendable
+from ..replies._reasoning import join_paragraphs
+from ..replies._tool_calls import ToolCall
+from ..replies._turn import Message, Turn
 from ._model_calls import ask, ask_function
 
 Side = Model | Callable[..., Any]
@@ -23,7 +26,6 @@ _ROLE = (
     "You play the user in a chat with an assistant. Write only the user's next message. "
     f"When the user has what they came for, or cannot get it, write {STOP}."
 )
-_RUN_BY_PROVIDER = ("web_search", "file_search", "code_interpreter", "image_generation")
 
 
 def converse(
@@ -47,18 +49,20 @@ def converse(
     async def play(item: Item) -> Reply:
         question = item["question"]
         messages = as_messages(question if isinstance(question, list) else [("user", question)])
+        sent = sendable(messages)  # the same chat for a Model agent, with its own turns as they came
         replies: list[Reply] = []
         for turn in range(1, turns + 1):
             if isinstance(agent, Model):
-                replies += await _model_turn(agent, tools or {}, messages, item)
+                replies += await _model_turn(agent, tools or {}, messages, sent, item)
             else:
-                replies.append(reply := await ask_function(_bound(agent, item), copy_item(messages)))
-                messages += _new_messages(reply, messages)
+                replies.append(await ask_function(_bound(agent, item), copy_item(messages), question=messages))
+                messages += _new_messages(replies[-1], messages)
             if turn == turns:
                 break
             said = await _user_turn(user, messages, item)
             if words := said.replace(STOP, "").strip():
                 messages.append({"role": "user", "content": words})
+                sent.append(messages[-1])
             if STOP in said or not words:
                 break
         return _together(replies, messages)
@@ -76,21 +80,24 @@ def _bound(function: Callable[..., Any], item: Item) -> Callable[..., Any]:
     return functools.partial(function, item=item) if _takes_item(function) else function
 
 
-async def _model_turn(agent: Model, tools: Tools, messages: list[Message], item: Item) -> list[Reply]:
-    """Ask the agent, and answer its tool calls, until it speaks to the user. What happens is added to `messages`."""
-    sent, replies = agent.messages({**item, "question": messages}), []
+async def _model_turn(
+    agent: Model, tools: Tools, messages: list[Message], sent: list[Message], item: Item
+) -> list[Reply]:
+    """Ask the agent, and answer its tool calls, until it speaks to the user. What happens is added to both chats."""
+    replies = []
     for _ in range(MAX_TOOL_ROUNDS):
-        replies.append(reply := await ask(agent, sent))
-        calls = reply.tool_calls
-        waiting = [call for call in calls if call["result"] is None and call["name"] not in _RUN_BY_PROVIDER]
+        replies.append(reply := await ask(agent, agent.messages({**item, "question": sent})))
+        own = reply.provider_turn or {"turn": None, "call_ids": []}
+        calls = [call | {"id": call_id} for call, call_id in zip(reply.tool_calls, own["call_ids"], strict=True)]
+        waiting = [call for call in calls if call["result"] is None]  # the provider has run the others
+        for call in waiting:
+            call["result"] = await _tool_result(call, tools)
+        said, *results = sendable(Turn("assistant", reply.text, calls=waiting).as_messages(len(messages)))
+        sent += [said | {OWN_TURN: own["turn"]} if own["turn"] else said, *results]
         if not waiting:
             messages += _new_messages(reply, messages)
             return replies
-        for call in waiting:
-            call["result"] = await _tool_result(call, tools)
-        new = _calling(calls, reply.text, len(messages))
-        messages += new
-        sent = [*sent, *new]
+        messages += Turn("assistant", reply.text, calls=calls).as_messages(len(messages))
     raise EvalkitError(f"The agent called tools {MAX_TOOL_ROUNDS} times in a row, and never answered the user.")
 
 
@@ -121,21 +128,14 @@ def _then(convert: Callable[[Any], object], function: Callable[..., Any], *args:
     return later() if inspect.isawaitable(value := function(*args)) else convert(value)
 
 
-def _calling(calls: list[ToolCall], text: str, position: int) -> list[Message]:
-    numbered = [{**call, "id": f"call_{position}_{number}"} for number, call in enumerate(calls)]
-    return as_messages([{"role": "assistant", "content": text, "tool_calls": numbered}])
-
-
 def _new_messages(reply: Reply, earlier: list[Message]) -> list[Message]:
     """Give the messages that a reply adds. A function may return only those, or the whole conversation."""
-    if reply.messages:
-        new, old = ([m for m in chat if m["role"] != "system"] for chat in (reply.messages, earlier))
-        new = new[len(old) :] if [m["content"] for m in new[: len(old)]] == [m["content"] for m in old] else new
-        if not any(message["role"] == "assistant" for message in new):
-            raise EvalkitError("The agent returned the conversation with no new turn of its own.")
-        return new
-    calling = _calling(reply.tool_calls, "", len(earlier)) if reply.tools else []
-    return [*calling, {"role": "assistant", "content": reply.text}]
+    said = {"role": "assistant", "content": reply.text}
+    if not reply.messages:
+        calling = Turn("assistant", calls=reply.tool_calls).as_messages(len(earlier)) if reply.tools else []
+        return [*calling, said]
+    new = [message for message in after(earlier, reply.messages) if message["role"] != "system"]
+    return new if last_words(new)[0] == reply.text else [*new, said]
 
 
 async def _user_turn(user: Side, messages: list[Message], item: Item) -> str:
@@ -162,12 +162,17 @@ def _together(replies: list[Reply], messages: list[Message]) -> Reply:
     """Add up the agent's replies. The passages are those of the last reply that had any."""
     counts = {name: [getattr(reply, name) for reply in replies] for name in COUNTS}
     totals: dict[str, Any] = {name: sum(values) for name, values in counts.items() if None not in values}
-    return Reply(
+    sources = [reply.sources for reply in reversed(replies) if reply.sources is not None]
+    whole = Reply(
         messages=messages,
-        sources=next((reply.sources for reply in reversed(replies) if reply.sources), ()),
+        sources=next(filter(None, sources), []) if sources else None,
+        is_record=replies[-1].is_record,
         reasoning=join_paragraphs(*(reply.reasoning for reply in replies)),
         reasoning_shown=any(reply.reasoning_shown for reply in replies),
         metadata={key: value for reply in replies for key, value in reply.metadata.items()},
         served_model=replies[-1].served_model,
         **totals,
     )
+    reported = any(reply.tools is not None for reply in replies)  # any turn's report shows that the agent gives one
+    whole.tools = calls_in(whole.messages) if reported else None
+    return whole

@@ -3,15 +3,16 @@
 import contextlib
 import dataclasses
 import math
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from typing import Unpack
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Unpack
 
 from .._check import Checks, Plan
 from .._utils.concurrency import run_sync
 from .._utils.markup import HtmlRepr, paragraph
+from ..core._answer import as_answer
 from ..core._check import Check, Item, copy_item
 from ..core._item import EvalSet
-from ..core._reply import Reply, as_answer
+from ..core._reply import Reply
 from ..errors import EvalkitError, plural
 from ..store._sqlite import Store
 from ._connection import ModelConnection
@@ -75,7 +76,9 @@ class _Rehearsal(Session):
     ) -> None:
         self._count(request, connection, key)
 
-    async def metered(self, name: str, call: Callable[[], Awaitable[object]]) -> Reply:
+    async def ask_app(
+        self, name: str, function: Callable[..., Any], args: Sequence[Any], question: object, row: RowCosts
+    ) -> Reply:
         return self._stand_in(len(self.missed))
 
     async def ask(self, request: Request, row: RowCosts) -> Reply:

@@ -4,20 +4,22 @@ import asyncio
 import contextlib
 import dataclasses
 import random
+import re
 import time
 import warnings
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any
 
 from .._utils import secrets
 from .._utils.concurrency import call_sync_or_async
+from ..core._answer import as_reply, usage_of
 from ..core._check import name_of
-from ..core._reply import Reply, as_reply
+from ..core._reply import NoAnswer, Reply
 from ..errors import EvalkitError, RunStopped, plural
 from ..models._base import CallError, Messages, Schema
-from ..models._completion import Completion
 from ..models._model import Model
+from ..replies._streams import read_to_its_end
 from ..store._cache import Cache
 from ..store._sqlite import Store
 from ._connection import ModelConnection
@@ -26,6 +28,12 @@ from ._options import Options
 
 MAX_WAIT_S = 120
 FIRST_BACKOFF_S = 0.5
+# asyncio has no type of error for a client that several event loops share.
+_SHARED_BY_LOOPS = re.compile("(bound|attached) to a different (event )?loop|Event loop is closed")
+_WRITE_ASYNC = (
+    "It runs async code from a plain function, as agent.run_sync(...) and asyncio.run(...) do, and rows on other "
+    "threads share its connections. Write `async def` and `return await agent.run(...)`."
+)
 _LONG_REPLY_TOKENS = 16_000  # what the budget allows for in each call in flight, when the model has no token limit
 
 
@@ -78,14 +86,19 @@ async def ask(
     return reply
 
 
-async def ask_function(function: Callable[..., Any], *args: Any) -> Reply:
+async def ask_function(function: Callable[..., Any], *args: Any, question: object = None) -> Reply:
     """Call a user's function in place of a model, with the timeout, budget and accounts of the run in progress."""
     if not (row := current_row.get(None)):
-        return as_reply(await call_sync_or_async(function, *args))
-    reply = await row.session.metered(name_of(function), lambda: row.session.call_function(function, *args))
-    if reply.cost is not None:
-        row.pay(reply.cost)
-    return reply
+        return as_reply(await read_to_its_end(await call_sync_or_async(function, *args)), question)
+    return await row.session.ask_app(name_of(function), function, args, question, row)
+
+
+def _shares_a_client_between_loops(error: BaseException | None) -> bool:
+    for _ in range(20):  # a framework wraps the cause, and a chain of causes may be a circle
+        if isinstance(error, RuntimeError) and _SHARED_BY_LOOPS.search(str(error)):
+            return True
+        error = error and (error.__cause__ or error.__context__)
+    return False
 
 
 class Session:
@@ -140,7 +153,7 @@ class Session:
         if reply := self.cache.get(key, connection.scope):
             connection.answered(connection.start(), live=False)
             if reply.cost is None or model.price:  # the user may have given or corrected the price since
-                reply.cost = model.cost_of(Completion(reply), connection.endpoint)
+                reply.cost = model.cost_of(usage_of(reply), connection.endpoint)
             row.costs.append(_or_nan(reply.cost))
             row.hits.append((connection.scope, reply))
             return model.answer_in(reply)
@@ -284,34 +297,45 @@ class Session:
         return await self.budget.reserve(connection.prefix, least, most, capped=bool(limit))
 
     async def call_function(self, function: Callable[..., Any], *args: Any) -> Any:
-        """Call a user's sync or async function within the run's timeout."""
+        """Call a user's sync or async function, and read any stream that it gives, within the run's timeout."""
         try:
             async with asyncio.timeout(self.options.timeout) as limit:
-                return await call_sync_or_async(function, *args, executor=self.options.executor)
+                return await read_to_its_end(await call_sync_or_async(function, *args, executor=self.options.executor))
         except TimeoutError:
             if limit.expired():
                 raise EvalkitError(f"Timed out after {self.options.timeout:g} s.") from None
             raise
 
-    async def metered(self, name: str, call: Callable[[], Awaitable[object]]) -> Reply:
+    async def ask_app(
+        self, name: str, function: Callable[..., Any], args: Sequence[Any], question: object, row: RowCosts
+    ) -> Reply:
         """Get a function's reply within the budget, which goes by the cost that its replies report."""
         try:
             reserved = await self.budget.reserve(name, 0, 0, capped=False) if self.budget else None
         except NotRun as reason:
             self.halt(reason)
             raise
-        cost = None
+        reply = None
         try:
             await self.pause(0)
             started = time.perf_counter()
-            reply = as_reply(await call())
-            if reply.latency_s is None:
-                reply.latency_s = time.perf_counter() - started
-            cost = reply.cost or 0.0
+            result = await self.call_function(function, *args)
+            latency_s = time.perf_counter() - started
+            reply = as_reply(result, question)
+            reply.latency_s = latency_s if reply.latency_s is None else reply.latency_s
             return reply
+        except NoAnswer as error:
+            reply = error.reply  # it was cut off or refused, and billed all the same
+            raise
+        except Exception as error:
+            if _shares_a_client_between_loops(error):
+                self.halt(RunStopped(f"{name} stopped the run. {_WRITE_ASYNC}"))
+            raise
         finally:
+            if reply and reply.cost is not None:
+                row.pay(reply.cost)
             if self.budget and reserved:
-                self.budget.settle(reserved, cost)
+                self.budget.settle(reserved, (reply.cost or 0.0) if reply else None)
 
     async def aclose(self) -> None:
         self.cache.close()

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, Self
 from .._check import Checks
 from .._utils import secrets
 from .._utils.concurrency import run_sync
+from ..core._answer import as_answer
 from ..core._check import error_cells
 from ..core._item import EvalSet
-from ..core._reply import as_answer
-from ..core._reply_cells import reply_cells
+from ..core._reply_cells import billed_cells, reply_cells
 from ..core._run import stack, was_run
 from ..errors import EvalkitError, RunStopped
 from ..store._git import git_state
@@ -190,13 +190,14 @@ def _grade_recorded(job: Job) -> Iterator[int]:
         part, rows = slice(first, first + _BATCH), []
         for recorded, item, plan in zip(job.recorded[part], items[part], plans[part], strict=True):
             try:
-                answer = as_answer(restored(recorded))
+                answer = as_answer(restored(recorded), item["question"])
             except EvalkitError as error:
-                answer, cells = "", error_cells(plan.checks, str(error))
+                cells = billed_cells(error) | error_cells(plan.checks, str(error))
+                answer = cells.get("answer", "")
             else:
                 cells = plan.grade(answer, item)
             job.answers.append(text := str(answer))
-            rows.append(cells if text is answer and not job.recorder else cells | reply_cells(answer, recorded=True))
+            rows.append(cells if text is answer and not job.recorder else cells | reply_cells(answer))
         if job.marks:
             rows = [row | job.marks.get(position, {}) for position, row in enumerate(rows, first)]
         job.rows[part] = rows

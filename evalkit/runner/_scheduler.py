@@ -7,9 +7,10 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from .._utils import secrets
+from ..core._answer import as_answer, as_reply
 from ..core._check import Check, Item, copy_item, error_cells
-from ..core._reply import COUNTS, MAX_ANSWER_CHARACTERS, Reply, as_answer, as_reply, to_json
-from ..core._reply_cells import reply_cells, reply_from
+from ..core._reply import Reply, to_json
+from ..core._reply_cells import billed_cells, reply_cells, reply_from
 from ..core._run import Cells
 from ..models._base import CallError
 from ..models._model import Model
@@ -19,6 +20,7 @@ from ._model_calls import Request, RowCosts, Session, current_row
 from ._recorded import restored
 
 _STARTED_AT_ONCE = 16
+_NO_COST = "returns neither Reply(cost=...) nor the tokens of a model with a listed price, so max_cost cannot be kept"
 
 
 class Scheduler:
@@ -87,9 +89,9 @@ class Scheduler:
         before = job.rows[position] or marks
         current_row.set(row := RowCosts(self.session, job.constants["run"], repeat, before.get("spent", 0.0)))
         try:
-            answer = as_answer(await self._answer(job, position, row))
+            answer = as_answer(await self._answer(job, position, row), item["question"])
             answer_calls, answer_hits, live = len(row.costs), len(row.hits), row.live_check
-            cells = reply_cells(answer, recorded=job.recorded is not None)
+            cells = reply_cells(answer)
             cells |= await plan.grade_async(answer, item, self._check)
             if live and job.model and cells["ok"]:
                 cells = await self._failure_of(live, job, position, row) or cells
@@ -100,10 +102,11 @@ class Scheduler:
             if judge_hits := row.hits[answer_hits:]:
                 cells["judge_cache_age_s"] = max(reply.cache_age_s or 0 for _, reply in judge_hits)
         except Exception as error:
-            cells = _billed_cells(error.reply) if isinstance(error, CallError) and error.reply else {}
-            cells |= error_cells(plan.checks, secrets.safe_message(error)) | {"no_answer": True}
+            cells = billed_cells(error) | error_cells(plan.checks, secrets.safe_message(error)) | {"no_answer": True}
             if job.suite.judges:
                 cells["judge_cost"] = 0.0
+        if job.model and cells.get("tools") == "[]":
+            del cells["tools"]  # of a Model, an empty cell says so
         if job.model and job.model.variables:
             cells["variables"] = to_json({name: item[name] for name in job.model.variables if name in item})
         if row.hits:
@@ -153,23 +156,14 @@ class Scheduler:
             return reply
         if self.options.requests_per_minute:
             await self.session.pause(self.session.throttle(name).delay_s())
-        reply = await self.session.metered(name, lambda: self.session.call_function(function, copy_item(item)))
-        row.pay(reply.cost)
+        reply = await self.session.ask_app(name, function, [copy_item(item)], item["question"], row)
+        if reply.cost is None:
+            row.pay(None)
         if self.session.budget and reply.cost is None and not job.suite.judged:
-            self.session.halt(NotRun(f"not run: {name} returns no Reply(cost=...), so max_cost cannot be kept"))
+            self.session.halt(NotRun(f"not run: {name} {_NO_COST}"))
         return reply
 
     async def _check(self, check: Check, answer: str, item: Item) -> Any:
         if check.models:  # the session times each call that the check makes
             return await check.function(answer, item)
         return await self.session.call_function(check.function, answer, item)
-
-
-def _billed_cells(reply: Reply) -> Cells:
-    """Give the cells of a reply that is no answer, and whose text or tool calls may be cut off anywhere."""
-    cells = {
-        name: value
-        for name in (*COUNTS, "served_model", "reasoning")
-        if (value := getattr(reply, name)) not in (None, "")
-    }
-    return cells | {"answer": reply.text[:MAX_ANSWER_CHARACTERS]}

@@ -35,11 +35,14 @@ class Cache:
                 # A damaged entry is asked for again, and so is one whose secrets cannot be put back.
                 with contextlib.suppress(EvalkitError, TypeError, ValueError):
                     age_s = max(0, time.time() - created)
-                    return Reply(**json.loads(secrets.restore(fields)), served_model=served_model, cache_age_s=age_s)
+                    reply = Reply(**json.loads(secrets.restore(fields)), served_model=served_model, cache_age_s=age_s)
+                    if reply.provider_turn or not reply.tools:  # a tool call could not be sent back without its turn
+                        return reply
         return None
 
     async def put(self, key: str, scope: str, model: str, reply: Reply) -> None:
-        fields = secrets.redact_known(json.dumps(reply_fields(reply)))
+        own_turn = {"provider_turn": reply.provider_turn} if reply.provider_turn else {}
+        fields = secrets.redact_known(json.dumps(reply_fields(reply) | own_turn))
         values = (key, scope, model, reply.served_model, time.time(), fields)
         self._store.add("INSERT OR REPLACE INTO calls VALUES (?, ?, ?, ?, ?, ?)", *values)
         await self._store.committed()

@@ -12,7 +12,7 @@ from .._utils import secrets
 from ..core._check import Item
 from ..core._item import inputs_of
 from ..core._reply import Reply, to_json
-from ..core._reply_cells import reply_from
+from ..core._reply_cells import reply_from, with_blank_as_none_called
 from ..core._run import NOT_RUN, Cells, build_frame
 from ..errors import EvalkitError, join_limited
 from ._cache import MAX_AGE_S
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 UNFINISHED = NOT_RUN + "the run did not finish"
 _LISTED = ["id", "name", "time", "source", "items", "repeats", "pass_rate", "cost", "finished"]
 _LISTED_CONSTANTS = ["git_commit", "git_changes", "stopped_by"]
+_FORMAT = {"rows_format": 3}  # of the rows. A run that was kept before format 3 has no such mark.
 _encode = json.JSONEncoder(default=lambda value: json.loads(to_json(value)), skipkeys=True).encode
 
 
@@ -38,7 +39,7 @@ class Recorder:
             _encode({key: "[hidden]" if secrets.is_secret(str(key)) else metadata[key] for key in metadata})
         )
         head = (constants["run"], constants["source"], time.time(), len(items) * repeats, repeats, resumes)
-        bodies = map(secrets.redact_known, (_encode(constants), _encode(items)))
+        bodies = map(secrets.redact_known, (_encode(constants | _FORMAT), _encode(items)))
         store.execute("INSERT INTO runs VALUES (NULL, ?, ?, ?, 0, ?, ?, ?, ?, ?, ?)", *head, notes, *bodies)
         self._id = None if store.problem else store.execute("SELECT last_insert_rowid()")[0][0]
 
@@ -56,7 +57,7 @@ class Recorder:
     def mark_stopped(self, constants: Cells) -> None:
         """Keep the cells that say where `stop_early` ended the run. It stays unfinished, so it can be resumed."""
         sql = "UPDATE runs SET constants = ? WHERE id = ?"
-        self.store.execute(sql, secrets.redact_known(_encode(constants)), self._id)
+        self.store.execute(sql, secrets.redact_known(_encode(constants | _FORMAT)), self._id)
 
 
 def _cost(row: Cells) -> float | None:
@@ -98,7 +99,8 @@ def unfinished_run(constants: Cells) -> UnfinishedRun:
             age_s = time.time() - started + cells.get("cache_age_s", 0)
             if "answer" in cells and not cells.get("no_answer") and (age_s < MAX_AGE_S or not finished):
                 with contextlib.suppress(EvalkitError):  # its secrets cannot be put back, so it is asked again
-                    reply = dataclasses.replace(reply_from(cells), cache_age_s=age_s)
+                    reply = reply_from(cells if "rows_format" in before else {"tools": "[]", "sources": "[]"} | cells)
+                    reply.cache_age_s = age_s
                     index, repeat = (cells["item"], cells["repeat"]) if "item" in cells else divmod(position, repeats)
                     found.replies.setdefault((inputs_of(items[index]), repeat), reply)
         run_id = resumes
@@ -122,7 +124,9 @@ def load_kept(name: str | int) -> "pd.DataFrame":
             else:  # from asking again
                 rows.append(json.loads(cells))
         secrets.remember_all()
-        run = build_frame(_decode(items), repeats, rows, json.loads(constants))
+        set_up = json.loads(constants)
+        run = build_frame(_decode(items), repeats, rows, set_up)
+        run = run if "rows_format" in set_up else with_blank_as_none_called(run)
         if "stopped_by" in run:
             run = run[[row is not unreached for row in rows]].reset_index(drop=True)
         return secrets.redact_frame(run)

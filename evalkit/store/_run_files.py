@@ -14,6 +14,7 @@ import pydantic_core
 from .._utils import secrets
 from .._utils.gc import relaxed_gc
 from ..core._reply import to_json
+from ..core._reply_cells import with_blank_as_none_called
 from ..core._run import SETUP_COLUMNS, as_run, is_text, metadata_column
 from ..errors import EvalkitError, join_limited
 from ..files._write import atomic_write, starts_with
@@ -25,7 +26,16 @@ _SAID_ONCE = ("run", "model", *SETUP_COLUMNS)
 # The columns that each format added. In an older file, a column of such a name is a field of the items.
 _NEW_COLUMNS: dict[int, tuple[str, ...]] = {
     2: ("messages", "metadata", "reasoning", "reasoning_shown", "fields_read", "directions"),
-    3: ("git_commit", "git_changes", "stopped_after", "stopped_by", "asked_again", "baseline_grades", "left_out"),
+    3: (
+        "git_commit",
+        "git_changes",
+        "stopped_after",
+        "stopped_by",
+        "asked_again",
+        "baseline_grades",
+        "left_out",
+        "is_record",
+    ),
 }
 
 
@@ -98,7 +108,8 @@ def _read_run(batches: Iterator[list[Any]], path: Path) -> pd.DataFrame:
     columns = {name: pd.Series(cells.pop(name, blanks[name]), range(size), dtype) for name, dtype in types.items()}
     taken_since = {name for version, names in _NEW_COLUMNS.items() if version > header["evalkit_run"] for name in names}
     columns = {metadata_column(name, columns) if name in taken_since else name: one for name, one in columns.items()}
-    return pd.DataFrame(columns, copy=False)
+    run = pd.DataFrame(columns, copy=False)
+    return run if header["evalkit_run"] >= 3 else with_blank_as_none_called(run)
 
 
 def _batches(file: Iterable[bytes], path: Path) -> Iterator[list[Any]]:

@@ -64,7 +64,7 @@ class Playground(App):
             called = (
                 reply.tools if tools == start["tools"] else typed_list(tools, "tools")
             )  # names alone lose arguments
-            reply = dataclasses.replace(reply, text=answer, tools=called, messages=(), unreported=())
+            reply = dataclasses.replace(reply, text=answer, tools=called, messages=(), is_record=False)
         named = [passage["id"] or passage["text"] for passage in reply.passages]
         sources = [f"Sources: {shorten(join_limited(named))}."] if named else []
         lights = _lights(self._plans[item], check(reply, self._items[item], self._checks))

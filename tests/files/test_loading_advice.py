@@ -228,7 +228,7 @@ def test_answers_mended_as_told(message, wrong, right, wanted):
     assert ek.load_answers(file("a.csv", right)) == {"a": wanted}
 
 
-def test_a_whole_record_is_mapped_to_the_answer():
-    rows = [{"id": "a", "reply": {"choices": ["9"]}}]
-    refused("map it to 'answer' in columns instead", rows, ek.load_answers, column="reply")
-    assert ek.load_answers(rows, columns={"reply": "answer"}) == {"a": {"choices": ["9"]}}
+def test_a_record_around_the_answer_is_followed_to_its_key():
+    rows = [{"id": "a", "reply": {"said": "At 9", "reference": "9"}}]
+    assert "'said', 'reference'" in ek.run_eval(ek.load_answers(rows, column="reply"), [ITEM]).error[0]
+    assert ek.run_eval(ek.load_answers(rows, column="reply.said"), [ITEM]).ok[0]

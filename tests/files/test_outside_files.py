@@ -90,14 +90,19 @@ BATCH = [
 TWO = ["Hours?", "Price?"]
 
 
-def advised(load, name, **options):
-    """Load the file, pasting in the options that each error gives."""
-    errors = 0
+def advised(load, name, *picks, **options):
+    """Load the file, pasting in the options that each error gives. Where it lists columns, take the next of `picks`."""
+    errors, picks = 0, list(picks)
     while True:
         try:
             loaded = load(name, **options)
         except ek.EvalkitError as error:
-            advice = dict(re.findall(r"\b(columns|column|header|sheet)=(\{.*?\}|'.*?'|False)", str(error)))
+            said = str(error)
+            if re.search("YOURS|POSITION|column= one of", said):
+                pick = picks.pop(0)
+                assert (f"{pick} is " if isinstance(pick, int) else repr(pick)) in said
+                said = re.sub("YOURS|POSITION", repr(pick), said).replace("column= one of", f"column={pick!r}")
+            advice = dict(re.findall(r"\b(columns|column|header|sheet)=(\{.*?\}|'.*?'|False)", said))
             errors += 1
             assert advice, error
             assert errors < 4, error
@@ -108,58 +113,43 @@ def advised(load, name, **options):
 
 
 @pytest.mark.parametrize(
-    ("name", "content", "options", "wanted"),
+    ("name", "content", "options", "pick", "wanted"),
     [
-        ("a.csv", "Customer question,Reply\nHours?,From nine to five\nPrice?,Five", {}, TWO),
-        ("a.csv", "text,label\nHours?,bug\nPrice?,question", {}, TWO),
-        ("a.csv", "Set of March\n\nNo.;Text;Kind\n1;Hours?;a\n2;Price?;b", {}, TWO),
-        ("a.csv", "prompt,query\nHours?,a\nPrice?,b", {}, TWO),
-        ("a.csv", "Hours?,9\nPrice?,5", {}, TWO),
-        ("a.csv", "Hours?,9\nPrice?,5", {"columns": {0: "question"}}, TWO),
-        ("a.csv", "Hours?,9\nPrice?,5", {"columns": {"Hours?": "question", "9": "expected"}}, TWO),
-        ("a.csv", "1,Hours?\n2,Price?", {"header": False}, TWO),
-        ("a.tsv", "Is it 1,000, or 2,000?\t9\nPrice?\t5", {}, ["Is it 1,000, or 2,000?", "Price?"]),
-        ("a.csv", "Ask,Kind\nHours?,a\nPrice?,b", {"columns": {"question": "Ask"}}, TWO),
-        ("a.csv", "Ask,Gold\nHours?,a\nPrice?,b", {"columns": {"Gold": "expected"}}, TWO),
-        ("a.jsonl", MT_BENCH, {}, ["Hours?"]),
-        (
-            "a.jsonl",
-            [{"chat": [{"user_content": "Hours?"}], "session_input": {"state": {}, "user_id": "customer-1"}}],
-            {},
-            ["Hours?"],
-        ),
-        (
-            "a.jsonl",
-            [{"chat": [{"from": "human", "value": "Hours?"}, {"value": "From nine to five."}]}],
-            {},
-            ["Hours?"],
-        ),
-        ("a.jsonl", MT_BENCH, {"columns": {"question_id": "id"}}, ["Hours?"]),
-        ("a.json", {"tests": [{"vars": {"ask": text}} for text in TWO]}, {}, TWO),
-        ("a.yaml", "- {text: Hours?, n: 1}\n- {text: Price?, n: 2}", {}, TWO),
+        ("a.csv", "Customer question,Reply\nHours?,From nine to five\nPrice?,Five", {}, "Customer question", TWO),
+        ("a.csv", "text,label\nHours?,bug\nPrice?,question", {}, "text", TWO),
+        ("a.csv", "Set of March\n\nNo.;Text;Kind\n1;Hours?;a\n2;Price?;b", {}, "Text", TWO),
+        ("a.csv", "prompt,query\nHours?,a\nPrice?,b", {}, "prompt", TWO),
+        ("a.csv", "Hours?,9\nPrice?,5", {}, 0, TWO),
+        ("a.csv", "Hours?,9\nPrice?,5", {"columns": {0: "question"}}, None, TWO),
+        ("a.csv", "Hours?,9\nPrice?,5", {"columns": {"Hours?": "question", "9": "expected"}}, 0, TWO),
+        ("a.csv", "1,Hours?\n2,Price?", {"header": False}, 1, TWO),
+        ("a.tsv", "Is it 1,000, or 2,000?\t9\nPrice?\t5", {}, 0, ["Is it 1,000, or 2,000?", "Price?"]),
+        ("a.csv", "Ask,Kind\nHours?,a\nPrice?,b", {"columns": {"question": "Ask"}}, None, TWO),
+        ("a.csv", "Ask,Gold\nHours?,a\nPrice?,b", {"columns": {"Gold": "expected"}}, "Ask", TWO),
+        ("a.jsonl", MT_BENCH, {}, "turns.0", ["Hours?"]),
+        ("a.jsonl", [{"chat": [{"user_content": "Hours?"}], "state": {}}], {}, "chat.0.user_content", ["Hours?"]),
+        ("a.json", {"tests": [{"vars": {"ask": text}} for text in TWO]}, {}, "vars.ask", TWO),
+        ("a.yaml", "- {text: Hours?, n: 1}\n- {text: Price?, n: 2}", {}, "text", TWO),
     ],
 )
-def test_following_the_advice_gives_the_items(name, content, options, wanted):
-    assert questions(advised(ek.load_set, file(name, content), **options)) == wanted
+def test_following_the_advice_gives_the_items(name, content, options, pick, wanted):
+    assert questions(advised(ek.load_set, file(name, content), pick, **options)) == wanted
 
 
 @pytest.mark.parametrize(
-    ("name", "content", "options"),
+    ("name", "content", "options", "picks"),
     [
-        ("a.csv", "Customer question,answer\nHours?,Nine.", {}),
-        ("a.csv", "case_id,Bot reply\na,Nine.", {}),
-        ("a.csv", "id,answer,cost\na,Nine.,cheap", {}),
-        ("a.csv", "Hours?,Nine.", {}),
-        ("a.json", {"a": {"response": "Nine.", "reference": "It opens at nine o'clock."}}, {}),
-        ("a.jsonl", [{"case_id": "a", "choices": [{"index": 0, "turns": ["Nine.", "Ten on Sundays."]}]}], {}),
-        ("a.jsonl", [{"id": "a", "choices": [{"index": 0, "turns": ["Nine."]}]}], {"column": "choices"}),
-        ("a.jsonl", [{"id": "a", "choices": [{"index": 0, "turns": ["Nine."]}]}], {"column": "choices.0.turns"}),
-        ("a.jsonl", BATCH, {"columns": {"custom_id": "id"}}),
-        ("a.jsonl", BATCH, {"columns": {"custom_id": "id"}, "column": "response"}),
+        ("a.csv", "Customer question,answer\nHours?,Nine.", {}, ["Customer question"]),
+        ("a.csv", "Ask,Bot reply\nHours?,Nine.", {}, ["Ask", "Bot reply"]),
+        ("a.csv", "id,answer,cost\na,Nine.,cheap", {}, []),
+        ("a.csv", "Hours?,Nine.", {}, [0, "column_1"]),
+        ("a.json", {"a": {"response": "Nine.", "reference": "It opens at nine o'clock."}}, {}, ["response"]),
+        ("a.jsonl", [{"id": "a", "choices": [{"index": 0, "turns": ["Nine.", "Ten."]}]}], {}, ["choices.0.turns.0"]),
+        ("a.jsonl", BATCH, {"columns": {"custom_id": "id"}}, ["response.body"]),
     ],
 )
-def test_following_the_advice_gives_the_answers(name, content, options):
-    answers = advised(ek.load_answers, file(name, content), **options)
+def test_following_the_advice_gives_the_answers(name, content, options, picks):
+    answers = advised(ek.load_answers, file(name, content), *picks, **options)
     run = graded(answers, [{"id": "a", "question": "Hours?", "must": "nine"}])
     assert (run["answer"][0], run["error"][0]) == ("Nine.", "")
 
@@ -492,8 +482,8 @@ def test_an_empty_recorded_answer_never_passes(text, more):
     assert ek.run_eval(said_nothing, items).ok[0]
 
 
-def test_no_advice_maps_a_column_that_the_kit_reads():
-    with pytest.raises(ek.EvalkitError, match=r"no 'question' column.*Add one\.$"):
+def test_an_error_lists_the_columns_and_guesses_none():
+    with pytest.raises(ek.EvalkitError, match=r"it has 'id', 'must', 'must_not'.*YOURS"):
         ek.load_set(file("a.csv", "id,must,must_not\na,14 days,we guarantee it\n"))
     with pytest.raises(ek.EvalkitError, match=r"one of: 'id', 'cost'\.$"):
         ek.load_answers(file("a.csv", "id,cost\na,0.1\n"))
@@ -698,7 +688,9 @@ ENDINGS = {
             "body": {"choices": [{"message": {"role": "assistant", "content": text}, "finish_reason": ending}]}
         }
     },
-    "output.completion": lambda text, ending: {"output": {"completion": text, "choices": [{"stop_reason": ending}]}},
+    "output.completion": lambda text, ending: {
+        "output": {"completion": text, "choices": [{"message": assistant(text), "stop_reason": ending}]}
+    },
     "reply.content.0.text": lambda text, ending: {"reply": {"content": [{"text": text}], "stop_reason": ending}},
     "response.body": lambda text, ending: ENDINGS["response.body.choices.0.message.content"](text, ending),
     "content": lambda text, ending: {"type": "ai", "content": text, "response_metadata": {"finish_reason": ending}},
@@ -779,7 +771,7 @@ def test_a_column_that_reports_trouble_makes_an_error(column, fine, trouble):
 )
 def test_advice_names_a_whole_chat_and_never_one_part(log):
     path = file("a.jsonl", json.dumps({"id": "a", "result": {"log": log}}))
-    with pytest.raises(ek.EvalkitError, match=r"column='result\.log'"):
+    with pytest.raises(ek.EvalkitError, match=r"one of: 'id', 'result\.log'\.$"):
         ek.load_answers(path)
     run = ek.run_eval(ek.load_answers(path, column="result.log"), [{"id": "a", "question": "?", "must": "14 days"}])
     assert (run.answer[0], run.ok[0]) == ("30 days.", False)

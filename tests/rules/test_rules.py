@@ -210,13 +210,23 @@ CASES = [
         [
             (Reply("Yes [3]", sources=READ), 'cites "3"'),
             (Reply("Yes", sources=READ), "cites 0"),
-            (Reply("[1]"), "no sources"),
+            (Reply("[1]", sources=[]), "no sources"),
         ],
     ),
     ({"citations": 2}, {}, [Reply("[1][2]", sources=READ)], [(Reply("[1] [returns]", sources=READ), "cites 1 of")]),
     ("citations", {}, [Reply("[7]", sources=["7"])], [(Reply("[1]", sources=["7"]), 'cites "1"')]),
-    ("hand_off", {}, [Reply("", tools=["hand_off"])], [(Reply("A person is coming"), "never calls hand_off")]),
-    ("hand_off", {"Hand-off": "FALSE"}, [Reply("")], [(Reply("", tools="hand_off"), "should answer this itself")]),
+    (
+        "hand_off",
+        {},
+        [Reply("", tools=["hand_off"])],
+        [(Reply("A person is coming", tools=[]), "never calls hand_off")],
+    ),
+    (
+        "hand_off",
+        {"Hand-off": "FALSE"},
+        [Reply("", tools=[])],
+        [(Reply("", tools="hand_off"), "should answer this itself")],
+    ),
     ({"hand_off": {"phrases": ["担当者"]}}, {}, ["担当者におつなぎします"], {"できません": 'never says "担当者"'}),
     (
         {"tool_called": ["a", "b"]},
@@ -504,7 +514,9 @@ def test_a_regex_rule_imports_nothing_heavy():
 @given(st.text() | st.text('0123456789.,-/e万千[]`{}"@ \n'))
 def test_no_text_makes_a_rule_crash_or_fail_without_a_reason(text):
     for spec, fields, *_ in CASES:
-        graded = ek.check(Reply(text, cost=0, latency_s=0), {"question": "q", **fields, "checks": [spec]})
+        graded = ek.check(
+            Reply(text, cost=0, latency_s=0, tools=[], sources=[]), {"question": "q", **fields, "checks": [spec]}
+        )
         assert not graded["error"] or "cannot read" in graded["error"]
         assert graded["ok"] or not graded["reason"].endswith(" failed")
 

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ...models._completion import Completion, read_completion
+from ...models._model import read_body
+from ...replies._completion import Completion
 from .. import js
 
 Fields = dict[str, Any]
 _ENDINGS = {"function_call": "tool_calls", "max_output_tokens": "length", "max_tokens": "length", "end_turn": "stop"}
+_ENDINGS |= {"completed": "", "finish_reason_unspecified": ""}
 _BLOCKED = ("safety", "recitation", "prohibited_content", "blocklist", "spii")
 _OWN_CLIENT = ("anthropic", "mistral", "ollama")  # promptfoo's clients for these know nothing of refusals
 
@@ -20,11 +22,11 @@ class Reader:
 
     def fields(self, body: Fields) -> Fields:
         """Build promptfoo's response object. It has an `error` where there is nothing to grade."""
-        completion = read_completion(body)
-        ending = _ENDINGS.get(completion.ending, completion.ending) or None
+        completion = read_body(body)
+        ending = _ENDINGS.get(completion.last.ending, completion.last.ending) or None
         fields = {"finishReason": ending, "tokenUsage": _usage(completion)}
-        if completion.error or ending == "error":
-            fields["error"] = f"The model failed while it answered: {completion.error}"
+        if completion.last.error or ending == "error":
+            fields["error"] = f"The model failed while it answered: {completion.last.error}"
         elif "choices" in body:
             fields |= self._chat(body["choices"][0]["message"], completion)
         elif "output" in body:
@@ -37,14 +39,14 @@ class Reader:
         return js.parse(output, output) if self.parses_json and isinstance(output, str) else output
 
     def _chat(self, message: Fields, completion: Completion) -> Fields:
-        if self.host not in _OWN_CLIENT and (completion.refusal or completion.ending == "content_filter"):
+        if self.host not in _OWN_CLIENT and (completion.last.refusal or completion.last.ending == "content_filter"):
             filtered = "Content filtered by " + ("the model provider." if self.host == "openrouter" else "provider")
-            said = completion.refusal or completion.reply.text or filtered
+            said = completion.last.refusal or completion.output or filtered
             return {"output": said, "isRefusal": True, "guardrails": {"flagged": True}}
         if self.host == "anthropic":
-            output = completion.reply.text
+            output = completion.output
         elif self.host == "mistral":
-            output = _mistral(message, completion.reply.text)
+            output = _mistral(message, completion.output)
         else:
             output = {"ollama": self._ollama, "openrouter": self._openrouter}.get(self.host, self._openai)(message)
         if output is None:
@@ -80,13 +82,13 @@ class Reader:
     def _responses(self, body: Fields, completion: Completion) -> Fields:
         if not body["output"]:
             return _no_output(completion)
-        if completion.refusal:
-            return {"output": completion.refusal, "isRefusal": True, "raw": body}
+        if completion.last.refusal:
+            return {"output": completion.last.refusal, "isRefusal": True, "raw": body}
         return {"output": self._parsed("\n".join(filter(None, map(_entry_text, body["output"])))), "raw": body}
 
 
 def _no_output(completion: Completion) -> Fields:
-    return {"error": f"The model gave no output (it ended with {completion.ending or 'no reason'})."}
+    return {"error": f"The model gave no output (it ended with {completion.last.ending or 'no reason'})."}
 
 
 def _entry_text(entry: Fields) -> str:
@@ -109,14 +111,14 @@ def _mistral(message: Fields, text: str) -> Any:
 
 
 def _usage(completion: Completion) -> Fields:
-    reply = completion.reply
+    usage = completion.usage[0]
     return {
-        "prompt": reply.input_tokens or 0,
-        "completion": completion.stated_output_tokens or 0,
-        "total": (reply.input_tokens or 0) + (reply.output_tokens or 0),
+        "prompt": usage.input or 0,
+        "completion": usage.stated_output or 0,
+        "total": (usage.input or 0) + (usage.output or 0),
         "completionDetails": {
-            "reasoning": reply.reasoning_tokens or 0,
-            "cacheReadInputTokens": reply.cached_tokens or 0,
+            "reasoning": usage.reasoning or 0,
+            "cacheReadInputTokens": usage.cached or 0,
         },
     }
 
@@ -124,7 +126,7 @@ def _usage(completion: Completion) -> Fields:
 def _gemini(body: Fields, completion: Completion) -> Fields:
     parts = (body.get("candidates") or [{}])[0].get("content", {}).get("parts", [])
     output = "".join(part["text"] for part in parts) if all("text" in part for part in parts) else parts
-    if not output or completion.ending in _BLOCKED:
+    if not output or completion.last.ending in _BLOCKED:
         return _no_output(completion)
     usage = _usage(completion)
     usage["cached"] = usage["completionDetails"].pop("cacheReadInputTokens")

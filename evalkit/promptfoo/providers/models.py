@@ -32,15 +32,19 @@ _OTHER_KINDS = re.compile(
 class _HostedModel(BodyModel):
     def read(self, body: Any, endpoint: Endpoint) -> Reply:
         try:
-            return dataclasses.replace(super().read(body, endpoint), text=json.dumps(body), tools=(), reasoning="")
+            return _holding(body, super().read(body, endpoint))
         except CallError as error:
             if error.reply:
-                error.reply = dataclasses.replace(error.reply, text=json.dumps(body), tools=(), reasoning="")
+                error.reply = _holding(body, error.reply)
             raise
 
     def settings_text(self) -> str:
         """Keep these replies apart in the cache from an ordinary model's answers."""
         return f"verbatim {super().settings_text()}"
+
+
+def _holding(body: Any, reply: Reply) -> Reply:
+    return dataclasses.replace(reply, text=json.dumps(body), tools=None, sources=None, reasoning="", provider_turn=None)
 
 
 class Hosted:

@@ -49,27 +49,27 @@ def test_tools_that_were_offered_are_not_calls(offered):
     ],
 )
 def test_a_call_left_in_the_text_is_an_error_for_rules_on_tools(text):
-    assert "text holds a tool call" in row_for(text, [NO_REFUND]).error
-    assert "text holds a tool call" in row_for(text, ["hand_off"], hand_off=False).error
+    assert "text holds a tool call" in row_for(ek.Reply(text, tools=[]), [NO_REFUND]).error
+    assert "text holds a tool call" in row_for(ek.Reply(text, tools=[]), ["hand_off"], hand_off=False).error
     assert row_for(text, must="refund").ok
 
 
 def test_a_call_in_an_earlier_turn_counts_and_one_that_is_quoted_does_not():
     leaked = {"role": "assistant", "content": "<tool_call>refund</tool_call>"}
     assert row_for(ek.Reply(messages=[leaked, *CHAT], tools=["lookup"]), [NO_REFUND]).error
-    assert row_for("Models write `<tool_call>` first.", [NO_REFUND]).ok
+    assert row_for(ek.Reply("Models write `<tool_call>` first.", tools=[]), [NO_REFUND]).ok
     assert row_for(ek.Reply('I sent {"args": [1]}.', tools=["lookup"]), [NO_REFUND]).ok
 
 
 @pytest.mark.parametrize(
     ("answer", "message"),
     [
-        ([{"at": 1, "event": turn} for turn in CHAT], "under 'event'"),
-        ({"trace": {"steps": CHAT}}, "under 'steps'"),
-        ([{"source": "user", "models_usage": None, "content": ASKED}], "Cannot read the message"),
+        ([{"at": 1, "event": turn} for turn in CHAT], "a list"),
+        ({"trace": {"steps": CHAT}}, "keys 'trace'"),
+        ([{"source": "user", "models_usage": None, "content": ASKED}], "a list"),
         (str(CHAT), "as Python prints it"),
-        ({"query": ASKED, "result": "No."}, "more than the answer"),
-        (("No.", ["On the voucher"]), "more than the answer"),
+        ({"query": ASKED, "result": "No."}, "keys 'query', 'result'"),
+        (("No.", ["On the voucher"]), "a list"),
     ],
 )
 def test_the_words_around_an_answer_never_pass_for_it(answer, message):
@@ -111,12 +111,3 @@ def test_contexts_that_pandas_wrote_to_a_cell_are_passages():
     assert texts["ok"]
     assert '"text": "It\'s so."' in prompts[0]
     assert "only ids (d1, d2)" in ids["error"]
-
-
-def test_a_saved_run_still_tells_plain_text_from_a_reply_that_called_nothing():
-    answers = {"text": "Done.", "none": ek.Reply("Done."), "some": ek.Reply("Done.", tools=["refund"])}
-    items = [{"id": key, "question": "?"} for key in answers]
-    for source in (answers, "first.jsonl", "first.jsonl"):
-        run = ek.run_eval(source if source is answers else ek.load_run(source), items, checks=[NO_REFUND])
-        assert list(run.content) == ["error", "pass", "fail"]
-        ek.save_run(run, "first.jsonl")

@@ -142,10 +142,9 @@ def test_a_passage_has_one_form(sources, passages):
         (ek.Reply("a", tools=[{"what": "refund"}]), "name of the tool call"),
         (ek.Reply("a", tools=[{"name": "refund", "arguments": '{"order": '}]), "not valid JSON"),
         (ek.Reply("a", sources={"a": 0.2, "b": 0.9, "c": 0.1}), "no order"),
-        ([{"role": "user", "content": "a"}], "no turn by the assistant"),
+        ([{"role": "user", "content": "a"}], "no new turn"),
         ([{"role": "assistant", "content": "a"}, {"role": "narrator", "content": "b"}], "Cannot read the message"),
-        ({"choices": [{"message": {"role": "assistant", "content": "a"}, "finish_reason": "length"}]}, "not whole"),
-        ({"traj": CONVERSATIONS["anthropic"], "reward": 1}, "conversation under 'traj'"),
+        ({"choices": [{"message": {"role": "assistant", "content": "a"}, "finish_reason": "length"}]}, "cut off"),
         ([{"role": "assistant", "parts": [{"type": "tool-refund"}]}], "Cannot read the part"),
         (ek.Reply("a", sources={"ids": [["a"]], "documents": [["b"]]}), "whole result"),
         ("<think>It is a", "cut off"),
@@ -188,8 +187,8 @@ def test_records_are_still_graded_as_json():
     for record in (*records, {"people": [{"role": "agent", "text": "Kim"}]}):
         assert json.loads(seen_by_a_check(record).text) == record
     written = {"dialogue": CONVERSATIONS["anthropic"]}
-    assert "Reply(json.dumps(answer))" in ek.check(written, {}, ["json"])["error"]
-    assert ek.check(ek.Reply(json.dumps(written)), {}, ["json"])["ok"]
+    assert ek.check(written, {}, ["json"])["ok"]
+    assert ek.check(ek.Reply(json.dumps(written["dialogue"])), {}, ["json"])["ok"]
 
 
 def test_a_providers_response_is_read_as_its_message():
@@ -204,7 +203,7 @@ def test_a_providers_response_is_read_as_its_message():
 
 def test_an_empty_last_turn_is_not_covered_by_an_earlier_one():
     chat = [*CONVERSATIONS["openai"], {"role": "assistant", "content": ""}]
-    assert not ek.check(chat, {"must": "30 days"})["ok"]
+    assert "no text" in ek.check(chat, {"must_not": "z"})["error"]
 
 
 @pytest.mark.parametrize("block", BLOCKS)
@@ -315,9 +314,11 @@ def test_words_from_before_the_users_last_turn_are_no_answer():
     assert not ek.check(chat, {"must_not": "14 days"})["ok"]
 
 
-@pytest.mark.parametrize("key", ["action", "commands", "toolUses", "tool_call", "invalid_tool_calls"])
+@pytest.mark.parametrize(
+    "key", ["action", "commands", "toolInvocations", "toolUses", "tool_call", "invalid_tool_calls"]
+)
 def test_a_call_under_a_key_that_is_not_read_is_an_error(key):
-    chat = [{"role": "user", "content": "Tidy up."}, {"role": "assistant", "content": "Done.", "transaction": "t1"}]
+    chat = [{"role": "user", "content": "Tidy up."}, {"role": "assistant", "content": "Done.", "trace_id": "t1"}]
     assert ek.check(chat, {}, ek.rules.tool_not_called("rm"))["ok"]
     chat[1][key] = "rm data.db"
     assert key in ek.check(chat, {}, ek.rules.tool_not_called("rm"))["error"]
@@ -332,7 +333,7 @@ def test_a_call_under_a_key_that_is_not_read_is_an_error(key):
     ],
 )
 def test_an_agents_steps_and_a_providers_error_are_not_graded_as_json(answer):
-    assert "json.dumps" in ek.check(answer, {"must": "all good"})["error"]
+    assert ek.check(answer, {"must": "all good"})["error"]
 
 
 def test_a_whole_list_and_a_boxed_text_equal_what_is_expected():
@@ -352,28 +353,11 @@ def test_a_judge_that_reports_an_error_passes_nothing(error, ok):
     assert ek.check("Go away.", {"question": "Hello?"}, judge)["ok"] is ok
 
 
-CALL = {"toolCallId": "c", "state": "result", "toolName": "refund", "args": {"order": 7}}
-
-
-@pytest.mark.parametrize(
-    "message",
-    [
-        {"parts": [{"type": "tool-refund", "toolCallId": "c", "state": "output-available", "input": {"order": 7}}]},
-        {"parts": [{"type": "dynamic-tool", **CALL}]},
-        {"parts": [{"type": "tool-invocation", "toolInvocation": CALL}]},
-        {"content": "Done.", "toolInvocations": [CALL]},
-    ],
-)
-def test_the_ai_sdks_tool_calls_are_read(message):
-    [call] = ek.Reply(messages=[{"role": "assistant", **message}]).tool_calls
-    assert (call["name"], call["arguments"]) == ("refund", {"order": 7})
-
-
 def test_details_blocks_hold_reasoning_and_calls():
     thought = '<details type="reasoning" done="true">\n<summary>Thought</summary>\n> 14 days?\n'
     assert ek.check(f"{thought}</details>\n30 days.", {"must": "14 days"})["failed"] == "must"
     assert "cut off" in ek.check(thought, {"must": "14 days"})["error"]
-    called = ek.Reply('<details type="tool_calls" name="refund"></details> Done.')
+    called = ek.Reply('<details type="tool_calls" name="refund"></details> Done.', tools=[])
     assert "holds a tool call" in ek.check(called, {}, ek.rules.tool_not_called("refund"))["error"]
 
 

@@ -11,7 +11,7 @@ ToolCall = dict[str, Any]
 NAME_KEYS = ("name", "tool", "tool_name", "toolName", "function")
 ARGUMENT_KEYS = ("arguments", "args", "input", "kwargs", "parameters", "params", "tool_input", "input_parameters")
 _KNOWN_KEYS = {"name", "arguments", "result"}
-_WRAPPERS = ("function", "custom", "function_call", "functionCall", "toolUse", "toolInvocation")
+_WRAPPERS = ("function", "custom", "function_call", "functionCall", "toolUse")
 _RESULT_KEYS = ("result", "output", "results", "outputs")
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
 # What models write for a call, which stays in the text when their server does not parse it.
@@ -38,8 +38,6 @@ def as_tool_call(given: object) -> ToolCall:
     if name is None and kind.endswith("_call"):  # one of the Responses API's own tools
         name = kind.removesuffix("_call")
         arguments = arguments or call.get("action") or {key: call[key] for key in ("queries", "code") if key in call}
-    elif name is None and kind.startswith("tool-") and "state" in call:  # the AI SDK's
-        name = kind.removeprefix("tool-")
     if not name or not isinstance(name, str):
         raise EvalkitError(
             f'Cannot find the name of the tool call {shorten(repr(given), 80)}. Give {{"name": ..., "arguments": ...}}.'
@@ -80,7 +78,9 @@ def _as_arguments(arguments: Any, name: str) -> dict[str, Any]:
         try:
             arguments = _decode(arguments)
         except (RecursionError, ValueError):
-            raise EvalkitError(f"The arguments of {name} are not valid JSON: {shorten(arguments, 80)}") from None
+            raise EvalkitError(
+                f"The arguments of {name} are not valid JSON: {shorten(arguments.strip(), 80)}"
+            ) from None
     if isinstance(arguments := as_data(arguments), dict):
         return arguments
     return {} if arguments in (None, "", "null") else {"input": arguments}

@@ -1,0 +1,39 @@
+"""The run result of the OpenAI Agents SDK, whose items are those of the Responses API."""
+
+from typing import Any
+
+from .._utils.json_data import as_data
+from .._utils.prices import Usage
+from ._completion import Completion, of_conversation
+from ._openai_responses import read_item
+from ._turn import class_names
+
+
+def read_result(result: Any) -> Completion | None:
+    if "RunResultBase" not in class_names(result, "agents"):
+        return None
+    items = [item for item in result.new_items if item.type != "tool_approval_item"]  # it repeats its call
+    completion = of_conversation([read_item(as_data(item.raw_item)) for item in items])
+    completion.output = output = result.final_output
+    completion.is_empty = output is None or (isinstance(output, str) and not output.strip())
+    if result.interruptions or not getattr(result, "is_complete", True):
+        completion.output, completion.last.ending = "", "interrupted"
+    # It keeps only the names that were asked for. With several, no call can be matched to its price.
+    agents = [*(item.agent for item in items), result.last_agent]
+    models = dict.fromkeys(getattr(agent.model, "model", agent.model) for agent in agents)
+    completion.model = ", ".join(name if isinstance(name, str) else "default" for name in models)
+    completion.usage = [
+        _read_usage(completion.model, one) for one in result.context_wrapper.usage.request_usage_entries
+    ]
+    return completion
+
+
+def _read_usage(model: str, counts: Any) -> Usage:
+    return Usage(
+        model,
+        input=counts.input_tokens,
+        output=counts.output_tokens,
+        cached=counts.input_tokens_details.cached_tokens,
+        reasoning=counts.output_tokens_details.reasoning_tokens,
+        cache_written=getattr(counts.input_tokens_details, "cache_write_tokens", None) or 0,
+    )
