@@ -17,12 +17,13 @@ from ._regex import builtin_pattern
 MAX_EDIT_PAIRS = 1_000_000_000  # the product of two lengths, with which an edit distance's time grows
 _WRAPPING = " \"'`*「」『』"
 _IN_A_BOX = re.compile(r"(?:[$ ]|\\[(\[])*+\\boxed\{(.+)\}(?:[$ .]|\\[)\]])*+")
+_DECIMAL = re.compile(r"-?\d+\.\d+")
 _ASCII_WORD = re.compile(r"[a-z\d]+")
 _NO_SPACES = rf"[{UNSPACED}\p{{Thai}}\p{{Lao}}\p{{Khmer}}\p{{Myanmar}}]"
 _RUN = rf"(?V1)({_NO_SPACES}+)|([[\p{{L}}\p{{M}}\p{{N}}]--{_NO_SPACES}]+)"
 
 
-def normalize_label(text: str) -> str:
+def _bare(text: str) -> str:
     """Fold a short answer as phrases are, and drop the quotes, emphasis and full stop that a model puts around it."""
     folded = fold(text).replace("\\_", "_")
     if "\\boxed" in folded and (box := _IN_A_BOX.fullmatch(folded)):
@@ -30,6 +31,12 @@ def normalize_label(text: str) -> str:
     if len(folded) > 2 and folded[0] == "_" == folded.rstrip(".")[-1]:
         folded = folded.rstrip(".").strip("_")
     return folded.strip(_WRAPPING).rstrip(".。!" + _WRAPPING) or folded
+
+
+def normalize_label(text: str) -> str:
+    """Give the form in which labels are compared. Those that are equal as numbers, such as 1 and 1.0, are one."""
+    label = _bare(text)
+    return label.rstrip("0").rstrip(".") if label.endswith("0") and _DECIMAL.fullmatch(label) else label
 
 
 def references(item: Item) -> list[str]:
@@ -86,9 +93,7 @@ def _scored(name: str, measure: Callable[[str, str], float], at_least: float | N
         raise EvalkitError(f"at_least must be above 0 and at most 1, not {at_least:g}.")
 
     def grade(answer: str, item: Item) -> Outcome:
-        score, nearest = max(
-            (round(measure(normalize_label(answer), normalize_label(text)), 9), text) for text in references(item)
-        )
+        score, nearest = max((round(measure(_bare(answer), _bare(text)), 9), text) for text in references(item))
         if at_least is None or score >= at_least:
             return Outcome(None if at_least is None else True, score=score)
         return Outcome(False, score=score, reason=f"{name} with {quoted(nearest)} is {score:.3g}, below {at_least:g}")
