@@ -94,11 +94,8 @@ def rank(
     runs: Annotated[list[str], Argument(help="Saved runs or a saved matrix, or names or ids from the history.")],
 ) -> None:
     """Order runs by pass rate, each with the range of ranks that it could have."""
-    from ..core._run import stack
-
-    frames = {reference: saved_run(reference) for reference in runs}
-    named = [frame if frame["run"].nunique() > 1 else frame.assign(run=name) for name, frame in frames.items()]
-    print(printable(ek.rank(stack(named)).to_string(index=False, float_format="{:.3f}".format)))
+    ranking = ek.rank([_name_or_id(reference) for reference in runs])
+    print(printable(ranking.to_string(index=False, float_format="{:.3f}".format)))
 
 
 def finish(verdict: "ek.Verdict", metrics: dict[str, Any], reports: list[Path] | None) -> None:
@@ -131,4 +128,8 @@ def scoring_from(metrics: list[str] | None, directions: list[str] | None) -> dic
 
 
 def saved_run(reference: str) -> Any:
-    return ek.load_run(int(reference) if reference.isdecimal() and not Path(reference).exists() else reference)
+    return ek.load_run(_name_or_id(reference))
+
+
+def _name_or_id(reference: str) -> str | int:
+    return int(reference) if reference.isdecimal() and not Path(reference).exists() else reference

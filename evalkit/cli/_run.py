@@ -9,10 +9,10 @@ from typer import Argument, Option
 
 import evalkit as ek
 
-from .._utils.markup import printable
 from ..core._check import Item
-from ..errors import EvalkitError, join_limited, plural
+from ..errors import EvalkitError
 from ..files._write import require_writable
+from ._accept import accept
 from ._arguments import imported
 from ._flags import with_flag_groups
 from ._gate import GateFlags, Reports, finish, require_reports, saved_run
@@ -33,7 +33,7 @@ def run(
     output: Annotated[Path | None, Option("--output", "-o", help="Save the run as JSON Lines.")] = None,
     report: Reports = None,
 ) -> None:
-    """Run an eval set and exit by the gate."""
+    """Run an eval set and exit by the gate. Defaults come from the table tool.evalkit in pyproject.toml."""
     _refuse_conflicts(source, reading, against, running, output)
     limits = gating.options()
     require_reports(report)
@@ -61,7 +61,7 @@ def run(
     if output:
         ek.save_run(verdict.run, output)
     if against.accept and against.baseline:
-        verdict = _accept(verdict, against.baseline, limits)
+        verdict = accept(verdict, against.baseline, limits)
     else:
         print(verdict)
     finish(verdict, limits["metrics"], report)
@@ -132,23 +132,3 @@ def _run_once(
     if not is_recorded:
         require_scorable(items, options["checks"], options.get("repeats"), Limits(**limits))
     return ek.gate(ek.run_eval(app, items, **options), baseline, **limits)
-
-
-def _accept(against_old: "ek.Verdict", path: str, limits: dict[str, Any]) -> "ek.Verdict":
-    """Save the run as the baseline, unless it has a fault that no baseline could excuse."""
-    run = against_old.run
-    verdict = ek.gate(run, run if (run["error"] == "").any() else None, **limits)
-    if not verdict:
-        verdict = dataclasses.replace(verdict, notes=[])  # they would speak of this run as the baseline
-        print(f"{verdict}\nNot accepted as the baseline.")
-        return dataclasses.replace(verdict, comparison=against_old.comparison)
-    ek.save_run(run, path)
-    samples = plural(len(run) // run["id"].nunique(), "sample")
-    print(f"Accepted: saved {path} as the new baseline, with {samples} of each item.")
-    changes = [f"Accepted with this change. {reason}" for reason in against_old.reasons if against_old.comparison]
-    failing = (
-        [] if run["ok"].all() else [f"Failures that it now excuses: {join_limited(run['id'][~run['ok']].unique())}."]
-    )
-    for line in changes + failing:
-        print(printable(line))
-    return dataclasses.replace(against_old, reasons=[], notes=changes + failing + against_old.notes, could_miss=None)

@@ -120,6 +120,7 @@ class RunningFlags:
     repeats: Annotated[int | None, flag("Running", "How often to ask each item: 1, or 5 with --accept.")] = None
     concurrency: Annotated[int | None, flag("Running", "Calls at a time.", "--concurrency", "-j")] = None
     cache: Annotated[bool, flag("Running", "Use the call cache.")] = True
+    refresh: Annotated[bool, flag("Running", "Ask again, and store the answers in the cache.", "--refresh")] = False
     timeout: Annotated[float, flag("Running", "Seconds for one call.")] = 300
     retries: Annotated[int, flag("Running", "Further attempts at a failed call.")] = 4
     requests_per_minute: Annotated[float | None, flag("Running", "A limit for each model.")] = None
@@ -130,4 +131,6 @@ class RunningFlags:
 
     def options(self) -> dict[str, Any]:
         """Give the options of `run_eval`."""
-        return {name: value for name, value in vars(self).items() if value is not None and name != "dry_run"}
+        options = {name: value for name, value in vars(self).items() if value is not None}
+        del options["dry_run"], options["refresh"]
+        return options | ({"cache": "refresh"} if self.refresh and self.cache else {})

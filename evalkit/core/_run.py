@@ -38,7 +38,9 @@ SETUP_COLUMNS = (
 _CHALLENGE_COLUMNS = ("asked_again", "baseline_grades")
 _OPTIONAL_COLUMNS = (*CALL_COLUMNS, *_DETAIL_COLUMNS, *_CHALLENGE_COLUMNS, *SETUP_COLUMNS)
 _ITEM_COLUMNS = ("id", "question", "expected", "item_hash")
-OWN_COLUMNS = frozenset((*_ITEM_COLUMNS, "run", "repeat", *VERDICT_COLUMNS, *GRADE_COLUMNS, *_OPTIONAL_COLUMNS))
+OWN_COLUMNS = frozenset(
+    (*_ITEM_COLUMNS, "run", "repeat", "best_accepted", *VERDICT_COLUMNS, *GRADE_COLUMNS, *_OPTIONAL_COLUMNS)
+)
 _NUMBER_COLUMNS = frozenset((*COUNTS, "judge_cost", "spent", "cache_age_s", "judge_cache_age_s"))
 _FLAG_COLUMNS = ("ok", "cached", "reasoning_shown", "is_record", "asked_again")
 _ALWAYS_TEXT = (*VERDICT_COLUMNS[1:], "failed", "run", "question", "item_hash", "checks", "source")

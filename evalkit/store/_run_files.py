@@ -23,6 +23,7 @@ from ._history import load_kept
 FORMAT_VERSION = 3
 _BATCH = 200
 _SAID_ONCE = ("run", "model", *SETUP_COLUMNS)
+_SAID_BY_ID = ("best_accepted",)  # in the header too, so that a change in it rewrites no row
 # The columns that each format added. In an older file, a column of such a name is a field of the items.
 _NEW_COLUMNS: dict[int, tuple[str, ...]] = {
     2: ("messages", "metadata", "reasoning", "reasoning_shown", "fields_read", "directions"),
@@ -34,6 +35,7 @@ _NEW_COLUMNS: dict[int, tuple[str, ...]] = {
         "asked_again",
         "baseline_grades",
         "left_out",
+        "best_accepted",
         "is_record",
     ),
 }
@@ -48,7 +50,9 @@ def save_run(run: pd.DataFrame, path: str | Path) -> None:
     same = {name: run[name].iloc[0] for name in _SAID_ONCE if name in run and run[name].nunique(dropna=False) == 1}
     types = {str(name): "str" if is_text(column) else str(column.dtype) for name, column in run.items()}
     header = {"evalkit_run": FORMAT_VERSION, "rows": len(run), "columns": types, "every_row": same}
-    rest = run.drop(columns=list(same))
+    by_id = {name: _filled_cells_by_id(run, name) for name in _SAID_BY_ID if name in run}
+    header |= {"by_id": by_id} if by_id else {}
+    rest = run.drop(columns=[*same, *by_id])
     names = [str(name) for name in rest]
     columns = [rest[name].astype(object).where(rest[name].notna(), None).tolist() for name in rest]
     blanks = [_blank(types[name]) for name in names]
@@ -60,6 +64,10 @@ def save_run(run: pd.DataFrame, path: str | Path) -> None:
         for row in zip(*columns, strict=True):
             cells = {name: cell for name, cell, blank in zip(names, row, blanks, strict=True) if cell != blank}
             file.write(to_json(cells) + "\n")
+
+
+def _filled_cells_by_id(run: pd.DataFrame, name: str) -> dict[str, str]:
+    return {str(key): cell for key, cell in zip(run["id"], run[name].fillna(""), strict=True) if cell}
 
 
 def require_run_path(path: str | Path) -> str | Path:
@@ -103,6 +111,8 @@ def _read_run(batches: Iterator[list[Any]], path: Path) -> pd.DataFrame:
             column += map(dict.get, rows, repeat(name), repeat(blanks[name]))
     if (size := len(cells["ok"])) != header["rows"]:
         raise EvalkitError(f"{path} should have {header['rows']:,} rows but has {size:,}. It was cut or edited.")
+    for name, by_id in header.get("by_id", {}).items():
+        cells[name] = [by_id.get(str(key), "") for key in cells["id"]]
     if odd := [key for key, ok in zip(cells["id"], cells["ok"], strict=True) if type(ok) is not bool]:
         raise EvalkitError(f"{path}: 'ok' must be true or false, and is not for {join_limited(odd)}.")
     columns = {name: pd.Series(cells.pop(name, blanks[name]), range(size), dtype) for name, dtype in types.items()}

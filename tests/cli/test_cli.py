@@ -4,8 +4,6 @@ import random
 import re
 import shutil
 import subprocess
-import sys
-import warnings
 from pathlib import Path
 
 import pytest
@@ -14,24 +12,8 @@ from support import ROOT, need
 from support.fake_provider import KEY, failure
 
 import evalkit as ek
-from evalkit.cli import main
 
 SET, GOOD, BRIEF = (ROOT / "data/en" / name for name in ("eval_set.jsonl", "answers.jsonl", "answers_brief.jsonl"))
-
-
-@pytest.fixture
-def evalkit(monkeypatch, capsys):
-    """The command in this process, which is quicker. It returns the exit code and all that was printed."""
-    monkeypatch.setattr("os.environ", dict(os.environ))
-    monkeypatch.setattr("warnings.formatwarning", warnings.formatwarning)
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["evalkit", *map(str, arguments)])
-        with pytest.raises(SystemExit) as leaving:
-            main()
-        return leaving.value.code, "".join(capsys.readouterr())
-
-    return run
 
 
 def test_the_installed_command_exits_by_the_gate(cli):
@@ -213,6 +195,8 @@ def test_the_documented_workflow_passes_a_model_that_varies_and_blocks_a_broken_
     ek.save_set([{"id": key, "question": key, "must": "tea", "tags": ["smoke"]} for key in chances], "evals/set.jsonl")
     Path("evals/rubric.txt").write_text("Is it kind?")
     Path("prompts/system.txt").write_text("Sell tea.")
+    defaults = ['set = "evals/set.jsonl"', 'model = "openai:gpt-6-luna"', 'system = "prompts/system.txt"']
+    Path("pyproject.toml").write_text("\n".join(["[tool.evalkit]", *defaults, 'baseline = "evals/baseline.jsonl"']))
     nightly, pull_request = (
         workflow_step("Gate", 'evalkit() { printf "%s\\n" "$@"; }', GITHUB_EVENT_NAME=event).splitlines()
         for event in ("schedule", "pull_request")
@@ -224,6 +208,7 @@ def test_the_documented_workflow_passes_a_model_that_varies_and_blocks_a_broken_
     outcomes = [evalkit(*command) for command in (nightly, nightly, pull_request, [*pull_request, "--stop-early"])]
     assert [code for code, _ in outcomes] == [0] * 4
     assert any("so flaky" in said for _, said in outcomes)
+    assert ["20 answers came from the cache" in said for _, said in outcomes[:3]] == [False, False, True]
     Path("prompts/system.txt").write_text("Sell tea. Be brief.")
     assert evalkit(*pull_request)[0] == 1
     assert "q19" in Path("comment.md").read_text("utf-8")

@@ -1,0 +1,56 @@
+"""`evalkit run --accept`: save a run as the baseline, and say what that gives up."""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Any
+
+import evalkit as ek
+
+from .._utils.markup import percent, printable
+from ..errors import join_limited, plural
+
+
+def accept(against_old: "ek.Verdict", path: str, limits: dict[str, Any]) -> "ek.Verdict":
+    """Save the verdict's run as the baseline, unless it has a fault that no baseline could excuse."""
+    from ..analysis._baseline import below_the_best, next_baseline
+
+    run, comparison = against_old.run, against_old.comparison
+    verdict = ek.gate(run, run if (run["error"] == "").any() else None, **limits)
+    if not verdict:
+        verdict = dataclasses.replace(verdict, notes=[])  # they would speak of this run as the baseline
+        print(f"{verdict}\nNot accepted as the baseline.")
+        return dataclasses.replace(verdict, comparison=comparison)
+    baseline = next_baseline(comparison.baseline, run, comparison.table) if comparison else run
+    ek.save_run(baseline, path)
+    notes = [*_given_up(comparison), *below_the_best(baseline, ek.compare(baseline, run).table)] if comparison else []
+    if not run["ok"].all():
+        notes.append(f"Failures that it now excuses: {join_limited(run['id'][~run['ok']].unique())}.")
+    samples = plural(len(run) // run["id"].nunique(), "sample")
+    print(printable("\n".join([f"Accepted: saved {path} as the new baseline, with {samples} of each item.", *notes])))
+    return dataclasses.replace(against_old, reasons=[], notes=notes, could_miss=None)
+
+
+def _given_up(comparison: "ek.Comparison") -> Iterator[str]:
+    """Say what the new baseline no longer asks for, that the old one did."""
+    losses = []
+    if len(fell := comparison.table[comparison.table["change"] == "regressed"]):
+        counts = [
+            f"{item['id']} ({item['passed_before']}/{item['samples_before']} to {item['passed_after']}/{item['samples_after']})"
+            for item in fell.to_dict("records")
+        ]
+        losses.append(f"{plural(len(fell), 'item')} passed less often: {join_limited(counts)}")
+    if removed := comparison.removed:
+        losses.append(f"{plural(len(removed), 'item')} left the set: {join_limited(removed)}")
+    if dropped := _check_names(comparison.baseline) - _check_names(comparison.candidate):
+        losses.append(f"These checks no longer run: {join_limited(sorted(dropped))}")
+    losses += comparison.worse_scores.values()
+    if len(comparison.tested):
+        rates = f"{percent(comparison.before)} to {percent(comparison.after)}"
+        yield f"Against the baseline that it replaces, the pass rate goes from {rates} on {plural(comparison.n, 'item')}."
+    if edited := comparison.edited:
+        yield f"Edited, so not compared: {join_limited(edited)}."
+    yield from (f"Given up: {loss}." for loss in losses)
+
+
+def _check_names(run: Any) -> set[str]:
+    return {entry.rpartition(":")[0] for cell in run["checks"].unique() for entry in cell.split(", ") if entry}
