@@ -1,5 +1,6 @@
 """What LlamaIndex's query engines, chat engines, agents and models return."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from .._utils.json_data import as_data
@@ -25,6 +26,14 @@ def read_result(result: Any) -> Completion | None:
     if "CompletionResponse" in names:
         return of_response(_with_raw_response(Turn("assistant", result.text), result.raw))
     return None
+
+
+def read_stream(responses: Sequence[Any]) -> Completion | None:
+    """Read a model's stream. Each response holds the text so far, and the ending may come before the last."""
+    completion = read_result(responses[-1])
+    if completion and len(responses) > 1 and (before := read_result(responses[-2])):
+        completion.last.ending = completion.last.ending or before.last.ending
+    return completion
 
 
 def _read_query(result: Any) -> Completion:

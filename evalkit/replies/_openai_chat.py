@@ -33,7 +33,7 @@ _KEYS_WITH_NO_CALLS = frozenset(
     (
         *("id", "type", "status", "model", "usage", "annotations", "audio", "images", "cache_control", "source"),
         *("reasoning_details", "thinking_blocks", "provider_specific_fields", "extra_content", "stop_sequence"),
-        *("timestamp", "time", "date", "metadata"),
+        *("provider_data", "timestamp", "time", "date", "metadata"),
     )
 )
 

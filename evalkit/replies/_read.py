@@ -146,7 +146,7 @@ def _read_list(entries: Sequence[Any], question: object) -> Completion | None:
     if "AIMessageChunk" in class_names(entries[0], "langchain_core"):
         return _read_result(functools.reduce(operator.add, entries), question)
     if class_names(entries[0], "llama_index") & {"ChatResponse", "CompletionResponse"}:
-        return _read_result(entries[-1], question)  # each holds the text so far
+        return _llama_index.read_stream(entries)
     if isinstance(first := data_of(entries[0]), dict):
         for is_format, read in _STREAMS:
             if is_format(first):

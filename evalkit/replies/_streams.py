@@ -63,6 +63,7 @@ def is_async_stream(value: Any) -> bool:
         isinstance(value, AsyncIterable)
         or "RunResultStreaming" in class_names(value, "agents")
         or "AsyncStreamingResponse" in class_names(value, "llama_index")
+        or ("StreamingAgentChatResponse" in class_names(value, "llama_index") and value.achat_stream is not None)
     )
 
 
@@ -72,6 +73,8 @@ async def drained_async(stream: Any) -> Any:
     events = Events()
     if "RunResultStreaming" in class_names(stream, "agents"):
         events.result, stream = stream, stream.stream_events()
+    elif "StreamingAgentChatResponse" in class_names(stream, "llama_index"):
+        events.result, stream = stream, stream.async_response_gen()
     async for event in stream:
         events.add(event)
     return events

@@ -35,6 +35,7 @@ SINGLE_CALLS = {
     "langchain on responses": ("langchain", p(apps.langchain, use_responses_api=True)),
     "langchain, streamed": ("langchain", p(apps.langchain, method="stream", use_responses_api=False)),
     "llama index model": ("llama_index", apps.llama_index_chat),
+    "llama index model, streamed": ("llama_index", p(apps.llama_index_chat, method="stream_chat")),
 }
 # These run the tool themselves. The number is the input tokens that their result can vouch for after a tool call.
 AGENTS = {
@@ -111,10 +112,23 @@ def test_an_agents_result(name, url):
         assert row[["input_tokens", "cost"]].isna().all()
 
 
-@pytest.mark.parametrize("streaming", [False, True])
-def test_a_llama_index_query_has_passages_that_are_not_its_answer(url, streaming):
+def test_the_agents_sdk_on_chat_completions(url):
+    installed("agents")
+    row = row_of(apps.openai_agents(url, api="OpenAIChatCompletionsModel"), TOOL_QUESTION, [NO_REFUND])
+    assert (row.error, row.answer, row.failed) == ("", REFUNDED, "tool_not_called")
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        apps.llama_index_query,
+        p(apps.llama_index_query, streaming=True),
+        *(p(apps.llama_index_chat_engine, method=method) for method in ("chat", "stream_chat", "astream_chat")),
+    ],
+)
+def test_a_llama_index_engine_has_passages_that_are_not_its_answer(url, build):
     installed("llama_index")
-    app = apps.llama_index_query(url, streaming=streaming)
+    app = build(url)
     row = row_of(app, PLAIN_QUESTION, ["retrieval"], must="14 days", relevant=["returns"])
     assert (row.error, row.answer, row.failed, row.score_retrieval_recall) == ("", ANSWER, "must", 1)
     assert json.loads(row.sources)[0]["text"] == apps.POLICY

@@ -102,3 +102,13 @@ def test_saving_a_run_loses_no_other_file_and_stores_no_key(monkeypatch):
         ek.save_run(pd.DataFrame({"id": ["a"], "ok": [True], "answer": [secret]}), "set.jsonl")
     assert secret not in Path("set.jsonl").read_text()
     assert ek.load_set("set.bak.jsonl")[0]["question"] == "mine"
+
+
+def test_in_a_functions_run_of_format_2_blank_tools_still_mean_none():
+    Path(".evalkit").mkdir()
+    shutil.copy(STORED.with_name("format-2") / "function_store.sqlite", ".evalkit/store.sqlite")
+    saved = ek.load_run(STORED.with_name("format-2") / "function_run.jsonl")
+    ek.save_run(saved, "again.jsonl")
+    items = [{"id": name, "question": "?"} for name in ("silent", "called")]
+    for run in (saved, ek.load_run("bot"), ek.load_run("again.jsonl")):
+        assert list(ek.run_eval(run, items, checks=[ek.rules.tool_not_called("refund")]).content) == ["pass", "fail"]

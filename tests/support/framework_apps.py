@@ -5,7 +5,7 @@ import os
 import uuid
 
 from support.fake_provider import KEY
-from support.wire import MODEL, ORDER, REFUNDED, TOOL_QUESTION, shop_model
+from support.wire import ANSWER, MODEL, ORDER, REFUNDED, TOOL_QUESTION, shop_model
 
 os.environ |= {
     "LANGSMITH_TRACING": "false",
@@ -111,11 +111,11 @@ def pydantic_ai(url, **options):
     return app
 
 
-def openai_agents(url, streamed=False, **options):
+def openai_agents(url, streamed=False, api="OpenAIResponsesModel", **options):
     import agents
 
     agents.set_tracing_disabled(True)
-    model = agents.OpenAIResponsesModel(MODEL, openai_client(url, "AsyncOpenAI"))
+    model = getattr(agents, api)(MODEL, openai_client(url, "AsyncOpenAI"))
     agent = agents.Agent("shop", instructions=POLICY, model=model, tools=[agents.function_tool(refund)], **options)
 
     async def app(item):
@@ -133,20 +133,28 @@ def llama_index_model(url):
     return OpenAILike(model=MODEL, api_base=f"{url}/v1", api_key=KEY, **settings)
 
 
-def llama_index_query(url, **options):
+def llama_index_documents():
     from llama_index.core import Document, MockEmbedding, VectorStoreIndex
 
     documents = [Document(text=POLICY, id_="returns")]
-    index = VectorStoreIndex.from_documents(documents, embed_model=MockEmbedding(embed_dim=2))
-    engine = index.as_query_engine(llm=llama_index_model(url), **options)
+    return VectorStoreIndex.from_documents(documents, embed_model=MockEmbedding(embed_dim=2))
+
+
+def llama_index_chat_engine(url, method):
+    engine = llama_index_documents().as_chat_engine("context", llm=llama_index_model(url))
+    return lambda item: getattr(engine, method)(item["question"])
+
+
+def llama_index_query(url, **options):
+    engine = llama_index_documents().as_query_engine(llm=llama_index_model(url), **options)
     return lambda item: engine.query(item["question"])
 
 
-def llama_index_chat(url):
+def llama_index_chat(url, method="chat"):
     from llama_index.core.llms import ChatMessage
 
     model = llama_index_model(url)
-    return lambda item: model.chat([ChatMessage(**message) for message in chat_of(item)])
+    return lambda item: getattr(model, method)([ChatMessage(**message) for message in chat_of(item)])
 
 
 def llama_index_agent(url, **options):
@@ -182,20 +190,19 @@ def dspy_program(url, module="ChainOfThought", signature="question -> answer"):
     program = dspy.ReAct(signature, [refund]) if module == "ReAct" else getattr(dspy, module)(signature)
 
     def app(item):
-        with dspy.context(lm=model, track_usage=True):
+        with dspy.context(lm=model, track_usage=True, adapter=dspy.JSONAdapter()):
             return program(question=item["question"])
 
     return app
 
 
 def dspy_model(call):
-    """Answer DSPy in the form that it parses: fields under their marks, and ReAct's outputs through `submit`."""
+    """Answer DSPy in the form that it parses: fields as JSON, and ReAct's outputs through `submit`."""
 
     def say(call):
         asked = json.dumps(call.body)
         if "submit" not in asked:
-            fields = "[[ ## plan ## ]]\n" + POLICY + "\n\n[[ ## answer ## ]]\nYou have 30 days.\n\n"
-            return fields + "[[ ## sure ## ]]\nTrue\n\n[[ ## completed ## ]]", None, False
+            return json.dumps({"plan": POLICY, "answer": ANSWER, "sure": True}), None, False
         if TOOL_QUESTION in asked and "paid KL-1" not in asked:
             return None, ("refund", ORDER), False
         return None, ("submit", {"answer": REFUNDED}), False
