@@ -334,6 +334,7 @@ def test_runs_pair_up_after_a_prompt_is_edited_and_the_tests_are_reordered():
 
 def test_a_known_failure_does_not_excuse_a_second_assertion():
     tests = [{"vars": {"text": "a"}, "assert": [{"type": "contains", "value": word} for word in ("x", "!")]}]
+    tests.append({"vars": {"text": "b"}, "assert": [{"type": "contains", "value": "b"}]})
     before, after = (ek.promptfoo.run(write(prompts=[prompt], tests=tests)) for prompt in ("{{text}}!", "{{text}}"))
     assert ek.gate(before, before).passed
     assert not ek.gate(after, before).passed
