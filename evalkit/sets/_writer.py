@@ -51,15 +51,17 @@ class Writer:
         """Get `each` records for every passage, with the passage's number, a term and the question that it answers."""
         task = _WRITE.format(each=each)
         data = {"passages": _numbered(passages), "already_asked": asked}
-        return await self._records(task, data, passage="integer", term="string", question="string")
+        return await self._records(
+            task, data, each * len(passages), passage="integer", term="string", question="string"
+        )
 
     async def rewordings(self, question: str, count: int) -> list[str]:
-        records = await self._records(_REWORD.format(count=count), {"question": question}, question="string")
+        records = await self._records(_REWORD.format(count=count), {"question": question}, count, question="string")
         return [record["question"] for record in records]
 
     async def unanswerable(self, passages: Sequence[Passage], count: int, asked: list[str]) -> list[str]:
         data = {"passages": _numbered(passages), "already_asked": asked}
-        records = await self._records(_UNANSWERABLE.format(count=count), data, question="string")
+        records = await self._records(_UNANSWERABLE.format(count=count), data, count, question="string")
         return [record["question"] for record in records]
 
     async def answer(self, question: str, context: str, *, may_decline: bool = False) -> str | None:
@@ -67,9 +69,10 @@ class Writer:
             _ANSWER + _OR_DECLINE if may_decline else _ANSWER, {"passages": context, "question": question}
         )
 
-    async def _records(self, task: str, data: dict[str, Any], **types: str) -> list[dict[str, Any]]:
+    async def _records(self, task: str, data: dict[str, Any], most: int, **types: str) -> list[dict[str, Any]]:
         record = _object_of({name: {"type": kind} for name, kind in types.items()})
-        text = await self._ask(task, data, _object_of({"questions": {"type": "array", "items": record}}))
+        listed = {"type": "array", "items": record, "maxItems": most}  # a small model may never end the list
+        text = await self._ask(task, data, _object_of({"questions": listed}))
         return _read_records(text) if text else []
 
     async def _ask(self, task: str, data: dict[str, Any], schema: dict[str, Any] | None = None) -> str | None:
