@@ -115,7 +115,7 @@ def pair(baseline: pd.DataFrame, candidate: pd.DataFrame) -> pd.DataFrame:
         cells[rows_after < 0] = cells_at(baseline, name, rows_before[rows_after < 0])
         return cells
 
-    reworded = _differ(before("question"), after("question"))
+    reworded = _differ(before("question"), after("question")) | _differ(before("image_hash"), after("image_hash"))
     used_before, used_after = before("variables"), after("variables")
     for at in np.flatnonzero(_differ(used_before, used_after)):
         was, now = json.loads(used_before[at]), json.loads(used_after[at])

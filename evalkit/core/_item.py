@@ -273,11 +273,13 @@ def inputs_of(item: Item) -> str:
 
 
 def item_hash(item: Item) -> str:
-    """Hash the question and what is required of the answer. Stored in runs, so it must never change."""
+    """Hash the question, its images, and what is required of the answer. Stored in runs, so it must never change."""
     text = question_text(item)
     for key in GRADING_KEYS:
         if key in item:
             text += f"\0{key}\0{value_text(item[key])}"
+    if "image_hash" in item and "image" in item:
+        text += f"\0image\0{item['image_hash']}"
     return digest(text)
 
 

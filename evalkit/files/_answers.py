@@ -82,7 +82,7 @@ def load_both(
         _answer_columns(columns or {}, header),
     )
     of_set.optional = of_answers.optional = True
-    items = items_of(read_table(set_path, of_set, encoding, sheet))
+    items = items_of(read_table(set_path, of_set, encoding, sheet), set_path)
     answers = _load(answers_path, column, of_answers, encoding, sheet)
     if absent := sorted(of_set.absent & of_answers.absent):
         raise EvalkitError(f"Neither {set_path} nor {answers_path} has a column {absent[0]!r} for columns=.")

@@ -77,6 +77,7 @@ _READERS: dict[str, Callable[[str], Any]] = {
     "expected_output": parsed_or_text,
     "expected_tools": list_or_object,
     "relevant": list_or_object,
+    "image": list_or_object,
     "input": _maybe_object,
     "metadata": _maybe_object,
 }

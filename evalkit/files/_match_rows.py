@@ -6,10 +6,13 @@ from collections.abc import Sequence
 from ..core._check import Item
 from ..core._item import question_text, value_text
 from ..text._fold import fold
+from ._images import images_of
 
 
 def match_rows(items: Sequence[Item], rows: Sequence[Item], column: str) -> dict[str, str]:
     """Find the row of each item by its question, and among equal questions by the other columns that both have."""
+    if written := {path for row in rows if "image" in row for path in images_of(row)}:
+        items, rows = ([_with_paths_as_written(record, written) for record in side] for side in (items, rows))
     groups: defaultdict[str, tuple[list[Item], list[Item]]] = defaultdict(lambda: ([], []))
     for side, records in enumerate((items, rows)):
         for record in records:
@@ -22,6 +25,15 @@ def match_rows(items: Sequence[Item], rows: Sequence[Item], column: str) -> dict
             twins = _twin_columns(items, rows, column) if twins is None else twins
             matches |= _match_equal_questions(asked, answered, twins)
     return matches
+
+
+def _with_paths_as_written(record: Item, written: set[str]) -> Item:
+    """Take off the folder that `load_set` put before each image's path, so that it reads as in the answers' file."""
+    paths = []
+    for path in images_of(record):
+        endings = (path.split("/", count)[-1] for count in range(path.count("/") + 1))
+        paths.append(next((ending for ending in endings if ending in written), path))
+    return record | {"image": paths}
 
 
 def _twin_columns(items: Sequence[Item], rows: Sequence[Item], column: str) -> list[tuple[str, str]]:

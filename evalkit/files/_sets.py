@@ -12,6 +12,7 @@ from ..errors import EvalkitError
 from ._cell_syntax import JSON_COLUMN, from_cells, to_rows
 from ._columns import ColumnMap, Columns
 from ._delimited import delimited_bytes
+from ._images import paths_for_file, paths_from_file
 from ._tables import SPREADSHEETS, Source, Table, format_of, read_table
 from ._write import atomic_write
 from ._xlsx import write_workbook
@@ -28,6 +29,7 @@ ITEM_KEYS = (
     "cluster",
     "expected_tools",
     "relevant",
+    "image",
 )
 
 
@@ -45,16 +47,17 @@ def load_set(
     `columns` maps your headers or dotted paths to the kit's names, as in {"turns.0": "question"}. With `header=False`
     it maps positions, from 0.
     """
-    return items_of(read_table(path, Columns(QUESTION_KEYS, ITEM_KEYS, columns or {}, header), encoding, sheet))
+    return items_of(read_table(path, Columns(QUESTION_KEYS, ITEM_KEYS, columns or {}, header), encoding, sheet), path)
 
 
-def items_of(table: Table) -> list[Item]:
+def items_of(table: Table, source: Source) -> list[Item]:
     """Read a table's records as items. Rows that repeat an item, as a file of recorded answers has them, give one."""
     read_cells(table)
     kept = list(range(len(table.records)))
     if any(key == "id" or ANSWER_WORD.search(str(key).lower()) for fields in table.records[:1] for key in fields):
         kept = list(dict.fromkeys(first_rows(table)))
-    return as_items([table.records[index] for index in kept], lambda index: table.place(kept[index]), copy=False)
+    items = as_items([table.records[index] for index in kept], lambda index: table.place(kept[index]), copy=False)
+    return paths_from_file(items, source) if isinstance(source, str | Path) else items
 
 
 def read_cells(table: Table) -> None:
@@ -85,13 +88,13 @@ def save_set(eval_set: EvalSet, path: str | Path) -> None:
 
     A file that holds more than its items, such as comments, titles or other sheets, is first copied to NAME.bak.SUFFIX.
     """
-    suffix, items = format_of(path), as_items(eval_set, copy=False)
+    suffix, items = format_of(path), paths_for_file(as_items(eval_set, copy=False), path)
     if suffix == ".xlsx":
         return write_workbook(path, {"Sheet1": to_rows(json.loads(to_json(items)))}, "set")
 
     def holds_only_items(file: Path) -> bool:
         try:
-            return _content(load_set(file), suffix) == file.read_bytes()
+            return _content(paths_for_file(load_set(file), file), suffix) == file.read_bytes()
         except EvalkitError:
             return False
 

@@ -10,6 +10,7 @@ from ..errors import EvalkitError, join_limited
 from ..files._json import parsed_or_text
 from ..replies._conversation import turns_of
 from ..replies._passages import as_passages
+from ..runner._model_calls import current_row
 
 _ITEM_KEYS = ("sources", "context", "contexts", "retrieved_contexts", "retrieval_context")
 
@@ -58,3 +59,13 @@ EVIDENCE: dict[str, tuple[str, Callable[[str, Item], Any]]] = {
     "tools": ("tool calls and their results", _tools),
     "messages": ("other turns of the conversation", _messages),
 }
+
+
+def not_shown(item: Item, shown: list[str]) -> list[str]:
+    """Describe what the judge lacks, so that it can decline to guess: evidence, and fields of the app's prompt."""
+    hidden = [described for word, (described, _) in EVIDENCE.items() if word not in shown]
+    seen = {"image", *shown, *(_ITEM_KEYS if "sources" in shown else ())}
+    used = row.prompt_fields if (row := current_row.get(None)) else ()
+    if fields := [f"`{field}`" for field in used if field in item and field not in seen]:
+        hidden.append(f"of these fields, which were in the assistant's prompt: {', '.join(fields)}")
+    return hidden

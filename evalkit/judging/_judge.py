@@ -10,8 +10,9 @@ from ..core._check import Check, Item, Outcome
 from ..core._reply import to_json
 from ..core._templates import render, variables_of
 from ..errors import EvalkitError, join_limited
+from ..files._images import images_of, without_images
 from ..models._model import Model
-from ._evidence import EVIDENCE
+from ._evidence import EVIDENCE, not_shown
 from ._parse import Unreadable, read_score
 from ._prompt import JudgeModel, JudgePrompt, call_judge, require_judge, settings_of
 from ._scale import Scale, require_scale
@@ -77,18 +78,23 @@ def _judge(
 
     def criteria_for(answer: str, item: Item) -> list[str]:
         values = {**item, "answer": to_json(answer)}
+        if "question" in item:
+            values["question"] = without_images(item["question"])
         return [render(template, values) for template in templates or _criteria(item["rubric"])]
 
     async def grade(answer: str, item: Item) -> Outcome:
-        data = {"question": item.get("question", "")}
+        images, data = images_of(item), {"question": without_images(item.get("question", ""))}
         data |= {"item_answer" if field == "answer" else field: as_data(item[field]) for field in fields}
         data |= {word: EVIDENCE[word][1](answer, item) for word in evidence} | {"answer": answer}
-        form = _scoring(scale, [described for word, (described, _) in EVIDENCE.items() if word not in sees])
+        in_rubric = [field for template in templates or _criteria(item["rubric"]) for field in variables_of(template)]
+        form = _scoring(scale, not_shown(item, [*sees, *fields, *in_rubric]))
         criteria, parts = criteria_for(answer, item), []
         for criterion in criteria:  # one call each, so that one criterion's verdict cannot colour the next
             try:
                 prompt = form.prompt(criterion, data)
-                score, reason = await call_judge(model, form, prompt, lambda reply: read_score(reply, answer, scale))
+                score, reason = await call_judge(
+                    model, form, prompt, lambda reply: read_score(reply, answer, scale), images
+                )
                 parts.append(Outcome(score >= threshold, score=score, reason=reason))
             except Unreadable as error:
                 parts.append(Outcome(error=str(error), reason=error.raw))

@@ -11,6 +11,7 @@ from ..core._check import Check, Item, Outcome
 from ..core._run import is_own_column
 from ..core._templates import render
 from ..errors import EvalkitError, plural
+from ..files._images import images_of
 from ..models._model import Model
 from ..runner._options import RunOptions
 from ..runner._run_eval import run_eval
@@ -61,7 +62,9 @@ def pairwise(
             data = {"question": item["question"], "A": answers[first], "B": answers[second]}
             prompt, both = _CHOOSING.prompt(render(rubric, item), data), " ".join(answers.values())
             try:
-                letter, reason = await call_judge(model, _CHOOSING, prompt, lambda reply: read_winner(reply, both))
+                letter, reason = await call_judge(
+                    model, _CHOOSING, prompt, lambda reply: read_winner(reply, both), images_of(item)
+                )
             except Unreadable as error:  # with no score, and no error that would leave the other order unasked
                 return Outcome(reason=f"{error}: {error.raw}")
             return Outcome(score=_SCORES[{"A": first, "B": second}.get(letter, "tie")], reason=reason)

@@ -1,9 +1,12 @@
 """One attempt at Gemini or Vertex AI."""
 
+import base64
 import importlib.util
 import json
+import mimetypes
 import os
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 from urllib.request import getproxies
 
 import aiohttp
@@ -14,7 +17,7 @@ from google.genai import errors, types
 from google.oauth2.credentials import Credentials
 from pydantic import ValidationError
 
-from ..errors import EvalkitError
+from ..errors import EvalkitError, shorten
 from ..replies._tool_calls import as_tool_call
 from ._base import (
     OWN_TURN,
@@ -152,8 +155,8 @@ async def _fail_at_once(request: aiohttp.ClientRequest, send: aiohttp.ClientHand
 
 def _as_contents(messages: Messages) -> tuple[str, Any]:
     """Split a chat into Gemini's system instruction and contents."""
-    if not all(isinstance(message.get("content") or "", str) for message in messages):
-        raise CallError("Messages for Gemini must be text.")
+    if not all(isinstance(message.get("content") or "", str) or message["role"] == "user" for message in messages):
+        raise CallError("Messages for Gemini must be text. Only the user's may have parts.")
     system: list[str] = []
     turns: list[tuple[str, list[Any]]] = []
     waiting: list[_Call] = []  # the calls that have no result yet
@@ -165,13 +168,29 @@ def _as_contents(messages: Messages) -> tuple[str, Any]:
                 turns.append(("user", []))
             turns[-1][1].append(_response_part(message, waiting))
         elif message["role"] in ("user", "tool"):
-            turns.append(("user", [{"text": message["content"]}]))
+            said = message["content"]
+            turns.append(("user", list(map(_user_part, said)) if isinstance(said, list) else [{"text": said}]))
         else:
             parts, waiting = _model_parts(message)
             turns.append(("model", parts))
     contents = [types.Content(role=role, parts=[_Part(**part) for part in parts]) for role, parts in turns]
     # The SDK takes a lone turn faster than a list of one.
     return "\n\n".join(system), contents[0] if len(contents) == 1 else contents
+
+
+def _user_part(part: Any) -> dict[str, Any]:
+    """Convert a text or an image from OpenAI's form."""
+    if isinstance(part, dict) and "text" in part:
+        return {"text": part["text"]}
+    if not isinstance(part, dict) or part.get("type") != "image_url":
+        raise CallError(f"Messages for Gemini must be text or images, not {shorten(repr(part), 60)}.")
+    url = part["image_url"]["url"]
+    if not url.startswith("data:"):
+        return {
+            "file_data": {"file_uri": url, "mime_type": mimetypes.guess_type(urlsplit(url).path)[0] or "image/jpeg"}
+        }
+    kind, _, data = url.removeprefix("data:").partition(";base64,")
+    return {"inline_data": {"mime_type": kind, "data": base64.b64decode(data)}}
 
 
 def _model_parts(message: dict[str, Any]) -> tuple[list[Any], list[_Call]]:

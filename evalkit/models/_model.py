@@ -14,6 +14,7 @@ from ..core._check import Item
 from ..core._reply import NoAnswer, Reply
 from ..core._templates import render, variables_of
 from ..errors import EvalkitError
+from ..files._images import may_have_images, with_images
 from ..replies._completion import Completion
 from ..replies._conversation import as_messages, sendable
 from ..replies._read import read_response
@@ -105,7 +106,8 @@ class Model:
         return Model(self.label, **{**same, "base_url": at.url, **self.settings, **changes})
 
     def messages(self, item: Item) -> Messages:
-        return messages_for(item, self.prompt, self.system)
+        messages = messages_for(item, self.prompt, self.system)
+        return with_images(messages, item) if may_have_images(item) else messages
 
     def settings_text(self) -> str:
         return _as_text(self.settings) if self.settings else ""
@@ -177,15 +179,28 @@ def read_body(body: Any) -> Completion:
 def messages_for(item: Item, prompt: str | None, system: str | None) -> Messages:
     """Build what is sent for an item. In a chat, the prompt wraps the user's last message and the other turns stay."""
     question = item["question"]
-    messages = [{"role": "user", "content": question}] if isinstance(question, str) else _in_openai_form(question)
+    messages: Messages = (
+        [{"role": "user", "content": question}] if isinstance(question, str) else _in_openai_form(question)
+    )
     if prompt or system:
         last = max((at for at, message in enumerate(messages) if message["role"] == "user"), default=-1)
-        fields = {**item, "question": messages[last]["content"]}
+        words, other_parts = _split_content(messages[last]["content"])
+        fields = {**item, "question": words}
         if prompt:
-            messages[last] = {**messages[last], "content": render(prompt, fields)}
+            text = render(prompt, fields)
+            content = [*other_parts, {"type": "text", "text": text}] if other_parts else text
+            messages[last] = {**messages[last], "content": content}
         if system:
             messages.insert(0, {"role": "system", "content": render(system, fields)})
     return messages
+
+
+def _split_content(content: Any) -> tuple[Any, list[Any]]:
+    """Give a message's words, and its other parts, such as images."""
+    if not isinstance(content, list):
+        return content, []
+    parts = [part if isinstance(part, dict) else {"text": str(part)} for part in content]
+    return "\n".join(part["text"] for part in parts if "text" in part), [part for part in parts if "text" not in part]
 
 
 def _in_openai_form(chat: Messages) -> Messages:

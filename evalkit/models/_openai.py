@@ -120,6 +120,16 @@ def _as_input(messages: Messages) -> Messages:
             if message.get("content"):
                 entries.append({"role": message["role"], "content": message["content"]})
             entries += [{"type": "function_call", "call_id": call.get("id"), **call["function"]} for call in calls]
+        elif isinstance(message.get("content"), list) and message["role"] != "assistant":
+            entries.append(message | {"content": list(map(_input_part, message["content"]))})
         else:
             entries.append(message)
     return entries
+
+
+def _input_part(part: Any) -> Any:
+    kind = part.get("type") if isinstance(part, dict) else None
+    if kind == "image_url":
+        image = part["image_url"]
+        return {"type": "input_image", "image_url": image["url"], "detail": image.get("detail", "auto")}
+    return {"type": "input_text", "text": part["text"]} if kind == "text" else part

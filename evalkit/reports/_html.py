@@ -58,7 +58,7 @@ def html(findings: Findings) -> str:
     title = f"{len(verdicts)} runs compared" if len(verdicts) > 1 else verdicts[0].sentence
     # Everything is escaped already. The policy is a second guard: no script but ours runs, and nothing is fetched.
     script_hash = base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode()
-    policy = f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{script_hash}'"
+    policy = f"default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'sha256-{script_hash}'"
     return (
         f'<!doctype html><html lang="en"><meta charset="utf-8"><meta http-equiv="Content-Security-Policy" content="{policy}">'
         f'<meta name="viewport" content="width=device-width">{tag("title", title)}'

@@ -16,7 +16,7 @@ from ..analysis._pairs import CHANGES, PAIRED
 from ..core._check import failed_checks, missing_phrases
 from ..core._reply import STRUCTURED, is_blank
 from ..core._run import is_own_column
-from ._record import Row, chip, question_turns, record, rows_of, scores_of, standing, text_of
+from ._record import Row, chip, pictures, question_turns, record, rows_of, scores_of, standing, text_of
 from ._run_facts import items_of
 from ._text import diff, folded
 
@@ -135,6 +135,7 @@ class ItemView:
             tag("div", tag("b", folded(row["id"], most)), *chips, kind="ek-chips"),
             tag("div", tag("small", f"turn {len(earlier) + 1}: ") if earlier else "", folded(last["content"], most)),
         ]
+        lines.append(pictures(row))
         if expected := text_of(row.get("expected")):
             lines.append(tag("div", "Expected: ", folded(expected, most), kind="muted"))
         return tag("div", *lines, kind="ek-question")

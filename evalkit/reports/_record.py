@@ -1,6 +1,7 @@
 """All that a run holds about one answer, for the compare view, the labeller and the HTML report."""
 
 import contextlib
+import html
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -13,7 +14,8 @@ from ..core._check import LAYERS, failed_checks
 from ..core._reply import COUNTS, STRUCTURED, Reply, is_blank, to_json
 from ..core._reply_cells import reply_from
 from ..core._run import is_own_column
-from ..errors import EvalkitError
+from ..errors import EvalkitError, shorten
+from ..files._images import images_of, thumbnail
 from ..models._model import messages_for
 from ..replies._conversation import as_messages, turns_of
 from ._text import folded, whole
@@ -40,6 +42,18 @@ def question_turns(row: Row, *, as_sent: bool = False) -> list[dict[str, Any]]:
         variables = json.loads(text_of(row.get("variables")) or "{}") if as_sent else {}
         return turns_of(as_messages(messages_for(variables | item, *templates)))
     return [{"role": "user", "content": question}]
+
+
+def pictures(row: Row) -> Html:
+    """Show a small copy of each of the item's images, or say why there is none."""
+    hashes, shown = text_of(row.get("image_hash")).split(), []
+    for path, image_hash in zip(images_of(row) if hashes else (), hashes, strict=False):
+        try:
+            name = html.escape(markup.printable(path))
+            shown.append(Html(f'<img src="{thumbnail(path, image_hash)}" alt="{name}" title="{name}">'))
+        except EvalkitError as error:
+            shown.append(chip(f"{shorten(markup.printable(path), 60)}: {error}", "warn"))
+    return tag("div", *shown, kind="ek-pictures") if shown else Html()
 
 
 def transcript(row: Row, asked: Sequence[Row] = ()) -> Html:

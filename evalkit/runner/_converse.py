@@ -10,8 +10,9 @@ from .._utils.validate import require_between
 from ..core._check import Item, copy_item, name_of, require_arguments
 from ..core._reply import COUNTS, Reply
 from ..errors import EvalkitError, join_limited
+from ..files._images import images_of, with_images
 from ..models._base import OWN_TURN
-from ..models._model import Model
+from ..models._model import Model, messages_for
 from ..replies._conversation import after, as_messages, calls_in, last_words, sendable
 from ..replies._reasoning import join_paragraphs
 from ..replies._tool_calls import ToolCall
@@ -50,6 +51,8 @@ def converse(
         question = item["question"]
         messages = as_messages(question if isinstance(question, list) else [("user", question)])
         sent = sendable(messages)  # the same chat for a Model agent, with its own turns as they came
+        if images_of(item):  # they stay in the turn that they came with
+            sent = with_images(messages_for(item, None, None), item)
         replies: list[Reply] = []
         for turn in range(1, turns + 1):
             if isinstance(agent, Model):
@@ -86,7 +89,7 @@ async def _model_turn(
     """Ask the agent, and answer its tool calls, until it speaks to the user. What happens is added to both chats."""
     replies = []
     for _ in range(MAX_TOOL_ROUNDS):
-        replies.append(reply := await ask(agent, agent.messages({**item, "question": sent})))
+        replies.append(reply := await ask(agent, agent.messages({**item, "question": sent, "image": None})))
         own = reply.provider_turn or {"turn": None, "call_ids": []}
         calls = [call | {"id": call_id} for call, call_id in zip(reply.tool_calls, own["call_ids"], strict=True)]
         waiting = [call for call in calls if call["result"] is None]  # the provider has run the others
@@ -149,7 +152,7 @@ async def _user_turn(user: Side, messages: list[Message], item: Item) -> str:
     ]
     if not seen or seen[-1]["role"] != "user":
         seen.append({"role": "user", "content": "(no answer)"})
-    sent = user.messages({**item, "question": [{"role": "user", "content": "Hello."}, *seen]})
+    sent = user.messages({**item, "question": [{"role": "user", "content": "Hello."}, *seen], "image": None})
     system = [_ROLE, sent.pop(0)["content"]] if sent[0]["role"] == "system" else [_ROLE]
     return (await ask(user, [{"role": "system", "content": "\n\n".join(system)}, *sent])).text
 

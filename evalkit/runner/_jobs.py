@@ -11,10 +11,12 @@ from ..core._check import Item, code_of, digest, error_cells, name_of, require_a
 from ..core._item import EvalSet, as_items, inputs_of
 from ..core._reply import Reply, to_json
 from ..core._run import MOST_PASSES, Cells, as_run, build_frame, was_run
+from ..core._templates import variables_of
 from ..errors import EvalkitError, join_limited
+from ..files._images import as_stored, may_have_images
 from ..models._model import Model
 from ..store._history import UNFINISHED, Recorder, UnfinishedRun, unfinished_run
-from ..store._sqlite import Store
+from ..store._sqlite import Store, make_images_folder
 from ._fingerprint import fingerprint
 from ._options import MAX_ROWS, Options
 from ._recorded import recorded_answers, recorded_set_up
@@ -33,6 +35,8 @@ class Suite:
         if not self.items:
             raise EvalkitError("The eval set is empty. Add an item such as {'question': ..., 'must': [...]}.")
         _require_room(len(self.items) * options.repeats)
+        self._stored = {item["id"]: as_stored(item, make_images_folder) for item in filter(may_have_images, self.items)}
+        self.stored_items = list(map(self.stored, self.items)) if self._stored else self.items
         planner = Planner(checks)
         self.plans = [planner.plan(item) for item in self.items]
         distinct = set(self.plans)
@@ -50,6 +54,10 @@ class Suite:
         self.constants = planner.constants(self.items)
         if self.judges:
             self.constants["judge_model"] = ", ".join(dict.fromkeys(model.label for model in self.judges))
+
+    def stored(self, item: Item) -> Item:
+        """Give an item as a run keeps it, with its images' paths and hashes and not their bytes."""
+        return self._stored.get(item["id"], item)
 
 
 class Job:
@@ -80,9 +88,10 @@ class Job:
         else:
             if "asked_again" in getattr(source, "columns", ()):
                 source = as_run(source)
-            self.recorded, self.repeats = recorded_answers(source, suite.items, self.repeats)
+            self.recorded, self.repeats = recorded_answers(source, suite.items, suite.stored_items, self.repeats)
             self.constants |= recorded_set_up(source)
             _require_room(len(self.recorded))
+        self.prompt_fields = _prompt_fields(self.constants)
         self.rows: list[Cells | None] = [None] * (len(suite.items) * self.repeats)
         self.marks: dict[int, Cells] = {}  # by position, the cells that a row has before it is answered
         self.passes = self.repeats  # the complete ones
@@ -122,7 +131,7 @@ class Job:
 
     def keep_in(self, store: Store) -> None:
         notes = self.options.metadata or {}
-        self.recorder = Recorder(store, self.suite.items, self.repeats, self.constants, notes, self.earlier.id)
+        self.recorder = Recorder(store, self.suite.stored_items, self.repeats, self.constants, notes, self.earlier.id)
 
     def at(self, position: int) -> tuple[Item, Plan, int]:
         index, repeat = divmod(position, self.repeats)
@@ -161,19 +170,25 @@ class Job:
         return float(sum(row.get("spent", 0) for row in self.rows if row))
 
     def earlier_reply(self, item: Item, repeat: int) -> Reply | None:
-        return self.earlier.replies.get((inputs_of(item), repeat)) if self.earlier.replies else None
+        return self.earlier.replies.get((inputs_of(self.suite.stored(item)), repeat)) if self.earlier.replies else None
 
     def frame(self, unfinished: str = UNFINISHED) -> "pd.DataFrame":
         rows = [
             row or error_cells(self.at(position)[1].checks, unfinished) | self.marks.get(position, {})
             for position, row in enumerate(self.rows)
         ]
-        return build_frame(self.suite.items, self.repeats, rows, self.constants, self.answers)
+        return build_frame(self.suite.stored_items, self.repeats, rows, self.constants, self.answers)
 
 
 def _require_room(rows: int) -> None:
     if rows > MAX_ROWS:
         raise EvalkitError(f"A run holds at most {MAX_ROWS:,} rows. Lower repeats or split the set.")
+
+
+def _prompt_fields(constants: Cells) -> tuple[str, ...]:
+    """List the variables in the templates of the Model that answers, or that gave a saved run's answers."""
+    templates = [constants.get(name, "") for name in ("prompt", "system")] if "settings" in constants else []
+    return tuple(sorted({name for template in templates for name in variables_of(template)} - {"question"}))
 
 
 def _set_up(model: Model) -> Cells:

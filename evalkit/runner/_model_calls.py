@@ -17,6 +17,7 @@ from ..core._answer import as_reply, usage_of
 from ..core._check import name_of
 from ..core._reply import NoAnswer, Reply
 from ..errors import EvalkitError, RunStopped, plural
+from ..files._images import images_of, without_images
 from ..models._base import CallError, Messages, Schema
 from ..models._model import Model
 from ..replies._streams import read_to_its_end
@@ -34,6 +35,7 @@ _WRITE_ASYNC = (
     "It runs async code from a plain function, as agent.run_sync(...) and asyncio.run(...) do, and rows on other "
     "threads share its connections. Write `async def` and `return await agent.run(...)`."
 )
+_IMAGE_TOKENS = 1500  # a guess, as each model counts them in its own way
 _LONG_REPLY_TOKENS = 16_000  # what the budget allows for in each call in flight, when the model has no token limit
 
 
@@ -56,6 +58,7 @@ class RowCosts:
     asked_live: bool = False
     costs: list[float] = dataclasses.field(default_factory=list)
     hits: list[tuple[str, Reply]] = dataclasses.field(default_factory=list)
+    prompt_fields: tuple[str, ...] = ()  # the item's fields that the app's prompt uses, which a judge is told of
     live_check: Reply | CallError | None = None  # what the model said just now, beside an answer from the cache
 
     def pay(self, cost: float | None) -> None:
@@ -348,8 +351,9 @@ class Session:
 
 def estimated_tokens(messages: Messages) -> int:
     """Guess a chat's tokens: about four bytes each in English, and three (one character) in Japanese."""
-    texts = [f"{message.get('content') or ''}{message.get('tool_calls') or ''}" for message in messages]
-    return sum(4 + len(text.encode("utf-8", "replace")) // (4 if text.isascii() else 3) for text in texts)
+    texts = [f"{message.get('content') or ''}{message.get('tool_calls') or ''}" for message in without_images(messages)]
+    images = _IMAGE_TOKENS * len(images_of({"question": messages}))
+    return images + sum(4 + len(text.encode("utf-8", "replace")) // (4 if text.isascii() else 3) for text in texts)
 
 
 def estimated_cost(request: Request, connection: ModelConnection, output_tokens: int) -> float | None:

@@ -11,7 +11,7 @@ from ..errors import EvalkitError, join_limited
 from ..files._answers import Answers
 
 
-def recorded_answers(source: Any, items: list[Item], repeats: int) -> tuple[list[Any], int]:
+def recorded_answers(source: Any, items: list[Item], stored_items: list[Item], repeats: int) -> tuple[list[Any], int]:
     """Give the answer for each row, and the rows for each item. A frame that has repeats keeps them."""
     secrets.remember_all()  # to restore what was hidden in them
     if isinstance(source, Answers):
@@ -23,12 +23,15 @@ def recorded_answers(source: Any, items: list[Item], repeats: int) -> tuple[list
     trials = _by_item(replies_from(frame), items)
     if "item_hash" in frame and "question" in frame:
         asked = _by_item(dict(zip(frame["id"], frame["question"], strict=True)), items)
-        for at, (item, question) in enumerate(zip(items, asked, strict=True)):
-            saved = secrets.restore(question, strict=False) if isinstance(question, str) else None
-            if saved not in (None, question_text(item)) and "[hidden:" not in str(saved):
-                trials[at] = [EvalkitError("The saved answer is to another question than this item's.")] * len(
-                    trials[at]
+        shown = _by_item(dict(zip(frame["id"], frame.get("image_hash", ()), strict=False)), items)
+        for at, (item, kept) in enumerate(zip(items, stored_items, strict=True)):
+            saved = secrets.restore(asked[at], strict=False) if isinstance(asked[at], str) else None
+            reworded = saved not in (None, question_text(item), question_text(kept)) and "[hidden:" not in str(saved)
+            if reworded or (shown[at] and isinstance(shown[at], str) and shown[at] != kept.get("image_hash")):
+                error = EvalkitError(
+                    f"The saved answer is to another {'question' if reworded else 'image'} than this item's."
                 )
+                trials[at] = [error] * len(trials[at])
     most = max((len(answers) for answers in trials if answers), default=1)
     if most == 1:
         return [answers and answers[0] for answers in trials for _ in range(repeats)], repeats

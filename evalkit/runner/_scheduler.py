@@ -88,6 +88,7 @@ class Scheduler:
         marks = job.marks.get(position, {})
         before = job.rows[position] or marks
         current_row.set(row := RowCosts(self.session, job.constants["run"], repeat, before.get("spent", 0.0)))
+        row.prompt_fields = job.prompt_fields
         try:
             answer = as_answer(await self._answer(job, position, row), item["question"])
             answer_calls, answer_hits, live = len(row.costs), len(row.hits), row.live_check

@@ -44,6 +44,13 @@ def make_home() -> Path:
     return home()
 
 
+def make_images_folder() -> Path:
+    """Make the folder for images that came as bytes in a chat."""
+    (folder := make_home() / "images").mkdir(exist_ok=True)
+    (folder / ".gitignore").write_text("*\n")
+    return folder
+
+
 class Store:
     """A store whose failure never ends a run: `problem` says what went wrong, and the run goes on in memory."""
 

@@ -14,7 +14,7 @@ from ..core._check import digest
 from ..errors import EvalkitError, plural
 from ..files._labels import COLUMNS, LabelLog, as_tags, load_labels, login_name
 from ..judging._calibrate import judge_verdicts
-from ..reports._record import block, facts, metadata_of, question_turns, rows_of, text_of, transcript
+from ..reports._record import block, facts, metadata_of, pictures, question_turns, rows_of, text_of, transcript
 from ..reports._text import folded
 from ._base import App, assets
 
@@ -124,7 +124,7 @@ class Labeller(App):
         if place < 0:
             return markup.banner("All labelled.", "good", f"The labels are in {self._log.path.name}.")
         row = rows_of(self._rows.iloc[[place]])[0]
-        parts = [facts({"id": row["id"], **metadata_of(row)}), transcript(row, question_turns(row))]
+        parts = [facts({"id": row["id"], **metadata_of(row)}), pictures(row), transcript(row, question_turns(row))]
         if expected := text_of(row.get("expected")):
             parts.append(block("expected", folded(expected)))
         if place in self._skipped:

@@ -375,6 +375,7 @@ def test_a_judge_sees_any_field_and_is_told_which_of_the_prompts_fields_it_lacks
         return ek.run_eval(source, items, checks=[judge])
 
     blind = run(app)
+    assert "assistant's prompt: `document`, `tone`." in prompts[-1]
     assert "A LONG TEXT" not in prompts[-1]
     run(blind)
     assert prompts[-1] == prompts[-2]

@@ -170,4 +170,4 @@ def _columns(case: Case) -> Iterator[tuple[str, Any]]:
 
 @functools.lru_cache(maxsize=1024)
 def _is_reserved(name: str) -> bool:
-    return name in (*CORE_KEYS, "input", "expected_output", "metadata") or bool(likely_typo_of(name))
+    return name in (*CORE_KEYS, "input", "expected_output", "metadata", "image") or bool(likely_typo_of(name))
