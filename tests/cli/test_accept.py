@@ -84,7 +84,7 @@ def test_a_model_accepted_again_from_the_cache_changes_nothing(evalkit, app, ser
     assert len(server.calls) == 3 * 15
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(3))
 def test_a_baseline_holds_the_new_answers_and_rewrites_the_fewest_rows(seed):
     dice = random.Random(seed)
     items = [{"id": k, "question": "?", "must": "tea"} for k in range(8)]

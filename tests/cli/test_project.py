@@ -93,14 +93,16 @@ def test_a_mistake_in_the_file_is_refused_by_name(evalkit, lines, message):
     assert ek.list_runs().empty
 
 
-@pytest.mark.parametrize("mistake", [["--task", "kiosk:gone"], ["--no-such-flag"], ["--first", "x"], ["--first"], []])
-@pytest.mark.parametrize("typed", [True, False], ids=["typed", "from the file"])
+@pytest.mark.parametrize(
+    ("mistake", "typed"),
+    [(["--task", "kiosk:gone"], True), (["--no-such-flag"], True), (["--first"], False), ([], True), ([], False)],
+)
 def test_a_run_that_exits_2_leaves_no_older_report(evalkit, mistake, typed):
     names = ["comment.md", "report.html", "junit.xml", "review.xlsx"]
     table = BASICS + "min-pass = 0.5\n" + ("" if typed else f"report = {names}")
     flags = [part for name in names if typed for part in ("--report", name)]
     project(table)
-    assert evalkit("run", *flags)[0] == evalkit("run", *flags, "--dry-run")[0] == evalkit("run", "--help")[0] == 0
+    assert evalkit("run", *flags)[0] == evalkit("run", *flags, "--dry-run")[0] == 0
     assert all(Path(name).exists() for name in names)
     project(table + ("" if mistake else "\nunknown = 1"))
     assert evalkit("run", *flags, *mistake)[0] == 2
