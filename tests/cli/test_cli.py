@@ -52,6 +52,15 @@ def test_a_run_with_errors_is_not_accepted(evalkit):
     assert not Path("base.jsonl").exists()
 
 
+def test_a_dry_run_against_a_baseline_states_the_most_passes(evalkit, server):
+    evalkit("run", SET, "--answers", GOOD, "-o", "base.jsonl")
+    said = evalkit(
+        "run", SET, "--model", "openai:m", "--base-url", server.url, "--baseline", "base.jsonl", "--dry-run"
+    )[1]
+    assert "at most 5 passes over the set. In all: 220 calls" in said
+    assert not server.calls
+
+
 def test_filtered_items_are_not_missing_but_deleted_ones_are(evalkit):
     evalkit("run", SET, "--answers", GOOD, "-o", "base.jsonl")
     code, said = evalkit(
