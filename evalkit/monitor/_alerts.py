@@ -13,7 +13,7 @@ from ._cusum import AlertConfig, CusumDetector
 from ._daily import VERSIONS
 from ._logs import AnyLogs, Logs, as_logs, as_names
 from ._new_words import overrepresented_words
-from ._series import Series, require_columns, series_of, warn_of_gaps
+from ._series import Series, require_columns, series_of, slices_of, warn_of_gaps
 
 _COLUMNS = ("metric", "direction", "began", "ended", "usual", "value", "new_served_model", "new_prompt_version")
 
@@ -39,11 +39,9 @@ def alerts(
     rule, metrics, groups = AlertConfig(baseline_days, false_alarms_per_year, direction), as_names(metric), as_names(by)
     require_columns(daily, ["day", "n", *metrics, *groups])
     found, short, watched = [], [], 0
-    split: Any = daily.groupby(groups, dropna=False) if groups else [((), daily)]
-    for values, part in split:
-        where = dict(zip(groups, values, strict=True))
+    for where, part in slices_of(daily, groups) if groups else [({}, daily)]:
         for name in metrics:
-            series = series_of(part, name)
+            series = series_of(part, name, baseline_days)
             if reason := _too_short(series, rule, f"{name} for {where}" if where else name):
                 short.append(reason)
             else:
@@ -75,7 +73,8 @@ def bands(
 
     The last three are NaN on a day that is not watched, and on every day while the history is too short.
     """
-    series, watching = series_of(daily, metric), AlertConfig(baseline_days, false_alarms_per_year, direction)
+    watching = AlertConfig(baseline_days, false_alarms_per_year, direction)
+    series = series_of(daily, metric, baseline_days)
     table = series.table[["day", "n", "value"]].reindex(columns=["day", "n", "value", "low", "usual", "high"])
     if not _too_short(series, watching, metric):
         expected = pd.DataFrame(CusumDetector(series.days(), watching, series.kind, band=stats.z_score(0.95)).expected)

@@ -15,6 +15,7 @@ SHORTEST_BASELINE = 7
 ALLOWANCE = 0.75  # in standard deviations: the quickest for a shift of twice this
 SIDES = {"both": (1, -1), "rise": (1,), "fall": (-1,)}
 _PASSING_DAYS = 4
+_NEW_SCALE = 3  # once a total is this many times the usual, as after a launch, its old spread says nothing
 _GROWTH_DAYS = 84  # the latest ordinary days, from which a total's level and growth are taken
 
 
@@ -161,7 +162,7 @@ class CusumDetector:
         usual, shifted, running = self._usual, self._shifted, self._sums[standing.side]
         if running.total >= self._rule.limit:
             running.total, standing.last = self._rule.limit, today
-        self._further.add(standing.side * usual.score(*self._flat[today], shifted), self._allowance(today))
+        self._further.add(standing.side * self._score_since_shift(today), self._allowance(today))
         if not self._further.total:
             shifted.add(self._flat[standing.began + shifted.days :])
         if running.total:
@@ -173,6 +174,14 @@ class CusumDetector:
         if not (mild and standing.last - standing.day < _PASSING_DAYS):
             self._learned = standing.last + 1
         self._standing = None
+
+    def _score_since_shift(self, today: int) -> float:
+        """Score a day against the shifted level. A total that has doubled may vary twice as much."""
+        usual, shifted = self._usual, self._shifted
+        score = usual.score(*self._flat[today], shifted)
+        if self._kind != "total" or not shifted.mean > usual.mean >= 0:
+            return score
+        return 0.0 if shifted.mean > _NEW_SCALE * usual.mean else score * usual.mean / shifted.mean
 
     def _alarm_if_due(self, side: int, today: int) -> None:
         again = self._standing is not None and self._standing.side == side

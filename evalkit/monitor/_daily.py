@@ -1,12 +1,13 @@
 """The daily table: each day's numbers, from the logs."""
 
+import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
-from ..errors import EvalkitError, join_limited
+from ..errors import EvalkitError, join_limited, plural
 from ..text._fold import fold, plain
 from ._logs import AnyLogs, aliases, as_logs, as_names
 from ._unreadable import tally
@@ -28,6 +29,9 @@ _METRICS = {
     "unpriced": (f"{_UNPRICED}::BIGINT", ("cost",)),
 }
 _SLACK = pd.Timedelta(minutes=10)
+_WEEK = pd.Timedelta(days=7)
+_LONG_SILENCE = 4 * _WEEK
+_MAX_STRAY_SHARE = 0.1
 
 
 def daily(
@@ -43,7 +47,8 @@ def daily(
 ) -> pd.DataFrame:
     """Count the logs by day, or by day and value of `by`: `n`, and each metric that they have the columns for.
 
-    The other options are those of `Logs`. Rows that cannot be read are shown in a warning.
+    The other options are those of `Logs`. Rows that cannot be read, and a few chats dated far from all the others,
+    are left out with a warning.
     """
     logs = as_logs(logs, columns, timezone, written_in, time_format, down, encoding)
     groups = as_names(by)
@@ -60,12 +65,36 @@ def daily(
     ]
     with logs.open(groups) as opened:
         table, misread = tally(logs, opened, selected)
-    table = table.rename(columns=aliases(groups))
+    table = _without_strays(table).rename(columns=aliases(groups))
     fields = opened.fields | {name for name in sources if table[f"has_{name}"].any()}
     metrics = [name for name, (_, needs) in _METRICS.items() if fields & set(needs) and not misread & set(needs)]
     served = {name: _versions_seen(table[name]) for name in versions if table[name].notna().any()}
     days = _with_empty_days(table[["day", *groups, "n", *metrics]].assign(**served), groups)
     return days.assign(partial=days["day"].isin(_partial_days(table)), timezone=str(logs.timezone))
+
+
+def _without_strays(table: pd.DataFrame) -> pd.DataFrame:
+    """Leave out a test long before launch, or a wrong clock's chat, which would stretch the table with empty days.
+
+    Long silences cut the logs into stretches. One at either end is stray if it has fewer chats than there are weeks
+    between it and the busiest.
+    """
+    chats = table.groupby("day", as_index=False)["n"].sum()
+    stretches = chats.groupby((chats["day"].diff() > _LONG_SILENCE).cumsum()).agg(
+        first=("day", "min"), last=("day", "max"), n=("n", "sum")
+    )
+    busiest = stretches.iloc[stretches["n"].argmax()]
+    distance = (stretches["first"] - busiest["last"]).clip(lower=busiest["first"] - stretches["last"])
+    real = stretches[stretches["n"] >= distance / _WEEK]
+    stray = ~table["day"].between(real["first"].min(), real["last"].max())
+    if not 0 < (count := int(table["n"][stray].sum())) <= _MAX_STRAY_SHARE * chats["n"].sum():
+        return table
+    days = join_limited(dict.fromkeys(table["day"][stray].dt.strftime("%Y-%m-%d")))
+    warnings.warn(
+        f"Left out {plural(count, 'chat')} dated far from the rest: {days}. monitor.chats(logs, day) shows a day's chats.",
+        stacklevel=3,
+    )
+    return table[~stray]
 
 
 def _partial_days(table: pd.DataFrame) -> list[Any]:

@@ -1,7 +1,7 @@
 """Take one metric out of a daily table, hand-built ones too, and check that it can be watched."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,7 @@ from ..errors import EvalkitError, join_limited, plural
 from ._baseline import Day, Kind
 
 _TOTALS = ("n", "cost", "unpriced")  # these are not averages, so a day's size is no guide to their noise
+_LAUNCH_SHARE = 0.1  # of a busy day's chats
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,18 +42,51 @@ def require_columns(daily: pd.DataFrame, names: Sequence[str]) -> None:
         raise EvalkitError("The history is too short: the daily table has no rows.")
 
 
-def series_of(daily: pd.DataFrame, metric: str) -> Series:
+def slices_of(daily: pd.DataFrame, by: list[str]) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
+    """Split the table by these columns. From a slice's first day on, a day on which it has no row gets n = 0."""
+    table = daily.reset_index(drop="day" in daily)
+    table = table.assign(day=_days(table["day"]))
+    calendar = table.filter(["day", "partial"]).drop_duplicates("day")
+    if "partial" in table:  # it was counted from logs, so a day that no slice has was silent too
+        every_day = pd.date_range(table["day"].min(), table["day"].max(), name="day")
+        calendar = calendar.set_index("day").reindex(every_day, fill_value=False).reset_index()
+    groups: Any = table.groupby(by, dropna=False)
+    for values, part in groups:
+        silent = calendar[(calendar["day"] > part["day"].min()) & ~calendar["day"].isin(part["day"])]
+        yield dict(zip(by, values, strict=True)), pd.concat([part, silent.assign(n=0)]) if len(silent) else part
+
+
+def series_of(daily: pd.DataFrame, metric: str, baseline_days: int) -> Series:
     require_columns(daily, ["day", "n", metric])
     table = daily.reset_index(drop="day" in daily)
     table = table.assign(day=_days(table["day"]), value=_numbers(table, metric), n=_numbers(table, "n"))
+    if (twice := table["day"].duplicated()).any():
+        raise EvalkitError(
+            f"The day {table['day'][twice].iloc[0]} is in the table twice. If it is split by topic or version, "
+            "pick one part, or give by=NAME to monitor.alerts."
+        )
     table = table.sort_values("day", ignore_index=True)
     if metric != "n":
         table["value"] = table["value"].where(table["n"] > 0)
     watched = table[table["value"].notna()]
     if metric not in _TOTALS:
         return Series(table, watched, "rate" if _is_rate(watched, metric) else "mean")
+    watched = watched.loc[_launch(table["n"].fillna(0).to_numpy(), int(baseline_days)) :]
     # The total of part of a day would look like a fall.
     return Series(table, watched[watched["partial"].ne(True)] if "partial" in table else watched, "total")
+
+
+def _launch(chats: Any, baseline_days: int) -> int:
+    """Find the first day that can start a total's baseline, so that tests before a launch are not learned as usual.
+
+    The baseline has no silent week, and its first day has a fair share of the chats of its busy days.
+    """
+    for first in np.flatnonzero(chats):
+        baseline = chats[first : first + baseline_days]
+        has_silent_week = not np.convolve(baseline, np.ones(7), "valid").all()
+        if not has_silent_week and baseline[0] >= _LAUNCH_SHARE * np.quantile(baseline, 0.75):
+            return int(first)
+    return len(chats)
 
 
 def warn_of_gaps(daily: pd.DataFrame, metric: str) -> None:
@@ -72,11 +106,6 @@ def _days(given: "pd.Series[Any]") -> "pd.Series[Any]":
     days = given if numbered else pd.to_datetime(given, format="ISO8601", errors="coerce")
     if days.hasnans:
         raise EvalkitError(f"The day {given[days.isna()].iloc[0]!r} is not a date such as 2027-03-18.")
-    if (twice := days.duplicated()).any():
-        raise EvalkitError(
-            f"The day {days[twice].iloc[0]} is in the table twice. If it is split by topic or version, "
-            "pick one part, or give by=NAME to monitor.alerts."
-        )
     return days
 
 

@@ -19,6 +19,7 @@ from ..monitor._cusum import AlertConfig
 from ..monitor._draft_items import Evidence, weightiest_first, without_known
 from ..monitor._logger import hidden
 from ..monitor._logs import AnyLogs, Logs, as_logs, as_names
+from ..monitor._series import slices_of
 from ..plots import _monitor as plots
 from ._base import App, assets, page_of
 
@@ -176,12 +177,10 @@ class Dashboard(App):
 def _slices(logs: Logs, by: list[str]) -> list[tuple[dict[str, Any], pd.DataFrame]]:
     if not by:
         return []
-    groups: Any = monitor.daily(logs, by=by).groupby(by, dropna=False)
-    if groups.ngroups > _MAX_SLICES:
-        raise EvalkitError(
-            f"by={by} makes {groups.ngroups:,} slices, over {_MAX_SLICES}. Use monitor.alerts for these."
-        )
-    return [(dict(zip(by, values, strict=True)), days) for values, days in groups]
+    table = monitor.daily(logs, by=by)
+    if (count := len(table[by].drop_duplicates())) > _MAX_SLICES:
+        raise EvalkitError(f"by={by} makes {count:,} slices, over {_MAX_SLICES}. Use monitor.alerts for these.")
+    return list(slices_of(table, by))
 
 
 def _stands_on(alert: Alert, day: pd.Timestamp) -> bool:
@@ -212,7 +211,10 @@ def _chart(metric: str, days: pd.DataFrame) -> dict[str, Any]:
         name: [None if pd.isna(value) else float(f"{value:.4g}") for value in days[name]]
         for name in ("value", "low", "high")
     }
-    labels = [plots.shown(metric, value) if pd.notna(value) else "n/a" for value in days["value"]]
+    labels = [
+        plots.shown(metric, value) if pd.notna(value) else "unknown" if chats > 0 else "no chats"
+        for value, chats in zip(days["value"], days["n"], strict=True)
+    ]
     return {"metric": metric, "title": plots.TITLES.get(metric, metric), "labels": labels, **lines}
 
 

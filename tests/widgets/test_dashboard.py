@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -130,3 +131,48 @@ def test_drafts_are_masked_merged_and_cannot_pass_until_completed():
     assert monitor.draft_items(logs, alert | {"metric": "error_rate"}, against=drafts) == []
     with pytest.raises(ek.EvalkitError):
         ek.run_eval(lambda item: "Yes", drafts)
+
+
+def steady_traffic(seed, days=60):
+    """The times of about 104 chats a day from 1 March."""
+    dice = np.random.default_rng(seed)
+    day = np.repeat(np.arange(days), dice.poisson(104, days))
+    return list(pd.Timestamp("2027-03-01") + pd.to_timedelta(day + dice.random(len(day)), "D"))
+
+
+@pytest.mark.parametrize("days_early", [[42], [27], [12, 6], [400, 90, 20], range(3, 60, 3), range(1, 41)], ids=str)
+def test_chats_before_the_launch_raise_at_most_the_alert_that_it_launched(days_early):
+    tests = [pd.Timestamp("2027-03-01 12:00") - pd.Timedelta(days=early) for early in days_early]
+    board = ek.widgets.dashboard(pd.DataFrame({"time": tests + steady_traffic(0)}))
+    assert list(board.alerts.day) == [pd.Timestamp("2027-03-01")] * (len(tests) > 3)
+    outage = [time for time in steady_traffic(0) if time.strftime("%m%d") != "0420"]
+    board = ek.widgets.dashboard(pd.DataFrame({"time": tests + outage}))
+    assert board.overview["alerts"][-1]["text"].startswith("20 Apr: Chats fell")
+
+
+@pytest.mark.parametrize("stray", [["2072-03-05"], ["1970-01-01"] * 30, ["2027-12-03", "2072-03-05", "2099-01-01"]])
+def test_chats_dated_far_from_the_rest_move_no_chart_and_are_named(stray):
+    logs = pd.DataFrame({"time": steady_traffic(0) + list(pd.to_datetime(stray)), "shop": "a"})
+    board = ek.widgets.dashboard(logs, by="shop")
+    assert (board.overview["days"][0], board.overview["days"][-1]) == ("2027-03-01", "2027-04-29")
+    assert not board.overview["alerts"]
+    assert all(day in board.overview["notes"] for day in stray)
+
+
+def test_sparse_logs_and_traffic_after_a_long_outage_are_kept():
+    sparse = pd.date_range("2027-01-01", periods=30, freq="40D")
+    for times in (sparse, steady_traffic(0) + [pd.Timestamp("2027-07-01")] * 20):
+        assert monitor.daily(pd.DataFrame({"time": times})).n.sum() == len(times)
+
+
+def test_a_slice_that_goes_silent_falls_to_zero_and_raises_one_alert(logs):
+    logs = logs[(logs.channel == "web") | (logs.created < "2027-02-05")]
+    board = ek.widgets.dashboard(logs, ["n", "answer_length"], columns=COLUMNS, by="channel")
+    (alert,) = (alert for alert in board.overview["alerts"] if alert["slice"])
+    assert alert["text"] == "05 Feb: Chats fell from 26 to 0 (channel = app)"
+    board.act("set", slice=1, metric="n", day=alert["day"])
+    assert not board.problem
+    assert [chart["labels"][-1] for chart in board.charts] == ["0", "no chats"]
+    counted = monitor.daily(logs, columns=COLUMNS, by="channel")
+    for table in (counted, counted[["day", "channel", "n"]].astype({"day": str}).set_index("day")):
+        assert monitor.alerts(table, "n", by="channel")[["channel", "value"]].values.tolist() == [["app", 0]]
