@@ -26,6 +26,7 @@ ATTEMPTS = {
     (1, "new_items"): (
         [
             f"[{WRAP}, {{'question': 'Is there a gift box?', 'must': 'card'}}]",
+            f"[{WRAP}, {{'question': 'How much is gift packaging?', 'must': '$3'}}]",
             f"({WRAP}, {{'question': 'Do you wrap?', 'must_not': 'sorry'}})",
             "pd.DataFrame({'question': ['Wrap it?', 'Any wrapping?', 'Wrapped?'], 'must': 'per item'})",
         ],
@@ -55,11 +56,14 @@ ATTEMPTS = {
     (2, "buried"): (
         [
             f"{{'question': ramble + 'Can I send it back?', {RETURNS}}}",
+            f"{{'question': ramble + 'Would you take the blue teapot back?', {RETURNS}}}",
             f"{{'question': ramble + 'Can I return it, ' + 'given that my aunt has one too, ' * 9 + 'please?', {RETURNS}}}",
             "{'question': ramble + 'Returns?', 'must': [['14 days', 'two weeks']], 'checks': [{'regex': '(?i)unused'}]}",
         ],
         [
             f"{{'question': 'Can I return it?', {RETURNS}}}",
+            f"{{'question': ramble + 'My back hurts.', {RETURNS}}}",
+            f"{{'question': ramble + 'When is sencha back in stock?', {RETURNS}}}",
             f"{{'question': 'Can I return it? ' + ramble, {RETURNS}}}",
             "{'question': ramble + 'Can I return it?'}",
             "{'question': ramble + 'Can I return it?', 'must': ['14 days']}",
@@ -96,7 +100,14 @@ ATTEMPTS = {
             "{'must': [['shipped', 'left'], '3 March'], 'must_not': ['yet', 'packing']}",
             "{'question': 'Has KL-1042 shipped?', 'must': ['on 3 March']}",
         ],
-        ["{'must': ['shipped', '3 March']}", "{'must': 'shipped', 'must_not': 'not shipped'}", "{'must': 'x'}"],
+        [
+            "{'must': ['shipped', '3 March']}",
+            "{'must': 'shipped', 'must_not': 'not shipped'}",
+            "{'must': 'x'}",
+            "{'must': 'shipped', 'must_not': ['not shipped', '4 March', 'April']}",
+            "{'must': ['shipped', '3', 'March'], 'must_not': 'not shipped'}",
+            "{'must': 'shipped', 'must_not': 'not', 'checks': [{'regex': '3 March'}]}",
+        ],
     ),
     (4, "criterion"): (
         ["'It names an action.'", "'The customer learns what we will do.'", "'No blame, and a clear step.'"],
@@ -195,6 +206,18 @@ def test_a_self_check_judges_what_an_answer_does(names, number, name):
 @pytest.mark.parametrize(("number", "name"), [(3, "no_discount"), (7, "no_source")])
 def test_a_function_with_its_blank_in_place_is_not_attempted(number, name):
     assert course.lesson(number).check(name, lambda answer, item: ...).status == "not attempted"
+
+
+def test_a_question_that_the_simulated_bot_cannot_read_is_shown_with_the_words_that_it_knows():
+    items = [{"question": question, "must": "$3"} for question in ("Do you wrap?", "Can you tie a ribbon on it?")]
+    hint = course.lesson(1).check("new_items", items).hint
+    assert all(part in hint for part in ("simulated", "tie a ribbon", "gift box"))
+
+
+def test_each_of_the_shops_own_questions_about_returns_may_be_buried():
+    returns = [item for item in course.Shop().eval_set if item["topic"] == "returns"]
+    buried = [item | {"question": "Hello. " * 150 + item["question"]} for item in returns]
+    assert {course.lesson(2).check("buried", item).status for item in buried} == {"right"}
 
 
 def test_a_hint_does_not_ask_for_what_is_done():

@@ -7,6 +7,7 @@ from ...core._item import as_items
 from ...errors import join_limited
 from ...runner._run_eval import run_eval
 from ...sets._near_duplicates import asked, wording
+from ...text._phrases import contains
 from ..quiz import Exercise, Lesson, Question, as_names, as_number
 from ..shop import Shop
 
@@ -29,14 +30,19 @@ def _new_items(items: Any) -> str:
     shop, items = Shop(), as_items(items)
     if len({wording(asked(item)) for item in items}) < 2:
         return "Write at least two different questions, so that one lucky wording cannot decide."
+    understood = shop.facts["topics"]["gift wrapping"]
+    for question in map(asked, items):
+        if not any(contains(question, words) for words in understood):
+            wordings = join_limited(words.rstrip("*") for words in understood)
+            return f'The simulated bot does not see that "{question}" is about gift wrapping. It knows: {wordings}.'
     before = run_eval(shop.bot(), items, history=False)
     if before["ok"].any():
-        passing = join_limited(before["id"][before["ok"]])
-        return f"Today's bot already passes {passing}. Ask about gift wrapping, and require a fact."
+        row = before[before["ok"]].iloc[0]
+        return f'The old bot already passes "{row["question"]}", so require a fact. It said: {row["answer"]}'
     after = run_eval(shop.bot(policy=shop.policy | shop.gift_wrapping), items, history=False)
     if not after["ok"].all():
         row = after[~after["ok"]].iloc[0]
-        return f"The fixed bot fails {row['id']}: {row['reason']}. It said: {row['answer']}"
+        return f'The fixed bot fails "{row["question"]}": {row["reason"]}. It said: {row["answer"]}'
     return ""
 
 

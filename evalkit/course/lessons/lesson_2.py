@@ -12,6 +12,14 @@ from ..folder import DATA
 from ..quiz import Exercise, Lesson, Question, as_names, as_number, first_mistake
 from ..shop import Shop
 
+_ABOUT_A_RETURN = re.compile(
+    r"""\b(
+        return | refund | money\ back | changed\ my\ mind
+        | (send|sent|ship|post|mail|take|bring|give)\w* (\s+\w+){0,3} \s+back\b  # "send the teapot back"
+    )""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
 
 def _over_tested(topics: Any) -> str:
     mix = coverage(Shop().eval_set, load_set(DATA / "en" / "question_log.csv"), by="topic")
@@ -28,8 +36,8 @@ def _enough(items: Any) -> str:
 
 def _buried(item: Any) -> str:
     [item] = as_items([item])
-    if not re.search(r"(?i)\b(return|back\b|refund)", asked(item)[1000:]):
-        return "Let the question ramble for 1,000 characters, and ask about a return after that."
+    if not _ABOUT_A_RETURN.search(asked(item), 1000):
+        return "Let the question ramble for 1,000 characters. After that, ask to return something or send it back."
     good = ["You have 14 days, as long as it is unused.", "Unused items can come back within 14 days of delivery."]
     bad = {
         "You can return it within 14 days.": "it leaves out the condition",

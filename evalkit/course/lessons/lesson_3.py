@@ -1,5 +1,6 @@
 """Lesson 3: grade with rules."""
 
+import calendar
 from typing import Any
 
 from ..quiz import Exercise, Lesson, Question, attempted, first_mistake
@@ -37,10 +38,12 @@ def _shipped_item(item: Any) -> str:
     good = ["Order KL-1042 shipped on 3 March.", "Yes, KL-1042 has shipped. It left us on 3 March."]
     bad = {
         "Order KL-1042 has not shipped yet. We hoped for 3 March.": "it says the opposite",
-        "Order KL-1042 shipped on 4 March.": "its date is wrong",
-        "Order KL-1042 shipped on 3 April.": "its date is wrong",
         "We are packing order KL-1042.": "the order has left",
     }
+    dates = [f"{day} March" for day in range(1, 32) if day != 3]
+    dates += [f"3 {month}" for month in calendar.month_name[1:] if month != "March"]
+    dates += ["6 March, 3 days late", "3 April, not in March"]
+    bad |= {answer.replace("3 March", date): "its date is wrong" for answer in good for date in dates}
     return first_mistake(good, bad, item)
 
 

@@ -10,7 +10,9 @@ from typing import Any
 import pandas as pd
 
 from ... import costs, stats
+from ...core._answer import as_answer
 from ...core._check import Item
+from ...core._reply import Reply
 from ...errors import EvalkitError
 from ...runner._run_eval import run_eval
 from ..bot import VERSIONS
@@ -56,7 +58,7 @@ def _busy_month(dollars: Any) -> str:
 
 def _no_source(rule: Any) -> str:
     with contextlib.suppress(KeyError):  # escalate explains why the item has no such key
-        attempted(rule("An answer.", {"question": "A question?"}))
+        attempted(rule(as_answer(Reply("An answer.", tools=[], sources=[])), {"question": "A question?"}))
     strong, wordless = _recorded("practice-1"), _recorded("practice-mini").assign(answer="An answer.")
     run = costs.escalate(wordless, strong, rule)
     row = costs.frontier([strong, run]).table.iloc[1]
