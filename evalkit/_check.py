@@ -10,7 +10,7 @@ from .core._answer import as_answer
 from .core._check import LAYERS, PASSED, SKIPPED, Check, CheckFunction, Item, Outcome
 from .core._item import as_item, made_id
 from .core._must import MUST, MUST_NOT
-from .core._outcome_of import Caller, call_here, call_on_a_thread, finish, outcome_of
+from .core._outcome_of import Caller, call_here, call_on_a_thread, finish, outcome_of, rule_outcome
 from .core._reply import to_json, without_history
 from .core._run import metadata_columns_among
 from .core._templates import variables_of
@@ -27,6 +27,7 @@ class Plan:
         self.checks = sorted(checks, key=lambda check: LAYERS.index(check.layer))
         self.has_verdict = any(not check.score_only for check in self.checks)
         self.is_async = any(check.layer == "quality" or is_async(check.function) for check in self.checks)
+        self._only_rules = all(check.inline for check in self.checks)
         self._all_passed = outcomes.to_cells(self.checks, [PASSED] * len(self.checks))
         self._failed: dict[object, dict[str, Any]] = {}
 
@@ -38,22 +39,19 @@ class Plan:
 
     def grade(self, answer: str, item: Item) -> dict[str, Any]:
         """Run checks that are all plain functions, and give the graded cells. These may be shared: do not change them."""
-        return finish(self.grade_async(answer, item, call_here))
+        if not self._only_rules or type(answer) is not str:
+            return finish(self.grade_async(answer, item, call_here))
+        return self._cells([rule_outcome(rule, answer, item) for rule in self.checks])  # a third quicker
 
     async def grade_async(self, answer: str, item: Item, call: Caller) -> dict[str, Any]:
         """Run the checks, and give the graded cells. `call` decides where and for how long users' code may run."""
         if type(answer) is not str:
             answer = without_history(answer, item.get("question"))
         results: list[Outcome] = []
-        all_passed = True
         for check in self.checks:
-            if check.layer == "quality" and not all_passed and self._is_needless(check, results):
-                results.append(SKIPPED)
-                continue
-            results.append(outcome := await outcome_of(check, answer, item, call))
-            if outcome is not PASSED:
-                all_passed = False
-        return self._all_passed if all_passed else self._cells(results)
+            is_needless = check.layer == "quality" and self._is_needless(check, results)
+            results.append(SKIPPED if is_needless else await outcome_of(check, answer, item, call))
+        return self._cells(results)
 
     def _is_needless(self, judge: Check, results: list[Outcome]) -> bool:
         """Tell whether a cheaper layer has failed the answer already."""
@@ -61,7 +59,12 @@ class Plan:
         return bool(failed - {"quality", "content" if judge.despite_content else ""})
 
     def _cells(self, results: list[Outcome]) -> dict[str, Any]:
-        """Let rows that fail alike share their cells, which would otherwise be most of a large run's memory."""
+        """Let rows that pass or fail alike share their cells, which would otherwise be most of a large run's memory."""
+        for outcome in results:
+            if outcome is not PASSED:
+                break
+        else:
+            return self._all_passed
         if len(self._failed) >= _SHARED_FAILURES or any(one.parts for one in results):
             return outcomes.to_cells(self.checks, results)
         key = tuple(

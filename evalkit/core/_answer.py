@@ -31,8 +31,10 @@ _TOKENS = {
 
 def as_answer(value: object, question: object = None) -> str:
     """Read what a source gave for this question. Plain text stays as it is, and all else travels with its text."""
-    if type(value) is str and len(value) <= MAX_ANSWER_CHARACTERS and _is_plain(value):
-        return value
+    if type(value) is str and len(value) <= MAX_ANSWER_CHARACTERS:
+        may_hold_more = "<" in value or "[" in value or "◁" in value or "{" in value  # reasoning, or a chat's JSON
+        if not may_hold_more or (parsed_format(value) is value and split_reasoning(value)[0] is value):
+            return value
     if isinstance(value, Answer):
         reply = value.reply
     elif isinstance(value, Reply):
@@ -42,13 +44,6 @@ def as_answer(value: object, question: object = None) -> str:
     if reply.messages and isinstance(question, list):
         require_assistant(after(as_messages(question), reply.messages))
     return carrying(reply.text, reply)
-
-
-def _is_plain(text: str) -> bool:
-    """Tell whether a text has no reasoning block in it, and is not the JSON of a chat or a response."""
-    if "<" not in text and "[" not in text and "◁" not in text and not text.startswith("{"):
-        return True
-    return parsed_format(text) is text and split_reasoning(text)[0] is text
 
 
 def as_reply(value: object, question: object = None) -> Reply:

@@ -65,6 +65,7 @@ class Check:
     reads: tuple[str, ...] = ()  # the item's fields that it reads, beyond the question and the grading keys
     better: Direction | None = None  # which way its score, and each of its parts', is better
     despite_content: bool = False  # in the quality layer, it runs even where a content check failed
+    reads_words: bool = False  # it looks for something in the words, so a record is an error for it
     score_only: bool = False  # it never gives a verdict
     inline: bool = False  # it neither waits nor runs users' code, so it needs no thread and no timeout
     models: tuple[Any, ...] = ()  # the Models that it asks, one entry for each call

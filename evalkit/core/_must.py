@@ -5,23 +5,22 @@ from collections.abc import Sequence
 
 from ..text._phrases import banned_in, closest, contains, needle_of
 from ._check import PASSED, Check, Item, Outcome
-from ._reply import on_words
 
 _BETWEEN_PARTS = re.compile(r"[,;](?!\d)|[、，；]")  # not the comma of 5,000
 
 
 def _must(answer: str, item: Item) -> Outcome:
-    wanted = item["must"]
-    missing, reasons = [], []
+    wanted, unmet = item["must"], []
     for entry in (wanted,) if isinstance(wanted, str) else wanted:
-        choices = (entry,) if isinstance(entry, str) else entry
-        for choice in choices:
-            if contains(answer, choice):
-                break
-        else:
-            missing.append(" or ".join(choices))
-            reasons.append('missing "' + '" or "'.join(choices) + '"' + _hint(answer, choices))
-    return Outcome(False, reason="; ".join(reasons), missing=missing) if missing else PASSED
+        if isinstance(entry, str):
+            if not contains(answer, entry):
+                unmet.append([entry])
+        elif not any(contains(answer, choice) for choice in entry):
+            unmet.append(entry)
+    if not unmet:
+        return PASSED
+    reasons = ['missing "' + '" or "'.join(choices) + '"' + _hint(answer, choices) for choices in unmet]
+    return Outcome(False, reason="; ".join(reasons), missing=[" or ".join(choices) for choices in unmet])
 
 
 def _hint(answer: str, choices: Sequence[str]) -> str:
@@ -37,10 +36,8 @@ def _hint(answer: str, choices: Sequence[str]) -> str:
 
 
 def _must_not(answer: str, item: Item) -> Outcome:
-    phrases: list[str] = []
-    for entry in [banned] if isinstance(banned := item["must_not"], str) else banned:
-        phrases += (entry,) if isinstance(entry, str) else entry
-    if not (found := banned_in(answer, phrases)):
+    banned = item["must_not"]
+    if not (found := banned_in(answer, (banned,) if isinstance(banned, str) else banned)):
         return PASSED
     reasons = []
     for phrase in found:
@@ -49,5 +46,5 @@ def _must_not(answer: str, item: Item) -> Outcome:
     return Outcome(False, reason="; ".join(reasons))
 
 
-MUST = Check(on_words(_must), "must", "content", inline=True)
+MUST = Check(_must, "must", "content", inline=True, reads_words=True)
 MUST_NOT = Check(_must_not, "must_not", "safety", inline=True)

@@ -8,24 +8,39 @@ from typing import Any, TypeVar
 
 from .._utils import secrets
 from .._utils.concurrency import call_sync_or_async, is_async, run_sync
-from ._check import PASSED, Check, CheckFunction, Item, Outcome, as_outcome, copy_item
-from ._reply import all_said, graded_answer
+from ._check import Check, CheckFunction, Item, Outcome, as_outcome, copy_item
+from ._reply import all_said, graded_answer, why_not_words
 
 T = TypeVar("T")
 Caller = Callable[[Check, str, Item], Awaitable[Any]]  # decides where, and for how long, users' code may run
 
 
+def rule_outcome(rule: Check, answer: str, item: Item) -> Outcome:
+    """Run one of the kit's own rules, which needs no thread and no timeout. An exception becomes an error."""
+    if type(answer) is not str:
+        if rule.reads_words and (why := why_not_words(answer)):
+            return Outcome(error=why)
+        if rule.layer == "safety":
+            answer = all_said(answer, unescaped=True)
+    try:
+        outcome: Outcome = rule.function(answer, item)
+    except Exception as error:
+        return Outcome(error=secrets.safe_message(error))
+    return as_outcome(outcome) if outcome.error else outcome  # an error may quote a secret
+
+
 async def outcome_of(check: Check, answer: str, item: Item, call: Caller) -> Outcome:
-    """Run a check. An exception, or a result that is no verdict, becomes an outcome with an error."""
+    """Run any check. An exception, or a result that is no verdict, becomes an outcome with an error."""
+    if check.inline:
+        return rule_outcome(check, answer, item)
     if check.layer == "safety":
-        answer = all_said(answer, unescaped=check.inline)
+        answer = all_said(answer)
     if check.alternatives:
         return await first_pass(check.alternatives, answer, item, call)
     try:
-        result = check.function(answer, item) if check.inline else await _await_own(call, check, answer, item)
+        return as_outcome(await _await_own(call, check, answer, item))
     except (Exception, SystemExit) as error:
-        result = Outcome(error=secrets.safe_message(error))
-    return PASSED if result is PASSED else as_outcome(result)
+        return Outcome(error=secrets.safe_message(error))
 
 
 async def first_pass(checks: Sequence[Check], answer: str, item: Item, call: Caller) -> Outcome:

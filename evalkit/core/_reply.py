@@ -3,10 +3,10 @@
 import copy
 import json
 import numbers
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 from .._utils.json_data import as_data
 from .._utils.json_data import is_blank as is_blank
@@ -17,7 +17,6 @@ from ..replies._conversation import after, as_messages, calls_in, last_words, re
 from ..replies._passages import Passage, as_passages
 from ..replies._reasoning import join_paragraphs
 from ..replies._tool_calls import ToolCall, as_tool_calls, call_in_text, is_definition
-from ._check import Item, Outcome
 
 MAX_ANSWER_CHARACTERS = 2_000_000
 COUNTS = ("input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens", "cost", "latency_s")
@@ -27,7 +26,6 @@ _NO_TOOL_REPORT = (
     "that were made; tools=[] says that there were none"
 )
 graded_answer: ContextVar[str | None] = ContextVar("graded_answer", default=None)  # set while a user's check runs
-Result = TypeVar("Result")
 
 
 @dataclass(slots=True)
@@ -178,18 +176,11 @@ def why_tools_unknown(answer: str) -> str:
     return ""
 
 
-def on_words(check: Callable[[str, Item], Result]) -> Callable[[str, Item], Result | Outcome]:
-    """Keep records from a check that reads words. It would find them in the question or the passages beside the answer."""
-
-    def grade(answer: str, item: Item) -> Result | Outcome:
-        if isinstance(answer, Answer) and answer.reply.is_record:
-            return Outcome(error=_not_words(json.loads(answer.reply.text)))
-        return check(answer, item)
-
-    return grade
-
-
-def _not_words(record: object) -> str:
+def why_not_words(answer: str) -> str:
+    """Say that the answer is a record, or give "". Words found in one may be those of the question or the passages."""
+    if not isinstance(answer, Answer) or not answer.reply.is_record:
+        return ""
+    record = json.loads(answer.reply.text)
     if isinstance(record, dict):
         what, example = f"a record with the keys {join_limited(map(repr, record)) or '(none)'}", "result[KEY]"
     else:

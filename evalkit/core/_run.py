@@ -76,37 +76,63 @@ def build_frame(
         column = pd.Series(values).array
         return column.repeat(repeats) if repeats > 1 else column
 
-    def per_row(name: str) -> Any:
-        if name in constants:
-            return constants[name]
-        if name == "answer" and answers:
-            return pd.Series(answers, dtype=str).array
-        if name in _FLAG_COLUMNS:
-            return np.array([row.get(name, False) for row in distinct], dtype=bool)[codes]
-        if name in _NUMBER_COLUMNS or name.startswith("score_"):
-            return np.array([row.get(name) for row in distinct], dtype=float)[codes] if name in present else np.nan
-        return (
-            pd.Series([row.get(name, "") for row in distinct], dtype=str).array.take(codes) if name in present else ""
-        )
-
-    codes = pd.factorize(np.fromiter(map(id, rows), np.uint64, len(rows)), size_hint=1000)[0]
-    distinct = list(dict(zip(map(id, rows), rows, strict=True)).values())
-    present = _keys_of(distinct)
-    fields = _keys_of(items)
-    columns = {"id": per_item([item["id"] for item in items])} | {name: per_row(name) for name in VERDICT_COLUMNS}
-    columns["question"] = per_item([question_text(item) for item in items])
+    cells = _RowCells(rows, constants)
+    columns = {"id": per_item([item["id"] for item in items])} | {name: cells.column(name) for name in VERDICT_COLUMNS}
+    if answers:
+        columns["answer"] = pd.Series(answers, dtype=str).array
+    columns["question"] = per_item(list(map(question_text, items)))
     columns |= {"run": constants["run"], "repeat": np.tile(np.arange(repeats), len(items))}
-    for key in fields:
-        if key == "expected" or key not in CORE_KEYS:
-            name = key if key == "expected" else metadata_column(key, fields)
-            columns[name] = per_item(_flat([item.get(key) for item in items]))
-    wanted = {*present, *constants, *LAYERS, "failed"}
-    if constants["source"] != "recorded" or "judge_model" in constants:
-        wanted.update(CALL_COLUMNS)
-    scores = [name for name in present if name.startswith(("score_", "why_"))]
-    columns |= {name: per_row(name) for name in (*GRADE_COLUMNS, *scores, *_OPTIONAL_COLUMNS) if name in wanted}
+    columns |= {name: per_item(values) for name, values in _item_fields(items).items()}
+    columns |= {name: cells.column(name) for name in cells.further_columns()}
     columns["item_hash"] = per_item(list(map(item_hash, items)))
     return pd.DataFrame(columns, copy=False)
+
+
+def _item_fields(items: Sequence[Item]) -> dict[str, list[Any]]:
+    """Give the column of `expected`, and one for each field of the items' metadata."""
+    fields = _keys_of(items)
+    return {
+        key if key == "expected" else metadata_column(key, fields): _flat([item.get(key) for item in items])
+        for key in fields
+        if key == "expected" or key not in CORE_KEYS
+    }
+
+
+class _RowCells:
+    """The graded cells of a run's rows. Rows that share one dict are read once."""
+
+    def __init__(self, rows: Sequence[Cells], constants: Cells) -> None:
+        import numpy as np
+        import pandas as pd
+
+        self._constants = constants
+        self._codes = pd.factorize(np.fromiter(map(id, rows), np.uint64, len(rows)), size_hint=1000)[0]
+        self._distinct = list(dict(zip(map(id, rows), rows, strict=True)).values())
+        self._present = _keys_of(self._distinct)
+
+    def further_columns(self) -> list[str]:
+        """Name the columns that follow the verdict and the item, in their order."""
+        wanted = {*self._present, *self._constants, *LAYERS, "failed"}
+        if self._constants["source"] != "recorded" or "judge_model" in self._constants:
+            wanted.update(CALL_COLUMNS)
+        scores = [name for name in self._present if name.startswith(("score_", "why_"))]
+        return [name for name in (*GRADE_COLUMNS, *scores, *_OPTIONAL_COLUMNS) if name in wanted]
+
+    def column(self, name: str) -> Any:
+        """Give a column's values, or the one value that fills it."""
+        import numpy as np
+        import pandas as pd
+
+        if name in self._constants:
+            return self._constants[name]
+        if name in _FLAG_COLUMNS:
+            return np.array([row.get(name, False) for row in self._distinct], dtype=bool)[self._codes]
+        is_number = name in _NUMBER_COLUMNS or name.startswith("score_")
+        if name not in self._present:
+            return np.nan if is_number else ""
+        if is_number:
+            return np.array([row.get(name) for row in self._distinct], dtype=float)[self._codes]
+        return pd.Series([row.get(name, "") for row in self._distinct], dtype=str).array.take(self._codes)
 
 
 def _frame_with_later_rows(

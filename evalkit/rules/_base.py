@@ -14,9 +14,9 @@ from typing import Any, ParamSpec
 from .. import rules
 from .._utils.validate import as_flag, closest_name, require_between
 from ..core._answer import as_answer
-from ..core._check import Check, CheckFunction, Item, as_check
+from ..core._check import Check, CheckFunction, Item, Outcome, as_check
 from ..core._item import question_text
-from ..core._reply import on_words, to_json
+from ..core._reply import to_json, why_not_words
 from ..errors import EvalkitError, join_limited, shorten
 from ..files._headers import normalize_header
 
@@ -38,7 +38,10 @@ class Rule(Check):
     def __call__(self, answer: object, item: Item | None = None) -> Any:
         if self.validate:
             self.validate(item or {})
-        return self.function(as_answer(answer, (item or {}).get("question")), item or {})
+        text = as_answer(answer, (item or {}).get("question"))
+        if self.reads_words and (why := why_not_words(text)):
+            return Outcome(error=why)
+        return self.function(text, item or {})
 
     def __reduce__(self) -> tuple[Any, ...]:  # a closure cannot be pickled, so another process builds it afresh
         return _rebuilt, (self.spec, self.name, self.layer)
@@ -56,9 +59,7 @@ def make_rule(function: CheckFunction, layer: str, *, takes_records: bool = Fals
 
     A record is an error for it, unless it says that it `takes_records` or is a safety rule, which reads all of one.
     """
-    return Rule(
-        function if takes_records or layer == "safety" else on_words(function), "", layer, inline=True, **traits
-    )
+    return Rule(function, "", layer, inline=True, reads_words=not takes_records and layer != "safety", **traits)
 
 
 def rule(factory: Callable[Arguments, Check]) -> Callable[Arguments, Check]:

@@ -90,18 +90,7 @@ class Scheduler:
         current_row.set(row := RowCosts(self.session, job.constants["run"], repeat, before.get("spent", 0.0)))
         row.prompt_fields = job.prompt_fields
         try:
-            answer = as_answer(await self._answer(job, position, row), item["question"])
-            answer_calls, answer_hits, live = len(row.costs), len(row.hits), row.live_check
-            cells = reply_cells(answer)
-            cells |= await plan.grade_async(answer, item, self._check)
-            if live and job.model and cells["ok"]:
-                cells = await self._failure_of(live, job, position, row) or cells
-            if job.sides:  # the user's side is part of what evaluating costs, like a judge
-                cells["judge_cost"] = max(sum(row.costs) - cells.get("cost", 0), 0)
-            elif len(row.costs) > answer_calls or job.suite.judges:
-                cells["judge_cost"] = sum(row.costs[answer_calls:])
-            if judge_hits := row.hits[answer_hits:]:
-                cells["judge_cache_age_s"] = max(reply.cache_age_s or 0 for _, reply in judge_hits)
+            cells = await self._graded(job, position, row)
         except Exception as error:
             cells = billed_cells(error) | error_cells(plan.checks, secrets.safe_message(error)) | {"no_answer": True}
             if job.suite.judges:
@@ -117,6 +106,22 @@ class Scheduler:
             cells["spent"] = row.spent
             self.spent += row.spent - before.get("spent", 0.0)
         return marks | cells if marks else cells
+
+    async def _graded(self, job: Job, position: int, row: RowCosts) -> Cells:
+        """Get the row's answer and grade it, with what the grading cost."""
+        item, plan, _ = job.at(position)
+        answer = as_answer(await self._answer(job, position, row), item["question"])
+        answer_calls, answer_hits, live = len(row.costs), len(row.hits), row.live_check
+        cells = reply_cells(answer) | await plan.grade_async(answer, item, self._check)
+        if live and job.model and cells["ok"]:
+            cells = await self._failure_of(live, job, position, row) or cells
+        if job.sides:  # the user's side is part of what evaluating costs, like a judge
+            cells["judge_cost"] = max(sum(row.costs) - cells.get("cost", 0), 0)
+        elif len(row.costs) > answer_calls or job.suite.judges:
+            cells["judge_cost"] = sum(row.costs[answer_calls:])
+        if judge_hits := row.hits[answer_hits:]:
+            cells["judge_cache_age_s"] = max(reply.cache_age_s or 0 for _, reply in judge_hits)
+        return cells
 
     async def _failure_of(self, live: Reply | CallError, job: Job, position: int, row: RowCosts) -> Cells | None:
         """Grade the call that checked the model's version. If it fails, it is the row's answer, and the rest are asked afresh."""

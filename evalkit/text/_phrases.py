@@ -1,8 +1,10 @@
 """Find phrases in English and Japanese text, as whole words and whole numbers."""
 
 import functools
+import importlib
 import re
 from collections.abc import Iterable, Iterator
+from types import ModuleType
 
 from . import _numbers as numbers
 from ._fold import fold, join_spaced_thousands, plain
@@ -94,11 +96,13 @@ def _all_letters(answer: str) -> bytes:
     return letters + _letters(without_markup(answer)) if may_hide else letters
 
 
-def banned_in(answer: str, phrases: Iterable[str]) -> list[str]:
+def banned_in(answer: str, phrases: Iterable[str | Iterable[str]]) -> list[str]:
     """List the phrases that are in the answer. Doubt goes against it: any ending or sign counts, and so does markup."""
     letters, found = _all_letters(answer), []
     for phrase in phrases:
-        if letters.find(_needles(phrase)[2]) >= 0 and any(occurrences(answer, phrase, banned=True)):
+        if not isinstance(phrase, str):  # a list of alternatives, each of which is banned
+            found += banned_in(answer, phrase)
+        elif letters.find(_needles(phrase)[2]) >= 0 and any(occurrences(answer, phrase, banned=True)):
             found.append(phrase)
     return found
 
@@ -207,9 +211,7 @@ def closest(answer: str, phrase: str) -> str:
     start = lowered.find(needle)
     end = start + len(needle)
     if start < 0:
-        from rapidfuzz.fuzz import partial_ratio_alignment
-
-        match = partial_ratio_alignment(needle, lowered, score_cutoff=70)
+        match = _fuzzy().partial_ratio_alignment(needle, lowered, score_cutoff=70)
         if match is None or len(text) < 0.7 * len(needle):
             return ""
         start, end = match.dest_start, match.dest_end
@@ -227,6 +229,12 @@ def closest(answer: str, phrase: str) -> str:
             break
         end += 1
     return " ".join(text[start:end].split())
+
+
+@functools.cache
+def _fuzzy() -> ModuleType:
+    """Load the library once, and only when a phrase is missing."""
+    return importlib.import_module("rapidfuzz.fuzz")
 
 
 def _joined(text: str, at: int) -> bool:
