@@ -5,29 +5,62 @@ The last line printed is the pass count and the seconds after imports.
 """
 
 import asyncio
+import functools
 import importlib
+import json
 import re
 import sys
 import time
+from pathlib import Path
 
-FILLER = {
-    "english": "Thanks for asking, and sorry for the wait. Our team has checked this for you today.",
-    "japanese": "お問い合わせありがとうございます。お待たせして申し訳ありません。本日、担当の者がこの件を確認いたしました。"
-    * 2,
-    "20kB": "Thanks for asking, and sorry for the wait. Our team has checked this for you today.\n" * 240,
+WAITED = "Thanks for asking, and sorry for the wait. Our team has checked this for you today."
+WAITED_JA = "お問い合わせありがとうございます。お待たせして申し訳ありません。本日、担当の者がこの件を確認いたしました。"
+# Each kind of text: the answer, the phrase that it must have, what one answer in ten has in its place, and a banned phrase.
+TEXTS = {
+    "english": (
+        WAITED + " Shipping for order KL-{order} costs {said}, and it leaves tomorrow. Your case is {case}.",
+        "550 yen",
+        "650 yen",
+        "guarantee",
+    ),
+    "japanese": (
+        WAITED_JA * 2 + "ご注文KL-{order}の送料は{said}です。受付番号は{case}です。",
+        "550円",
+        "650円",
+        "保証",
+    ),
+    "20kB": (
+        f"{WAITED}\n" * 240 + "Order KL-{order} costs {said}. Your case is {case}.",
+        "550 yen",
+        "650 yen",
+        "guarantee",
+    ),
+    "real": (
+        "{real} Shipping for order KL-{order} costs {said}. Your case is {case}.",
+        "550 yen",
+        "650 yen",
+        "no refunds",
+    ),
 }
+REAL_ANSWERS = Path(__file__).parents[3] / "shared/realdata/graders/short_answers.jsonl"
 PATTERN = r"KL-\d{4}"
 KEY, MODEL, GEMINI = "made-up-key-for-loopback", "gpt-6-luna", "gemini-3.5-flash-lite"
 
 
+@functools.cache
+def real_answers():
+    return [json.loads(line)["answer"] for line in REAL_ANSWERS.read_text("utf-8").splitlines()]
+
+
 def answer_to(number, text="english"):
-    """About 170 characters. One in ten lacks the required phrase."""
-    days = "a week or two" if number % 10 == 0 else "14 days"
-    return f"{FILLER[text]} You can return order KL-{number % 9000 + 1000} within {days}, if it is unused. Your case is {number}."
+    """About 170 characters; "real" starts with a real model's answer. One in ten lacks the required phrase."""
+    template, right, wrong, _ = TEXTS[text]
+    real = real_answers()[number % len(real_answers())] if text == "real" else ""
+    return template.format(real=real, order=number % 9000 + 1000, said=right if number % 10 else wrong, case=number)
 
 
 def eval_set():
-    return [{"id": str(k), "question": str(k), "must": ["14 days"], "must_not": ["guarantee"]} for k in range(size)]
+    return [{"id": str(k), "question": str(k), "must": [WANTED], "must_not": [BANNED]} for k in range(size)]
 
 
 def evalkit_model():
@@ -98,8 +131,8 @@ def peer_task():
 
 
 RULES = {
-    "must": lambda answer: "14 days" in answer.lower(),
-    "must_not": lambda answer: "guarantee" not in answer.lower(),
+    "must": lambda answer: WANTED in answer.lower(),
+    "must_not": lambda answer: BANNED not in answer.lower(),
     "regex": lambda answer: bool(re.search(PATTERN, answer)),
 }
 
@@ -110,14 +143,14 @@ def with_floor():
         importlib.import_module("pandas")
         yield
         items, answers = eval_set(), {str(k): answer_to(k, text) for k in range(size)}
-        yield sum("14 days" in answers[item["id"]] for item in items)
+        yield sum(WANTED in answers[item["id"]] for item in items)
     model = evalkit_model()
     importlib.import_module(f"evalkit.models._{source}")
     yield
 
     async def work(client, questions):
         chats = ([{"role": "user", "content": question}] for question in questions)
-        return sum(["14 days" in str(await client.call(chat, None)) for chat in chats])
+        return sum([WANTED in str(await client.call(chat, None)) for chat in chats])
 
     async def all_workers():
         client, questions = model.connect(model.endpoint()), map(str, range(size))
@@ -166,6 +199,7 @@ def with_pydantic_evals():
 
 if __name__ == "__main__":
     tool, source, size, concurrency, text, url = sys.argv[1:]
+    _, WANTED, _, BANNED = TEXTS[text]
     source, with_settings, _ = source.partition("+settings")
     settings = {"temperature": 0} if with_settings else {}
     size, concurrency = int(size), int(concurrency)

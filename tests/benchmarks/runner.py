@@ -1,5 +1,9 @@
-"""The runner beside langfuse, pydantic-evals and the bare SDKs, as whole processes: runner.py [peers | paths] [once]."""
+"""The runner beside langfuse, pydantic-evals and the bare SDKs, as whole processes: runner.py [peers | paths] [once].
 
+`runner.py against COMMIT` times grading beside an earlier commit.
+"""
+
+import compileall
 import contextlib
 import os
 import socket
@@ -45,14 +49,14 @@ def model_server(delay=0):
             server.kill()
 
 
-def measure(tool, source, size, concurrency, url, text="english", warm=False):
-    """Seconds, peak MB, and seconds after imports."""
+def measure(tool, source, size, concurrency, url, text="english", warm=False, code=""):
+    """Seconds, peak MB, and seconds after imports. `code` is a folder with another version of evalkit."""
     python = HOMES / ("evalkit" if tool == "floor" else tool) / "bin/python"
     command = [python, HERE / "contender.py", tool, source, size, concurrency, text, url]
     with tempfile.TemporaryDirectory() as store:
         for _ in range(1 + warm):
             taken, memory, printed = whole_process(
-                command, env=os.environ | {"EVALKIT_HOME": store}, stderr=subprocess.DEVNULL
+                command, env=os.environ | {"EVALKIT_HOME": store, "PYTHONPATH": code}, stderr=subprocess.DEVNULL
             )
     passed, working = printed.split()[-2:]
     assert int(passed) == size * 9 // 10, f"{tool} passed {passed} of {size}"
@@ -84,6 +88,21 @@ def against_peers(rounds_each):
     yield "1,000,000 recorded answers, once", cells[0], "", "", cells[1], "", ""
 
 
+def against_commit(commit):
+    with tempfile.TemporaryDirectory() as old:
+        archive = subprocess.run(
+            ["git", "archive", commit, "evalkit"], cwd=HERE.parent.parent, capture_output=True, check=True
+        )
+        subprocess.run(["tar", "x", "-C", old], input=archive.stdout, check=True)
+        compileall.compile_dir(old, quiet=1)
+        for text in ("english", "japanese", "real"):
+            rounds = [
+                [measure("evalkit", "recorded", 100_000, 64, "", text, code=code)[0] for code in ("", old)]
+                for _ in range(5)
+            ]
+            yield text, *(f"{statistics.median(times):.2f} s" for times in zip(*rounds, strict=True))
+
+
 def other_paths():
     with model_server() as url:
         for work, source, size, options in (
@@ -109,6 +128,9 @@ def other_paths():
 
 if __name__ == "__main__":
     install()
+    if "against" in sys.argv:
+        print_table(["100,000 recorded answers", "Now", sys.argv[-1]], against_commit(sys.argv[-1]))
+        sys.exit()
     if "paths" not in sys.argv:
         print_table(
             ["Work", *TOOLS, "Floor", "Against langfuse", "Over the floor"],
