@@ -10,12 +10,13 @@ from .. import stats
 from ..core._run import MOST_PASSES
 
 ALPHA = 0.05  # the chance of blocking an unchanged app, which all the tests share
-# The whole set is tested after each pass, so each look gets only a part. tests/benchmarks/gate.py measures the total.
+# The whole set is tested after each pass, so each look gets a part of ALPHA.
+# tests/benchmarks/gate.py measures the total.
 _EARLY_ALPHA, _LAST_ALPHA = 0.008, 0.015
 _OVER_ITEMS_ALPHA = ALPHA / 2  # for the test over items, which looks once
 _NEW_ITEMS_SHARE, _SCORES_SHARE = 1 / 2, 2 / 3  # of the alpha of each look
-SCORE_ALPHA = ALPHA / 4  # all the metrics, and in a test over items all the scores
-_ITEM_ALPHA = ALPHA / 4  # all the single items, or with `allow_flips`, all the classes
+SCORE_ALPHA = ALPHA / 4  # shared by the metrics and, in a test over items, by the scores
+_ITEM_ALPHA = ALPHA / 4  # shared by the single items or, with `allow_flips`, by the classes
 STOP_EARLY_EVIDENCE = math.log(4 / ALPHA)
 _NO_SIGN_OF_A_DROP = 0.27  # a p-value over this needs no further pass
 _SMALL_DROP = 0.05  # nor does a run in which a drop of this size is ruled out
@@ -37,9 +38,9 @@ class Evidence:
     after: Any  # table
     baseline: Any  # the table of all the baseline's items, which new items are held to
     # These three count the answers from asking single items again too.
-    streak: Any  # the candidate's answers, if every one has a fault, and else 0
-    clean: Any  # the baseline's answers that are free of that fault
-    samples: Any  # all the baseline's answers
+    streak: Any  # the number of the candidate's answers if they all fail, or else 0
+    clean: Any  # the number of the baseline's answers that do not fail in that way
+    samples: Any  # the number of the baseline's answers
     scores: dict[str, tuple[Any, Any]] = dataclasses.field(default_factory=dict)  # tables in which higher is better
     clusters: Any = None
     classes: Any = None  # given with `allow_flips`, and judged in place of single items
@@ -71,7 +72,7 @@ class Decision:
 
 
 def decide(evidence: Evidence) -> Decision:
-    """Decide whether the candidate is worse than the baseline: as a whole, in a score, or in a single item or class."""
+    """Decide whether the candidate is worse than the baseline: overall, in a score, or in a single item or class."""
     decision = Decision()
     answered, known = (evidence.after >= 0).any(axis=1), (evidence.before >= 0).any(axis=1)
     paired = np.flatnonzero(answered & known)
@@ -97,9 +98,7 @@ def decide(evidence: Evidence) -> Decision:
     decision.needs_pass |= p_value < _NO_SIGN_OF_A_DROP and drop > _SMALL_DROP
     decision.needs_pass &= not is_last_look
 
-    p_values = stats.holm([stats.p_of_lower_score(*tables) for tables in evidence.scores.values()])
-    by_name = zip(evidence.scores, p_values, strict=True)
-    decision.worse_scores = [name for name, p_value in by_name if p_value < alpha * _SCORES_SHARE]
+    decision.worse_scores = _worse_scores(evidence.scores, alpha * _SCORES_SHARE)
 
     if allow_flips:
         decision.worse_classes = _worse_classes(counts, evidence.classes[paired])
@@ -112,7 +111,7 @@ def decide(evidence: Evidence) -> Decision:
 
 
 def _decide_on_item(decision: Decision, evidence: Evidence, item: int) -> None:
-    """Place an item on which every answer of the candidate has a fault."""
+    """Classify an item that the candidate has failed every time, or ask for more samples of it."""
     streak, clean, samples = (int(counts[item]) for counts in (evidence.streak, evidence.clean, evidence.samples))
     if samples < _LIVE_SAMPLES and samples - clean <= min(clean + 1, (1 - _USUALLY) * _LIVE_SAMPLES):
         decision.ask_baseline.append(item)
@@ -148,8 +147,13 @@ def _test_new_items(baseline: Any, new: Any, *, alone: bool) -> tuple[float, flo
     return stats.p_of_lower_group(usual, rates), float(usual.mean() - rates.mean())
 
 
+def _worse_scores(scores: dict[str, tuple[Any, Any]], alpha: float) -> list[str]:
+    p_values = stats.holm([stats.p_of_lower_score(*tables) for tables in scores.values()])
+    return [name for name, p_value in zip(scores, p_values, strict=True) if p_value < alpha]
+
+
 def _worse_classes(counts: stats.Samples, classes: Any) -> list[int]:
-    """List the classes, numbered from 0, whose pass rate clearly fell. Those too still to show it are not counted."""
+    """List the classes, numbered from 0, whose pass rate fell. One with too few changes to tell is not tested."""
     differences = counts.differences
     moved = np.flatnonzero(differences)
     moved = moved[np.argsort(classes[moved], kind="stable")]
@@ -163,6 +167,6 @@ def _worse_classes(counts: stats.Samples, classes: Any) -> list[int]:
 
 
 def verdict_of(test: stats.Paired, p_value: float, alpha: float = ALPHA) -> str:
-    """Call a change only if the test and the interval agree, since on a few flips either alone is a little bold."""
+    """Say better or worse only if the test and the interval agree: with few flips, either alone errs too often."""
     low, high = test.interval
     return "unclear" if p_value >= alpha or low <= 0 <= high else "better" if test.difference > 0 else "worse"

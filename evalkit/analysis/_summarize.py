@@ -58,28 +58,36 @@ def summarize(run: Runs, by: str | Sequence[str] | None = None, *, metrics: Metr
     for name, metric in checked_metrics(metrics, {*table, *score_names(frame), *OWN_COLUMNS}).items():
         table[[name, f"low_{name}", f"high_{name}"]] = metric_intervals(metric, frame, units, parts)
     for name in score_names(frame):
-        scores = frame[f"score_{name}"].astype(float)
-        values, counts = scores.to_numpy(), total(scores.notna())
-        bounds = (0, 1) if scores.dropna().between(0, 1).all() else None
-        scored = [rows[np.isfinite(values[rows])] for rows in parts]
-        table[f"score_{name}"] = scores.groupby(group).mean()
-        table[[f"low_{name}", f"high_{name}"]] = [
-            stats.mean_interval(values[rows], bounds=bounds if len(rows) else None, clusters=units[rows])
-            for rows in scored
-        ]
-        table[f"scored_{name}"] = [f"{a:,} of {b:,} scored" for a, b in zip(counts, table["n"], strict=True)]
+        _add_score(table, name, frame[f"score_{name}"].astype(float), group, parts, units)
     if "latency_s" in frame and frame["latency_s"].notna().any():
         timed = frame[["latency_s", "error", "answer"]]
         table["median_latency_s"] = [latency_quantiles(timed.take(rows), [0.5])[0] for rows in parts]
-    for name, costs in cost_columns(paid).items():  # money counts the answers from asking single items again too
+    for name, costs in cost_columns(paid).items():  # costs include the answers from asking single items again
         table[name] = costs.groupby(paid_group).sum().mask(costs.isna().groupby(paid_group).any())
+    _add_run_notes(table, frame, group)
+    return table.reset_index(drop=True)
+
+
+def _add_score(table: pd.DataFrame, name: str, scores: Any, group: Any, parts: list[Any], units: Any) -> None:
+    """Add a score's mean, interval and count to the table. `parts` holds the positions of each group's rows."""
+    values, counts = scores.to_numpy(), scores.notna().groupby(group).sum()
+    bounds = (0, 1) if scores.dropna().between(0, 1).all() else None
+    scored = [rows[np.isfinite(values[rows])] for rows in parts]
+    table[f"score_{name}"] = scores.groupby(group).mean()
+    table[[f"low_{name}", f"high_{name}"]] = [
+        stats.mean_interval(values[rows], bounds=bounds if len(rows) else None, clusters=units[rows]) for rows in scored
+    ]
+    table[f"scored_{name}"] = [f"{a:,} of {b:,} scored" for a, b in zip(counts, table["n"], strict=True)]
+
+
+def _add_run_notes(table: pd.DataFrame, frame: pd.DataFrame, group: Any) -> None:
+    """Add the columns `cached`, `stopped_after` and `note`, where the run has something to put in them."""
     if "cached" in frame:
-        table["cached"] = total(frame["cached"].eq(True))
+        table["cached"] = frame["cached"].eq(True).groupby(group).sum()
     if "stopped_after" in frame:
         table["stopped_after"] = frame["stopped_after"].groupby(group).max().astype("Int64")
     if run_warnings(frame):
         table["note"] = pd.Series({number: " ".join(run_warnings(part)) for number, part in frame.groupby(group)})
-    return table.reset_index(drop=True)
 
 
 def _pass_rate(ok: Any, items: Any, units: Any) -> dict[str, float]:

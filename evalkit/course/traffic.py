@@ -3,6 +3,7 @@
 import datetime
 import functools
 import random
+from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
@@ -34,6 +35,19 @@ _GIFT_QUESTIONS = {
 }
 
 
+def _question_pools(shop: Shop, language: str, tools_for: Callable[[str], list[str]]) -> list[list[tuple[str, str]]]:
+    """Group (topic, question) pairs: those hit by each of the three changes, then hand-offs, then the rest."""
+    asked = [(item["topic"], item["question"]) for item in shop.eval_set if isinstance(item["question"], str)]
+    tools = {question: tools_for(question) for _, question in asked}
+    return [
+        [pair for pair in asked if pair[0] in _CONDITIONAL],
+        [pair for pair in asked if tools[pair[1]] == ["look_up_order"]],
+        [("gift wrapping", question) for question in _GIFT_QUESTIONS[language]],
+        [pair for pair in asked if tools[pair[1]] == ["hand_off"]],
+        [pair for pair in asked if pair[0] in shop.policy and pair[0] not in _CONDITIONAL and not tools[pair[1]]],
+    ]
+
+
 def logs(language: str = "en", *, seed: int = 4) -> pd.DataFrame:
     """Simulate a row per chat. Each change lasts until its complaint day, and hits as many people a day as in lesson 1."""
     shop, dice = Shop(language), random.Random(seed)
@@ -45,15 +59,7 @@ def logs(language: str = "en", *, seed: int = 4) -> pd.DataFrame:
         policy = shop.policy | shop.gift_wrapping if informed else shop.policy
         return PracticeBot(shop.facts, prompt, policy, version=version, seed=wording)({"question": question})
 
-    asked = [(item["topic"], item["question"]) for item in shop.eval_set if isinstance(item["question"], str)]
-    tools = {question: reply(question, False, "practice-1", False, 0).tool_names for _, question in asked}
-    pools = [
-        [pair for pair in asked if pair[0] in _CONDITIONAL],
-        [pair for pair in asked if tools[pair[1]] == ["look_up_order"]],
-        [("gift wrapping", question) for question in _GIFT_QUESTIONS[language]],
-        [pair for pair in asked if tools[pair[1]] == ["hand_off"]],
-        [pair for pair in asked if pair[0] in shop.policy and pair[0] not in _CONDITIONAL and not tools[pair[1]]],
-    ]
+    pools = _question_pools(shop, language, lambda question: reply(question, False, "practice-1", False, 0).tool_names)
     rows: list[dict[str, Any]] = []
     for day in range(1 - QUIET_DAYS, 31):
         midnight = MONTH + datetime.timedelta(days=day - 1)

@@ -2,6 +2,7 @@
 
 import numbers
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from .._utils.json_data import as_data
@@ -67,7 +68,6 @@ def _judge(
 ) -> Check:
     require_judge(model)
     fields += tuple(word for word in sees if word not in EVIDENCE)
-    evidence = [word for word in sees if word in EVIDENCE]
     scale = _as_scale(scale)
     if isinstance(threshold, numbers.Real) and max(1, scale[0]) < threshold <= scale[1]:
         threshold = (threshold - scale[0]) / (scale[1] - scale[0])
@@ -75,61 +75,82 @@ def _judge(
     templates = None if rubric is None else _criteria(rubric)
     for template in templates or ():
         require_scale(template, scale)
-
-    def criteria_for(answer: str, item: Item) -> list[str]:
-        values = {**item, "answer": to_json(answer)}
-        if "question" in item:
-            values["question"] = without_images(item["question"])
-        return [render(template, values) for template in templates or _criteria(item["rubric"])]
-
-    async def grade(answer: str, item: Item) -> Outcome:
-        images, data = images_of(item), {"question": without_images(item.get("question", ""))}
-        data |= {"item_answer" if field == "answer" else field: as_data(item[field]) for field in fields}
-        data |= {word: EVIDENCE[word][1](answer, item) for word in evidence} | {"answer": answer}
-        in_rubric = [field for template in templates or _criteria(item["rubric"]) for field in variables_of(template)]
-        form = _scoring(scale, not_shown(item, [*sees, *fields, *in_rubric]))
-        criteria, parts = criteria_for(answer, item), []
-        for criterion in criteria:  # one call each, so that one criterion's verdict cannot colour the next
-            try:
-                prompt = form.prompt(criterion, data)
-                score, reason = await call_judge(
-                    model, form, prompt, lambda reply: read_score(reply, answer, scale), images
-                )
-                parts.append(Outcome(score >= threshold, score=score, reason=reason))
-            except Unreadable as error:
-                parts.append(Outcome(error=str(error), reason=error.raw))
-        return parts[0] if len(parts) == 1 else _together(criteria, parts)
-
-    def validate(item: Item) -> None:
-        for criterion in criteria_for("", item):
-            require_scale(criterion, scale)
-        if lacking := [field for field in fields if field not in item]:
-            meant = closest_name(lacking[0], [*item, *EVIDENCE], 0.8) if lacking[0] in sees else None
-            advice = f"Did you mean {meant!r}?" if meant else f"Add it. The item has {join_limited(item)}."
-            raise EvalkitError(f"{name} needs the item's {lacking[0]!r}. {advice}")
-
-    def validate_text_only(item: Item) -> None:
-        for word in set(evidence) - {"tools"}:
-            try:
-                EVIDENCE[word][1]("", item)
-            except EvalkitError as error:
-                raise EvalkitError(f"Item {item['id']!r}: {name} cannot judge it, as {error}") from None
-
+    grader = _Grader(model, name, templates, threshold, scale, sees, fields)
     options = f"{scale}{sees}" if sees or scale != (0, 1) else ""
     reads = [field for template in templates for field in variables_of(template)] if templates else ["rubric"]
     return Check(
-        grade,
+        grader.grade,
         name,
         "quality",
         settings=f"{templates}{threshold}{settings_of(model)}{options}",
         applies=(lambda item: "rubric" in item) if templates is None else None,
-        validate=validate,
-        validate_text_only=validate_text_only,
+        validate=grader.validate,
+        validate_text_only=grader.validate_text_only,
         reads=(*reads, *fields),
         better="higher",
         despite_content="sources" in sees,  # a model invents most where retrieval missed
         models=(model,) * len(templates or [""]) if isinstance(model, Model) else (),
     )
+
+
+@dataclass(frozen=True)
+class _Grader:
+    """A judge's checked settings, and the functions of its `Check`."""
+
+    model: JudgeModel
+    name: str
+    templates: list[str] | None  # one for each criterion, or None to use each item's own rubric
+    threshold: float
+    scale: Scale
+    sees: list[str]
+    fields: tuple[str, ...]  # the item's fields that the model is shown
+
+    async def grade(self, answer: str, item: Item) -> Outcome:
+        in_rubric = [field for template in self._templates_for(item) for field in variables_of(template)]
+        form = _scoring(self.scale, not_shown(item, [*self.sees, *self.fields, *in_rubric]))
+        images, data = images_of(item), self._shown(answer, item)
+        criteria, parts = self._criteria_for(answer, item), []
+        for criterion in criteria:  # one call each, so that one criterion's verdict cannot affect the next
+            try:
+                prompt = form.prompt(criterion, data)
+                score, reason = await call_judge(
+                    self.model, form, prompt, lambda reply: read_score(reply, answer, self.scale), images
+                )
+                parts.append(Outcome(score >= self.threshold, score=score, reason=reason))
+            except Unreadable as error:
+                parts.append(Outcome(error=str(error), reason=error.raw))
+        return parts[0] if len(parts) == 1 else _together(criteria, parts)
+
+    def validate(self, item: Item) -> None:
+        for criterion in self._criteria_for("", item):
+            require_scale(criterion, self.scale)
+        if lacking := [field for field in self.fields if field not in item]:
+            meant = closest_name(lacking[0], [*item, *EVIDENCE], 0.8) if lacking[0] in self.sees else None
+            advice = f"Did you mean {meant!r}?" if meant else f"Add it. The item has {join_limited(item)}."
+            raise EvalkitError(f"{self.name} needs the item's {lacking[0]!r}. {advice}")
+
+    def validate_text_only(self, item: Item) -> None:
+        for word in (EVIDENCE.keys() & self.sees) - {"tools"}:
+            try:
+                EVIDENCE[word][1]("", item)
+            except EvalkitError as error:
+                raise EvalkitError(f"Item {item['id']!r}: {self.name} cannot judge it, as {error}") from None
+
+    def _templates_for(self, item: Item) -> list[str]:
+        return self.templates or _criteria(item["rubric"])
+
+    def _criteria_for(self, answer: str, item: Item) -> list[str]:
+        values = {**item, "answer": to_json(answer)}
+        if "question" in item:
+            values["question"] = without_images(item["question"])
+        return [render(template, values) for template in self._templates_for(item)]
+
+    def _shown(self, answer: str, item: Item) -> dict[str, Any]:
+        """Collect the data that the model is shown beside the rubric."""
+        data = {"question": without_images(item.get("question", ""))}
+        data |= {"item_answer" if field == "answer" else field: as_data(item[field]) for field in self.fields}
+        data |= {word: EVIDENCE[word][1](answer, item) for word in self.sees if word in EVIDENCE}
+        return data | {"answer": answer}
 
 
 def _as_scale(scale: Any) -> Scale:

@@ -1,5 +1,6 @@
 """Read a judge's reply strictly: one verdict of its own, or an error."""
 
+import dataclasses
 import json
 import re
 from collections.abc import Iterator
@@ -34,10 +35,25 @@ class Unreadable(EvalkitError):
         self.raw = raw
 
 
+@dataclasses.dataclass
+class _Parsed:
+    """The parts of a judge's reply."""
+
+    verdicts: list[dict[str, Any]] = dataclasses.field(default_factory=list)  # the judge's own
+    objects: list[dict[str, Any]] = dataclasses.field(default_factory=list)  # its top-level JSON objects
+    quotes_a_verdict: bool = False
+    prose: str = ""  # all the text outside the objects
+    ending: str = ""  # the text after the last object
+
+
 def read_score(reply: str, answer: str, scale: tuple[float, float] = (0, 1)) -> tuple[float, str]:
-    """Read the score, as a share of the way up the scale, and the reason."""
-    verdict, claims = _one_verdict(reply, "score", answer)
+    """Read the score, rescaled to run from 0 to 1, and the reason."""
+    parsed = _parse(reply, "score", answer)
+    verdict = _one_verdict(parsed, "score", reply)
     (low, high), score = scale, verdict["score"]
+    for found in _SCORE_IN_PROSE.finditer(parsed.ending):
+        if float(found[1]) != score and found[0] not in answer:
+            raise Unreadable(f"has two verdicts that disagree ({score}, {found[1]})", reply)
     if score is None:
         raise Unreadable(
             f"says that it cannot judge ({shorten(_reason(verdict))}). If the rubric is about sources, tools, "
@@ -48,13 +64,13 @@ def read_score(reply: str, answer: str, scale: tuple[float, float] = (0, 1)) -> 
         wrong = shorten(repr(score), 40)
         raise Unreadable(f"has the score {wrong}, which is not a number from {low:g} to {high:g}", reply)
     share = (score - low) / (high - low)
-    if (share < 0.5) in claims:
+    if (share < 0.5) in _claims(parsed, answer):
         raise Unreadable("has a score and a pass or fail that disagree", reply)
     return share, _reason(verdict)
 
 
 def read_winner(reply: str, answers: str) -> tuple[str, str]:
-    verdict, _ = _one_verdict(reply, "winner", answers)
+    verdict = _one_verdict(_parse(reply, "winner", answers), "winner", reply)
     if (winner := _WINNERS.get(str(verdict["winner"]).lower())) is None:
         raise Unreadable(f"has the winner {shorten(repr(verdict['winner']), 40)}, which is not A, B or tie", reply)
     return winner, _reason(verdict)
@@ -65,8 +81,8 @@ def _reason(verdict: dict[str, Any]) -> str:
     return reason if isinstance(reason, str) else json.dumps(reason, ensure_ascii=False)
 
 
-def _one_verdict(reply: str, field: str, judged_text: str) -> tuple[dict[str, Any], set[bool]]:
-    """Find the judge's own verdict, and whether the rest of the reply says pass (True), fail (False) or both."""
+def _parse(reply: str, field: str, judged_text: str) -> _Parsed:
+    """Split a reply into JSON objects and prose, leaving out the objects that it quotes from the judged text."""
     if len(reply) > MAX_REPLY_CHARACTERS or len(_OBJECT_START.findall(reply)) > MAX_OBJECTS:
         raise Unreadable(f"is over {MAX_REPLY_CHARACTERS:,} characters or {MAX_OBJECTS:,} objects", reply)
     try:
@@ -79,31 +95,42 @@ def _one_verdict(reply: str, field: str, judged_text: str) -> tuple[dict[str, An
             raise Unreadable("has two verdicts that disagree", reply)
         return dict(pairs)
 
-    own: list[dict[str, Any]] = []
-    around, quotes, prose, at = [], False, "", 0
+    parsed, at = _Parsed(), 0
     for value, start, end in json_objects_in(said, json.JSONDecoder(strict=False, object_pairs_hook=unambiguous)):
-        prose, at = f"{prose}{said[at:start]} ", end
+        parsed.prose += said[at:start] + " "
+        at, source = end, said[start:end]
         verdicts = list(_verdicts_in(value, field))
-        mine = [verdict for verdict in verdicts if not _is_quoted(verdict, said[start:end], field, judged_text)]
-        own, quotes = own + mine, quotes or len(mine) < len(verdicts)
-        if mine or (not verdicts and said[start:end] not in judged_text):
-            around.append(value)
-    prose += said[at:]
+        own = [verdict for verdict in verdicts if not _is_quoted(verdict, source, field, judged_text)]
+        parsed.verdicts += own
+        parsed.quotes_a_verdict |= len(own) < len(verdicts)
+        if own or (not verdicts and source not in judged_text):
+            parsed.objects.append(value)
+    parsed.ending = said[at:]
+    parsed.prose += parsed.ending
+    return parsed
+
+
+def _one_verdict(parsed: _Parsed, field: str, reply: str) -> dict[str, Any]:
+    """Return the judge's verdict. Raise if it is broken or missing, or if there are two that disagree."""
     # Otherwise an object inside a broken verdict, or one before a cut-off verdict, would be taken for the verdict.
-    if re.search(rf"""["'](?:{field}|reason)["']\s*:""", prose):
+    if re.search(rf"""["'](?:{field}|reason)["']\s*:""", parsed.prose):
         raise Unreadable("has a verdict that is cut off or is not valid JSON", reply)
-    if not own:
-        problem = "only quotes a verdict from the answer" if quotes else f"has no JSON object with a {field}"
-        raise Unreadable(problem, reply)
-    if any(verdict[field] != own[0][field] for verdict in own[1:]):
-        values = join_limited((verdict[field] for verdict in own), 4)
+    if not parsed.verdicts and parsed.quotes_a_verdict:
+        raise Unreadable("only quotes a verdict from the answer", reply)
+    if not parsed.verdicts:
+        raise Unreadable(f"has no JSON object with a {field}", reply)
+    first, *others = parsed.verdicts
+    if any(verdict[field] != first[field] for verdict in others):
+        values = join_limited((verdict[field] for verdict in parsed.verdicts), 4)
         raise Unreadable(f"has two verdicts that disagree ({values})", reply)
-    for found in _SCORE_IN_PROSE.finditer(said, at) if field == "score" else ():  # a last word after the JSON
-        if float(found[1]) != own[0][field] and found[0] not in judged_text:
-            raise Unreadable(f"has two verdicts that disagree ({own[0][field]}, {found[1]})", reply)
-    claims = {_claim(key, value) for record in (*own, *around) for key, value in record.items()}
-    claims |= {_claim(found[1], found[2]) for found in _IN_PROSE.finditer(prose) if found[0] not in judged_text}
-    return own[0], {claim for claim in claims if claim is not None}
+    return first
+
+
+def _claims(parsed: _Parsed, judged_text: str) -> set[bool | None]:
+    """Collect what the reply says besides its score: True for each pass, and False for each fail."""
+    claims = {_claim(key, value) for record in (*parsed.verdicts, *parsed.objects) for key, value in record.items()}
+    in_prose = (found for found in _IN_PROSE.finditer(parsed.prose) if found[0] not in judged_text)
+    return claims | {_claim(found[1], found[2]) for found in in_prose}
 
 
 def _claim(key: str, value: object) -> bool | None:

@@ -1,6 +1,7 @@
 """The rule `any_of`: try several checks in turn, such as a free rule and then a paid judge."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
 
 from .._utils.concurrency import is_async
@@ -18,11 +19,7 @@ def any_of(*checks: Alternative | Iterable[Alternative]) -> Check:
     The reason, in a run's `why_any_of`, starts with the name of the check that decided.
     """
     given: list[Any] = [one for entry in checks for one in (entry if isinstance(entry, list | tuple) else [entry])]
-    members = tuple(from_data(one) if isinstance(one, str | Mapping) else as_check(one) for one in given)
-    if len(members) < 2:
-        raise EvalkitError('Rule any_of: give it two or more checks, as in any_of("number", "short_answer").')
-    if measures := [member.name for member in members if member.score_only]:
-        raise EvalkitError(f"Rule any_of: {measures[0]} only gives a score, so it can never pass. Give it a limit.")
+    members = _as_checks(given)
 
     def grade(answer: str, item: Item) -> Outcome:
         return finish(first_pass(members, answer, item, call_here))
@@ -30,27 +27,14 @@ def any_of(*checks: Alternative | Iterable[Alternative]) -> Check:
     async def grade_async(answer: str, item: Item) -> Outcome:
         return await first_pass(members, answer, item, call_on_a_thread)
 
-    def members_for(item: Item) -> list[Check]:
-        return [member for member in members if not member.applies or member.applies(item)]
-
-    def validate(item: Item) -> None:
-        for member in members_for(item):
-            if member.validate:
-                member.validate(item)
-
-    def validate_text_only(item: Item) -> None:
-        for member in members_for(item):
-            if member.validate_text_only:
-                member.validate_text_only(item)
-
     return Rule(
         grade_async if any(is_async(member.function) for member in members) else grade,
         "any_of",
         max((member.layer for member in members), key=LAYERS.index),
         settings=f"any_of({', '.join(member.settings or member.name for member in members)})",
-        applies=(lambda item: bool(members_for(item))) if all(member.applies for member in members) else None,
-        validate=validate,
-        validate_text_only=validate_text_only,
+        applies=(lambda item: bool(_applying(members, item))) if all(member.applies for member in members) else None,
+        validate=partial(_validate, members),
+        validate_text_only=partial(_validate_text_only, members),
         reads=tuple(field for member in members for field in member.reads),
         despite_content=any(member.despite_content for member in members),
         inline=all(member.inline for member in members),
@@ -58,3 +42,28 @@ def any_of(*checks: Alternative | Iterable[Alternative]) -> Check:
         alternatives=members,
         spec={"any_of": given},
     )
+
+
+def _as_checks(given: list[Any]) -> tuple[Check, ...]:
+    members = tuple(from_data(one) if isinstance(one, str | Mapping) else as_check(one) for one in given)
+    if len(members) < 2:
+        raise EvalkitError('Rule any_of: give it two or more checks, as in any_of("number", "short_answer").')
+    if measures := [member.name for member in members if member.score_only]:
+        raise EvalkitError(f"Rule any_of: {measures[0]} only gives a score, so it can never pass. Give it a limit.")
+    return members
+
+
+def _applying(members: Iterable[Check], item: Item) -> list[Check]:
+    return [member for member in members if not member.applies or member.applies(item)]
+
+
+def _validate(members: Iterable[Check], item: Item) -> None:
+    for member in _applying(members, item):
+        if member.validate:
+            member.validate(item)
+
+
+def _validate_text_only(members: Iterable[Check], item: Item) -> None:
+    for member in _applying(members, item):
+        if member.validate_text_only:
+            member.validate_text_only(item)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from typing import Any
 
 from .._utils.validate import as_flag
 from ..core._check import PASSED, Check, Item, Outcome
@@ -29,14 +30,8 @@ def citations(at_least: float = 1, *, pattern: str = _CITATION) -> Check:
 
     def grade(answer: str, item: Item) -> Outcome:
         ids = [passage["id"] or passage["text"] or "" for passage in reply_of(answer).passages]
-        known = {fold(name): name for name in ids}
-        if not any(map(str.isdigit, ids)):  # or [1] could be read both ways
-            known |= {str(position): name for position, name in enumerate(ids, 1)}
-        cited = [
-            name.strip()
-            for mark in dict.fromkeys(match[match.lastindex or 0] for match in all_matches(citation, plain(answer)))
-            for name in ([mark] if fold(mark) in known else mark.replace("、", ",").split(","))
-        ]
+        known = _ways_to_cite(ids)
+        cited = _cited_names(citation, answer, known)
         if cited and reply_of(answer).sources is None:
             return unknown("sources")
         unknown_names = [name for name in cited if fold(name) not in known]
@@ -52,6 +47,24 @@ def citations(at_least: float = 1, *, pattern: str = _CITATION) -> Check:
         return PASSED
 
     return make_rule(grade, "content")
+
+
+def _ways_to_cite(ids: list[str]) -> dict[str, str]:
+    """Map each source's folded id, and its position, to its id."""
+    known = {fold(name): name for name in ids}
+    if not any(map(str.isdigit, ids)):  # with numeric ids, [1] could be an id or a position
+        known |= {str(position): name for position, name in enumerate(ids, 1)}
+    return known
+
+
+def _cited_names(citation: Any, answer: str, known: dict[str, str]) -> list[str]:
+    """List what the answer cites. A mark such as [1, 2] is split, unless all of it is one source's id."""
+    marks = dict.fromkeys(match[match.lastindex or 0] for match in all_matches(citation, plain(answer)))
+    return [
+        name.strip()
+        for mark in marks
+        for name in ([mark] if fold(mark) in known else mark.replace("、", ",").split(","))
+    ]
 
 
 def _calls_for_hand_off(item: Item) -> bool | None:

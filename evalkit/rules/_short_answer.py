@@ -51,17 +51,32 @@ def _states(said: Words, alias: Words, asked: Words) -> bool:
         return bool(alias.numbers) or (bool(alias.folded) and set(alias.folded) <= set(said.folded))
     if not (found := {word for word in words if _has(said, word)}):
         return bool(alias.numbers - asked.numbers) and set(words) <= set(asked.folded)  # "2,579" for "2,579 steps"
+    if (shortened := _shortened_words(said, alias, words, found)) is None:
+        return False
+    return _covers(alias, asked, words, found | shortened)
+
+
+def _shortened_words(said: Words, alias: Words, words: list[str], found: set[str]) -> set[str] | None:
+    """Find the missing words that the answer shortens, as in A. Lind. Return None if another word replaces one."""
+    shortened: set[str] = set()
     for left, right in pairwise(words):
         for word, beside, step in ((left, right, -1), (right, left, 1)):
-            rivals = [] if word in found else _rivals(said, alias, beside, step)
+            rivals = [] if word in found | shortened else _rivals(said, alias, beside, step)
             if any(rival and (word.startswith(rival.lower()) or rival.startswith(word.lower())) for rival in rivals):
-                found.add(word)  # an initial or a short form, as in A. Lind or Chris Jones
+                shortened.add(word)
             elif rivals and all(rivals):
-                return False
+                return None
+    return shortened
+
+
+def _covers(alias: Words, asked: Words, words: list[str], found: set[str]) -> bool:
+    """Tell whether the words found make up enough of the alias. Every word of a list is needed."""
     is_list = "and" in alias.folded
-    if not is_list and alias.folded.count(",") == 1 and alias.written[0][0].isupper():  # Paris is all of Paris, France
+    if (
+        not is_list and alias.folded.count(",") == 1 and alias.written[0][0].isupper()
+    ):  # Paris is enough for Paris, France
         words = [word for word in alias.folded[: alias.folded.index(",")] if is_content(word)] or words
-    new = [word for word in words if word not in asked.folded] or words  # what the question says proves nothing
+    new = [word for word in words if word not in asked.folded] or words  # repeating the question proves nothing
     return sum(len(word) for word in new if word in found) >= (1 if is_list else _ENOUGH_LETTERS) * sum(map(len, new))
 
 

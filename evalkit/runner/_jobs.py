@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .._check import Checks, Plan, Planner, unchecked
 from .._utils import secrets
-from ..core._check import Item, code_of, digest, error_cells, name_of, require_arguments
+from ..core._check import Check, Item, code_of, digest, error_cells, name_of, require_arguments
 from ..core._item import EvalSet, as_items, inputs_of
 from ..core._reply import Reply, to_json
 from ..core._run import MOST_PASSES, Cells, as_run, build_frame, was_run
@@ -43,11 +43,7 @@ class Suite:
         if not options.allow_ungraded and not all(plan.has_verdict for plan in distinct):
             ids = [repr(item["id"]) for item, plan in zip(self.items, self.plans, strict=True) if not plan.has_verdict]
             raise unchecked(f"item {join_limited(ids)}")
-        used = {check.name for plan in distinct for check in plan.checks}
-        if idle := [check.name for check in planner.checks if check.name not in used]:
-            raise EvalkitError(
-                f"{join_limited(idle)} would grade no item. Give items the field that it reads, such as 'rubric', or drop it."
-            )
+        _require_used(planner.checks, distinct)
         self.is_async = any(plan.is_async for plan in distinct)
         self.judged = any(check.layer == "quality" for check in planner.checks)
         self.judges: list[Model] = [model for check in planner.checks for model in check.models]
@@ -94,7 +90,7 @@ class Job:
         self.prompt_fields = _prompt_fields(self.constants)
         self.rows: list[Cells | None] = [None] * (len(suite.items) * self.repeats)
         self.marks: dict[int, Cells] = {}  # by position, the cells that a row has before it is answered
-        self.passes = self.repeats  # the complete ones
+        self.passes = self.repeats  # how many passes over the set are complete
         self._times_asked_again = Counter[int]()
         self.answers: list[str] = []  # kept apart from the rows when nothing is called
         self.constants["run"] = name or self.constants["source"].removeprefix("function:")
@@ -178,6 +174,14 @@ class Job:
             for position, row in enumerate(self.rows)
         ]
         return build_frame(self.suite.stored_items, self.repeats, rows, self.constants, self.answers)
+
+
+def _require_used(checks: list[Check], plans: set[Plan]) -> None:
+    used = {check.name for plan in plans for check in plan.checks}
+    if idle := [check.name for check in checks if check.name not in used]:
+        raise EvalkitError(
+            f"{join_limited(idle)} would grade no item. Give items the field that it reads, such as 'rubric', or drop it."
+        )
 
 
 def _require_room(rows: int) -> None:

@@ -1,5 +1,6 @@
 """Line up recorded answers, or those of a saved run, with the items of an eval set."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from .._utils import secrets
@@ -12,7 +13,7 @@ from ..files._answers import Answers
 
 
 def recorded_answers(source: Any, items: list[Item], stored_items: list[Item], repeats: int) -> tuple[list[Any], int]:
-    """Give the answer for each row, and the rows for each item. A frame that has repeats keeps them."""
+    """Return the answer for each row, and the number of repeats. A frame with repeats of its own sets that number."""
     secrets.remember_all()  # to restore what was hidden in them
     if isinstance(source, Answers):
         source = source.matched_to(items)
@@ -22,16 +23,13 @@ def recorded_answers(source: Any, items: list[Item], stored_items: list[Item], r
     frame = source.reset_index() if source.index.name == "id" and "id" not in source else source
     trials = _by_item(replies_from(frame), items)
     if "item_hash" in frame and "question" in frame:
-        asked = _by_item(dict(zip(frame["id"], frame["question"], strict=True)), items)
-        shown = _by_item(dict(zip(frame["id"], frame.get("image_hash", ()), strict=False)), items)
-        for at, (item, kept) in enumerate(zip(items, stored_items, strict=True)):
-            saved = secrets.restore(asked[at], strict=False) if isinstance(asked[at], str) else None
-            reworded = saved not in (None, question_text(item), question_text(kept)) and "[hidden:" not in str(saved)
-            if reworded or (shown[at] and isinstance(shown[at], str) and shown[at] != kept.get("image_hash")):
-                error = EvalkitError(
-                    f"The saved answer is to another {'question' if reworded else 'image'} than this item's."
-                )
-                trials[at] = [error] * len(trials[at])
+        for at, what in _changed_inputs(frame, items, stored_items):
+            trials[at] = [EvalkitError(f"The saved answer is to another {what} than this item's.")] * len(trials[at])
+    return _by_row(trials, repeats)
+
+
+def _by_row(trials: list[Any], repeats: int) -> tuple[list[Any], int]:
+    """Flatten each item's answers into rows, with an error wherever an item has fewer answers than the others."""
     most = max((len(answers) for answers in trials if answers), default=1)
     if most == 1:
         return [answers and answers[0] for answers in trials for _ in range(repeats)], repeats
@@ -39,6 +37,18 @@ def recorded_answers(source: Any, items: list[Item], stored_items: list[Item], r
         raise EvalkitError(f"The recorded answers have {most} repeats, not {repeats}. Leave out repeats=.")
     lacking = [EvalkitError(f"There is no answer: other items have {most} recorded, and this one has fewer.")] * most
     return [answer for answers in trials for answer in [*(answers or ()), *lacking][:most]], most
+
+
+def _changed_inputs(run: Any, items: list[Item], stored_items: list[Item]) -> Iterator[tuple[int, str]]:
+    """Yield the position of each item whose "question" or "image" differs from the saved run's, with that word."""
+    asked = _by_item(dict(zip(run["id"], run["question"], strict=True)), items)
+    shown = _by_item(dict(zip(run["id"], run.get("image_hash", ()), strict=False)), items)
+    for at, (item, kept) in enumerate(zip(items, stored_items, strict=True)):
+        saved = secrets.restore(asked[at], strict=False) if isinstance(asked[at], str) else None
+        if saved not in (None, question_text(item), question_text(kept)) and "[hidden:" not in str(saved):
+            yield at, "question"
+        elif shown[at] and isinstance(shown[at], str) and shown[at] != kept.get("image_hash"):
+            yield at, "image"
 
 
 def recorded_set_up(source: Any) -> Cells:

@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import json
+from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
@@ -22,6 +23,7 @@ from ._options import Options
 from ._runner import Runner
 
 _GRADES = ("ok", "failed", "missing", "reason", "error", *LAYERS)
+_OldRows = dict[tuple[str, int], Any]  # the baseline's rows, by id and repeat
 
 
 def regrade(baseline: pd.DataFrame, checks: list[Check], runner: Runner) -> list[str]:
@@ -29,12 +31,7 @@ def regrade(baseline: pd.DataFrame, checks: list[Check], runner: Runner) -> list
     candidate = runner.jobs[-1]
     baseline, layout = as_run(baseline), as_run(candidate.frame())
     same_checks = [name for name, settings in run_checks(layout).items() if run_checks(baseline).get(name) == settings]
-    table = pair(baseline, layout)
-    table = table[~table["change"].isin(["added", "removed"]) & ~table["reworded"]]
-    edited = set(table["id"][table["change"] == "edited"].astype("str"))
-    stale = table if len(same_checks) < len(checks) else table[table["change"] == "edited"]
-    keys = baseline["id"].astype("str")
-    old = baseline.assign(id=keys, repeat=keys.groupby(keys).cumcount())[keys.isin(stale["id"].astype("str"))]
+    old, edited = _stale_rows(baseline, layout, checks_changed=len(same_checks) < len(checks))
     if not old["item_hash"].any():  # there is nothing to do, or the frame was made by hand
         return []
 
@@ -51,20 +48,39 @@ def regrade(baseline: pd.DataFrame, checks: list[Check], runner: Runner) -> list
     options = Options(**vars(runner.options) | {"repeats": 1, "history": False, "resume": False})
     runner.fill_aside(job := Job(None, old, Suite(items, checks, options), options))
 
+    for key, cells in _new_grades(job, old, rows, edited):
+        candidate.marks[index_of[key] * candidate.repeats] = cells
+    cost = f" Judging them cost {dollars(job.spent)}." if job.spent else ""
+    return [f"The checks changed, so the baseline's answers to {plural(len(items), 'item')} were graded again.{cost}"]
+
+
+def _stale_rows(baseline: pd.DataFrame, layout: pd.DataFrame, *, checks_changed: bool) -> tuple[pd.DataFrame, set[str]]:
+    """Find the baseline's rows that need grading again, and the ids of the items that were edited."""
+    table = pair(baseline, layout)
+    table = table[~table["change"].isin(["added", "removed"]) & ~table["reworded"]]
+    edited = set(table["id"][table["change"] == "edited"].astype("str"))
+    stale = set(table["id"].astype("str")) if checks_changed else edited
+    keys = baseline["id"].astype("str")
+    return baseline.assign(id=keys, repeat=keys.groupby(keys).cumcount())[keys.isin(stale)], edited
+
+
+def _new_grades(job: Job, old: pd.DataFrame, rows: _OldRows, edited: set[str]) -> Iterator[tuple[str, Cells]]:
+    """Yield each regraded item's id, with the cells that record its new grades and their cost."""
     graded = job.frame()
     names = [name for name in graded if name in _GRADES or str(name).startswith("score_")]
     grades = json.loads(graded[names].to_json(orient="records", double_precision=15))
     for number, (key, count) in enumerate(old["id"].value_counts(sort=False).items()):
-        before, after = [rows[key, repeat] for repeat in range(count)], [grades[at] for at in job.positions(number)]
+        before, after = (
+            [rows[str(key), repeat] for repeat in range(count)],
+            [grades[at] for at in job.positions(number)],
+        )
         spent = sum((job.rows[at] or {}).get("spent", 0) for at in job.positions(number))
         cells: Cells = {"spent": spent} if spent else {}
         # If the edit fails every answer that used to pass, the right answer has changed, and the item counts as new.
         if key not in edited or any(row["ok"] for row in after) or not any(row["ok"] for row in before):
             answers = answers_hash(row["answer"] for row in before)
             cells["baseline_grades"] = to_json({"answers": answers, "grades": after[:count]})
-        candidate.marks[index_of[str(key)] * candidate.repeats] = cells
-    cost = f" Judging them cost {dollars(job.spent)}." if job.spent else ""
-    return [f"The checks changed, so the baseline's answers to {plural(len(items), 'item')} were graded again.{cost}"]
+        yield str(key), cells
 
 
 def _with_changed_fields(old: pd.DataFrame, layout: pd.DataFrame) -> set[str]:
@@ -75,15 +91,17 @@ def _with_changed_fields(old: pd.DataFrame, layout: pd.DataFrame) -> set[str]:
     return set(old["id"][differ.reshape(was.shape).any(axis=1)])
 
 
-def _reusing(judge: Check, rows: dict[tuple[str, int], Any]) -> Check:
-    """Make an unchanged judge repeat its old verdict, unless the item's edit touched something that it reads."""
+def _reads_the_same(judge: Check, item: Item, old_hash: str) -> bool:
+    """Tell whether the grading keys that the judge reads are as they were when the item had `old_hash`."""
     unread = [key for key in GRADING_KEYS if key not in judge.reads]
+    # A run keeps only a hash of the grading keys, so try the item without each set of keys that may have been added.
+    added = (keys for size in range(len(unread) + 1) for keys in itertools.combinations(unread, size))
+    earlier = ({key: value for key, value in item.items() if key not in keys} for keys in added)
+    return all(key in unread for key in GRADING_KEYS if key in item) or old_hash in map(item_hash, earlier)
 
-    def reads_the_same(item: Item, old_hash: str) -> bool:
-        # A run keeps only a hash of the grading keys, so look for the ones that were added.
-        added = (keys for size in range(len(unread) + 1) for keys in itertools.combinations(unread, size))
-        earlier = ({key: value for key, value in item.items() if key not in keys} for keys in added)
-        return all(key in unread for key in GRADING_KEYS if key in item) or old_hash in map(item_hash, earlier)
+
+def _reusing(judge: Check, rows: _OldRows) -> Check:
+    """Make an unchanged judge repeat its old verdict, unless the item's edit touched something that it reads."""
 
     def old_outcome(row: Any, name: str) -> Outcome:
         ok = None if judge.name in failed_checks(row.get("measures", "")) else name not in failed_checks(row["failed"])
@@ -94,7 +112,7 @@ def _reusing(judge: Check, rows: dict[tuple[str, int], Any]) -> Check:
         scored = [
             name.removeprefix("score_") for name, cell in row.items() if name.startswith("score_") and pd.notna(cell)
         ]
-        if judge.name not in scored or not reads_the_same(item, row["item_hash"]):
+        if judge.name not in scored or not _reads_the_same(judge, item, row["item_hash"]):
             return await call_sync_or_async(judge.function, answer, item)
         parts = [name for name in scored if name != judge.name and belongs_to(name, [judge.name])]
         outcomes = {name.removeprefix(f"{judge.name}_"): old_outcome(row, name) for name in parts}

@@ -50,17 +50,19 @@ class Assertion:
             if self._form and self._form not in ("NFC", "NFD", "NFKC", "NFKD"):
                 raise EvalkitError("normalizeUnicode must be true, NFC, NFD, NFKC or NFKD")
             self._read_value(project, place)
-            self.rubric = None
-            if self._kind == "llm-rubric":
-                grader, prompt = (spec.get(key) or options.get(key) for key in ("provider", "rubricPrompt"))
-                self.rubric = Rubric(project, grader, prompt)
-                if not self._value and not self._script and not prompt:
-                    raise EvalkitError("it needs a rubric as its value")
+            self.rubric = self._rubric(project, options) if self._kind == "llm-rubric" else None
         self.parts = assertions_of(project, spec.get("assert"), place, options) if self.type == "assert-set" else []
         value = self.spec.get("value", self.spec.get("threshold", ""))
         detail = f"({', '.join(map(str, self.parts))})" if self.parts else " ".join(str(value).split())
         self._title = shorten(f"{self.type} {detail}".strip(), 120)
         self.rubrics: list[Rubric] = [self.rubric] if self.rubric else [r for part in self.parts for r in part.rubrics]
+
+    def _rubric(self, project: Project, options: Mapping[str, Any]) -> Rubric:
+        grader, prompt = (self.spec.get(key) or options.get(key) for key in ("provider", "rubricPrompt"))
+        rubric = Rubric(project, grader, prompt)
+        if not self._value and not self._script and not prompt:
+            raise EvalkitError("it needs a rubric as its value")
+        return rubric
 
     def _read_value(self, project: Project, place: str) -> None:
         self._value: Any = self.spec.get("value", js.UNDEFINED)
@@ -137,9 +139,8 @@ class Assertion:
             result = await self._script(output, context)
         elif isinstance(code, str):
             script = scripts.inline_python(code) if python else scripts.assertion_javascript(code)
-            result = await script(
-                output, context if "context" in code else None
-            )  # copying it costs more than most code
+            # Copying the context takes longer than most scripts, so it is passed only if the code names it.
+            result = await script(output, context if "context" in code else None)
         else:
             return failure(f"{self.type} needs code as its value")
         return script_grade(self._title, result, self._threshold, negated=self._negated, python=python)

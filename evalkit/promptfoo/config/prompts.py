@@ -82,23 +82,35 @@ def _from_file(project: Project, reference: str, label: str) -> Iterator[Prompt]
         name = label or (f"{path}:{function}" if function else path)
         yield Prompt(text, name, name, function=scripts.from_file(project, reference, function))
     elif suffix == ".txt":
-        separator = re.escape(os.environ.get("PROMPTFOO_PROMPT_SEPARATOR", "---"))
-        for part in re.split(rf"(?m)^[^\S\n]*{separator}[^\S\n]*$", text.replace("\r\n", "\n")):
-            if raw := part.strip(js.SPACES):
-                yield Prompt(raw, f"{label}: {path}: {raw}" if label else f"{path}: {raw}", label or path)
+        yield from _from_txt(text, path, label)
     elif suffix == ".jsonl":
-        for line in (lines := list(filter(None, re.split(r"\r?\n", text)))):
-            yield Prompt(line, f"{label or path}: {line}" if len(lines) > 1 else label or path, label or path)
+        yield from _from_jsonl(text, label or path)
     elif suffix == ".csv":
-        for place, row in csv_rows(project, reference):
-            if "prompt" not in row:
-                raise EvalkitError(f"{place}: a CSV file of prompts needs a column named prompt")
-            yield Prompt(row["prompt"], row.get("label") or label or row["prompt"], row.get("label") or label or path)
+        yield from _from_csv(project, reference, path, label)
     elif suffix in _SUFFIXES:
         text = _as_json(project, text, path) if suffix in DATA else text
         yield Prompt(text, label or f"{path}: {text if suffix in DATA else text[:50] + '...'}", label or path)
     else:
         raise EvalkitError(f"{path} is not supported as a prompt; use one of {', '.join(_SUFFIXES)}")
+
+
+def _from_txt(text: str, path: str, label: str) -> Iterator[Prompt]:
+    separator = re.escape(os.environ.get("PROMPTFOO_PROMPT_SEPARATOR", "---"))
+    for part in re.split(rf"(?m)^[^\S\n]*{separator}[^\S\n]*$", text.replace("\r\n", "\n")):
+        if raw := part.strip(js.SPACES):
+            yield Prompt(raw, f"{label}: {path}: {raw}" if label else f"{path}: {raw}", label or path)
+
+
+def _from_jsonl(text: str, name: str) -> list[Prompt]:
+    lines = list(filter(None, re.split(r"\r?\n", text)))
+    return [Prompt(line, f"{name}: {line}" if len(lines) > 1 else name, name) for line in lines]
+
+
+def _from_csv(project: Project, reference: str, path: str, label: str) -> Iterator[Prompt]:
+    for place, row in csv_rows(project, reference):
+        if "prompt" not in row:
+            raise EvalkitError(f"{place}: a CSV file of prompts needs a column named prompt")
+        yield Prompt(row["prompt"], row.get("label") or label or row["prompt"], row.get("label") or label or path)
 
 
 def _as_json(project: Project, text: str, path: str) -> str:

@@ -54,20 +54,14 @@ def gemini_settings(name: str, config: Settings, note: Note) -> Settings:
 def openai_settings(host: str, kind: str | None, name: str, config: Settings, note: Note) -> Settings:
     responses = kind == "responses" or (host == "openai" and not kind and bool(_RESPONSES_BY_DEFAULT.match(name)))
     extra, bare = section(config, "passthrough"), config.get("omitDefaults") or host == "ollama"
-    given = {_RENAMED.get(key, key): config[key] for key in config if key not in ("passthrough", "omitDefaults")}
-    if host == "ollama" and (form := given.pop("format", None)):
-        schema = {"type": "json_schema", "json_schema": {"name": "reply", "schema": form}}
-        given["response_format"] = {"type": "json_object"} if form == "json" else schema
-    settings, defaults = _supported(given, _BY_HOST.get(host, _OPENAI)), {}
+    settings, defaults = _given_settings(host, config), {}
     if responses and any(kind != "function" for kind in _tool_types(settings)):
         raise EvalkitError("only tools of the type function are supported")
     held_back = ["max_tokens", "max_completion_tokens"] if responses else ["max_output_tokens", "instructions"]
     if host != "ollama" and (reasons := _REASONS.match(name)):
-        effort = settings.get("reasoning_effort") or section(settings, "reasoning").get("effort")
+        held_back += ["max_tokens", *_refused_sampling(settings, newer=bool(reasons["newer"]))]
         if reasons["newer"] and not responses and "max_tokens" in settings:
             settings.setdefault("max_completion_tokens", settings.pop("max_tokens"))
-        sampling = ["temperature"] if not reasons["newer"] else [] if effort == "none" else _SAMPLING
-        held_back += ["max_tokens", *sampling]
     else:
         if host == "openai":
             held_back += ["max_completion_tokens", "reasoning_effort", "reasoning", "verbosity"]
@@ -76,6 +70,23 @@ def openai_settings(host: str, kind: str | None, name: str, config: Settings, no
     settings = defaults | _without(settings, held_back, note)
     body = (_for_responses(settings) if responses else settings) | extra
     return {"api": "responses" if responses else "chat", "extra_body": body}
+
+
+def _given_settings(host: str, config: Settings) -> Settings:
+    """Read the config's settings under OpenAI's names, and refuse those that the host does not take."""
+    given = {_RENAMED.get(key, key): config[key] for key in config if key not in ("passthrough", "omitDefaults")}
+    if host == "ollama" and (form := given.pop("format", None)):
+        schema = {"type": "json_schema", "json_schema": {"name": "reply", "schema": form}}
+        given["response_format"] = {"type": "json_object"} if form == "json" else schema
+    return _supported(given, _BY_HOST.get(host, _OPENAI))
+
+
+def _refused_sampling(settings: Settings, *, newer: bool) -> tuple[str, ...]:
+    """List the sampling settings that a reasoning model does not take."""
+    effort = settings.get("reasoning_effort") or section(settings, "reasoning").get("effort")
+    if not newer:
+        return ("temperature",)
+    return () if effort == "none" else _SAMPLING
 
 
 def _tool_types(settings: Settings) -> list[Any]:

@@ -96,14 +96,18 @@ def _refusals(tree: nodes.Template) -> Iterator[str]:
         elif isinstance(node, nodes.Call) and getattr(node.node, "name", "") not in functions:
             yield f"the function {getattr(node.node, 'name', '')}()"
         elif isinstance(node, nodes.For):
-            if node.test or node.recursive:
-                yield "a condition on a for loop"
-            inside = list(node.find_all(nodes.Assign))
-            outside = [other.target for other in tree.find_all(nodes.Assign) if not any(other is one for one in inside)]
-            for assignment in inside:
-                read = [getattr(name, "name", None) for name in (*outside, *assignment.node.find_all(nodes.Name))]
-                if getattr(assignment.target, "name", "") in read:
-                    yield "a set that carries a value out of a loop's turn"
+            yield from _loop_refusals(tree, node)
+
+
+def _loop_refusals(tree: nodes.Template, loop: nodes.For) -> Iterator[str]:
+    if loop.test or loop.recursive:
+        yield "a condition on a for loop"
+    inside = list(loop.find_all(nodes.Assign))
+    outside = [other.target for other in tree.find_all(nodes.Assign) if not any(other is one for one in inside)]
+    for assignment in inside:
+        read = [getattr(name, "name", None) for name in (*outside, *assignment.node.find_all(nodes.Name))]
+        if getattr(assignment.target, "name", "") in read:
+            yield "a set that carries a value out of a loop's turn"
 
 
 def _with_javascript_meaning(node: nodes.Node) -> Any:
