@@ -93,7 +93,7 @@ def challenge(
 
 
 def require_scorable(items: list[Item], checks: Checks, repeats: int | None, limits: Limits) -> None:
-    """Refuse, before any call, a metric that cannot be had from these items and a score that no check will give."""
+    """Before any call, refuse a metric that these items cannot give, and a score name that no check has."""
     metrics, names = limits.metrics, [*(limits.min_score or {}), *(limits.directions or {})]
     if not metrics and not names:
         return
@@ -123,7 +123,7 @@ def _result(row: Cells | None) -> float:
 
 
 class _Contest:
-    """Asks the sides of one challenge. A saved baseline has no job, and recorded answers cannot be asked again."""
+    """Gets answers from both sides. A saved baseline has no job, and recorded answers cannot be asked again."""
 
     def __init__(self, runner: Runner, saved: pd.DataFrame | None, limits: Limits) -> None:
         self.runner, self.saved, self.limits, self.candidate = runner, saved, limits, runner.jobs[-1]
@@ -135,7 +135,7 @@ class _Contest:
         jobs, layout = self.runner.jobs, as_run(self.candidate.frame())
         tables = [np.full((len(self.index_of), job.repeats), np.nan) for job in jobs]
         before = tables[0] if self.saved is None else samples_of_baseline(lined_up(self.saved, layout), layout)
-        # With allow_flips, items may change for good, so repeats and rewordings are no further evidence.
+        # With allow_flips, single items may really change, so each item or cluster counts only once.
         samples = 1 if self.limits.allow_flips else None
         clusters = cluster_numbers(layout.drop_duplicates("id")) if self.limits.allow_flips else None
         asked = 0
@@ -152,7 +152,7 @@ class _Contest:
                 return
 
     def settle(self) -> Verdict:
-        """Ask for what the gate's decision wants, until it has a verdict or wants nothing more."""
+        """Keep getting the answers that the gate asks for, until it blocks or asks for no more."""
         while True:
             verdict, decision = self._verdict()
             if verdict.result == "blocked" or self.runner.stop or not self.live:

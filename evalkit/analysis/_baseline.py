@@ -28,7 +28,7 @@ _OF_THE_WHOLE_RUN = frozenset(("run", "repeat", "best_accepted", *SETUP_COLUMNS)
 
 
 def next_baseline(old: pd.DataFrame, run: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
-    """Give the baseline that replaces `old` when `run` is accepted. `table` is that of their comparison."""
+    """Give the baseline that replaces `old` when `run` is accepted. `table` is their `Comparison.table`."""
     baseline = _with_unchanged_rows(old, secrets.redact_frame(run))
     items = table[table["change"].isin(PAIRED)]
     best = _best_counts(old, items)
@@ -46,7 +46,7 @@ def next_baseline(old: pd.DataFrame, run: pd.DataFrame, table: pd.DataFrame) -> 
 def below_the_best(baseline: pd.DataFrame, table: pd.DataFrame) -> list[str]:
     """Say so if the candidate of a comparison's `table` is clearly below the best run that the baseline remembers.
 
-    One pass may be too little to tell. The baseline's own samples then speak for a candidate that is below the best too.
+    If the candidate is lower but has too few samples to be sure, the baseline's own samples are tested in its place.
     """
     if "best_accepted" not in baseline:
         return []
@@ -75,7 +75,7 @@ def _best_counts(baseline: pd.DataFrame, items: pd.DataFrame) -> Any:
 
 
 def _with_unchanged_rows(old: pd.DataFrame, run: pd.DataFrame) -> pd.DataFrame:
-    """Keep each old row that has the item, the answer and the grades of a new one, in the place that it had."""
+    """Reuse each old row whose item, answer and grades are unchanged, so that the saved file's diff is small."""
     # The old order of the columns, since a saved row lists its cells in that order.
     columns = list(dict.fromkeys(map(str, [*old, *run])))
     incidental = [name for name in columns if name in _INCIDENTAL or name.startswith("why_")]

@@ -131,7 +131,7 @@ def blind_spots(answers: Any, eval_set: EvalSet, *, checks: Checks = (), seed: i
 
 
 def _others(item: Item, good: str, answered: Sequence[tuple[Item, str]], seed: int) -> dict[str, object]:
-    """Pick a few other items' answers, with their ids. An item that wants the same facts has no wrong answer to lend."""
+    """Pick a few other items' answers, with their ids. Skip items that expect the same answer."""
     others: dict[str, object] = {}
     for other, answer in random.Random(f"{seed} {item['id']}").sample(answered, min(len(answered), 30)):
         twins = any(key in item and item[key] == other.get(key) for key in ("question", "must", "expected"))
@@ -141,7 +141,7 @@ def _others(item: Item, good: str, answered: Sequence[tuple[Item, str]], seed: i
 
 
 def _damaged(text: str, others: dict[str, object]) -> Iterator[tuple[str, str, str]]:
-    """Yield each damaged answer, after its kind and a few words on what changed."""
+    """Yield the kind of damage, a short description of it, and the damaged answer."""
     spans = sentence_spans(text)
     edits: dict[str, list[Edit]] = {
         "drop a sentence": [(start, end, "") for start, end in spans] if len(spans) > 1 else [],
@@ -175,7 +175,7 @@ def _opposite(word: str) -> str:
 
 
 def _denial(text: str, spans: list[tuple[int, int]]) -> list[Edit]:
-    """Deny the longest sentence as a whole, when there is no word to turn around."""
+    """Negate the entire longest sentence. This is for a text with no single word to negate."""
     if not spans:
         return []
     start, end = max(spans, key=lambda span: span[1] - span[0])

@@ -1,4 +1,4 @@
-"""Read from two runs the samples that `decide` goes by."""
+"""Turn two runs into the arrays that `decide` takes."""
 
 import json
 from collections import defaultdict
@@ -70,7 +70,7 @@ def samples_of_baseline(baseline: pd.DataFrame, run: pd.DataFrame) -> Any:
 
 
 def _still_valid(baseline: pd.DataFrame, items: pd.DataFrame) -> pd.DataFrame:
-    """Keep an answer to another wording as a sample of its item, but not one that was graded by other rules."""
+    """Drop the baseline's rows of edited items. An item whose question was only reworded keeps its rows."""
     outdated = items["id"][(items["change"] == "edited") & ~items["reworded"]]
     return baseline[~baseline["id"].astype("str").isin(outdated.astype("str"))] if len(outdated) else baseline
 
@@ -105,7 +105,7 @@ class _Rows:
 
 
 def _has_new_fault(before: _Rows, after: _Rows, failing: Any) -> Any:
-    """Mark the failing items on which every answer has a fault that none had in the baseline."""
+    """Mark the items on which every answer now fails a check or lacks a phrase that no baseline answer did."""
     marks, old_faults = np.zeros(len(failing), bool), before.faults(failing)
     for item, answers in after.faults(failing).items():
         had = {fault for faults in old_faults[item] for fault in faults}
@@ -145,7 +145,7 @@ def belongs_to(name: str, checks: Iterable[str]) -> bool:
 
 
 def _without_dropped_checks(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
-    """Pass the old answers that failed only checks which this run lacks, since a lower baseline would hide a drop."""
+    """Count as passed the old answers that failed only removed checks, since a lower baseline would hide a drop."""
     dropped = [name for name in run_checks(old) if f"score_{name}" not in new]
     if not dropped or not new["item_hash"].any():
         return old

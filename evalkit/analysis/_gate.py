@@ -100,7 +100,7 @@ def ids_hash(ids: Iterable[Any]) -> str:
 
 
 def lined_up(baseline: pd.DataFrame, run: pd.DataFrame) -> pd.DataFrame:
-    """Take from the run what `challenge` found out about this baseline: its new grades, and the items left out."""
+    """Apply to the baseline what `challenge` stored in the run: its new grades, and which items were left out."""
     baseline = with_new_grades(with_matching_ids(baseline, run), run)
     if "left_out" in run and len(run):
         asked = baseline["id"].astype("str").isin(run["id"].astype("str"))
@@ -133,9 +133,9 @@ def _faults(run: pd.DataFrame, baseline: pd.DataFrame | None) -> Iterator[str]:
 
 
 def _unchecked(run: pd.DataFrame, baseline: pd.DataFrame | None) -> Any:
-    """Mark the rows with no check of what is said, where the baseline or other items have one.
+    """Mark the rows with no content or quality check, where the baseline or other items have one.
 
-    An item with a check of its own is meant to be so, unless the baseline shows that it has lost a content check.
+    An item with any check of its own is not marked, unless it had a content check in the baseline.
     """
 
     def has(frame: pd.DataFrame, *layers: str) -> Any:

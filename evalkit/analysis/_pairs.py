@@ -53,10 +53,16 @@ def errored(frame: pd.DataFrame) -> Any:
 
 
 def cluster_numbers(frame: pd.DataFrame) -> Any:
-    """Number each row's cluster, in which an item that names none is alone. Give None if no item names one."""
+    """Number each row's cluster, or return None if there are no clusters. An item with none is its own cluster."""
     if "cluster" not in frame or (alone := (names := cells_at(frame, "cluster", np.arange(len(frame)))) == "").all():
         return None
     return pd.factorize(np.where(alone, -1 - pd.factorize(frame["id"])[0], pd.factorize(names)[0]))[0]
+
+
+def units_of(frame: pd.DataFrame) -> Any:
+    """Number the independent units behind the rows: the items, or their clusters."""
+    clusters = cluster_numbers(frame)
+    return pd.factorize(frame["id"])[0] if clusters is None else clusters
 
 
 def per_item(frame: pd.DataFrame) -> pd.DataFrame:
@@ -88,7 +94,7 @@ def as_table(values: "pd.Series[Any]", items: Any, size: int) -> Any:
 
 
 def pair(baseline: pd.DataFrame, candidate: pd.DataFrame) -> pd.DataFrame:
-    """Give a row for each item of either run, regressions first. `row_before` and `row_after` best show the change.
+    """Give a row for each item of either run, regressions first. `row_before` and `row_after` point to example rows.
 
     An error in the baseline is no evidence, so `difference` leaves it out, and is NaN if there is nothing else.
     A run that was stopped early is paired on the items that it was asked.
@@ -152,7 +158,7 @@ def pair(baseline: pd.DataFrame, candidate: pd.DataFrame) -> pd.DataFrame:
 
 
 def with_matching_ids(baseline: pd.DataFrame, candidate: pd.DataFrame) -> pd.DataFrame:
-    """Give the baseline the candidate's ids where the kit made them, since those of a repeated question follow row order."""
+    """Rename the baseline's generated ids to match the candidate's. A duplicate question's id depends on row order."""
     if np.array_equal(baseline["item_hash"], candidate["item_hash"]) and np.array_equal(
         baseline["id"], candidate["id"]
     ):
@@ -186,7 +192,7 @@ def cells_at(frame: pd.DataFrame, name: str, rows: Any) -> Any:
 
 
 def cells_differ(before: Any, after: Any) -> Any:
-    """Mark where an item's field differs by more than file formats do: 5 is "5.0", and True is "true"."""
+    """Mark the cells that differ, ignoring how file formats spell values: 5 equals "5.0", and True equals "true"."""
     differs = before != after
     for at in np.flatnonzero(differs):
         was, now = (str(cell).removesuffix(".0") for cell in (before[at], after[at]))

@@ -45,7 +45,7 @@ def rank(matrix: Runs) -> pd.DataFrame:
     winners = [stopped_by(rows) for _, rows in frame.filter(["stopped_by"]).groupby(run)]
     by_rate = np.argsort(-table["pass_rate"].to_numpy(), kind="stable").tolist()
     finished, stopped = [at for at in by_rate if not winners[at]], [at for at in by_rate if winners[at]]
-    if finished:  # a few easy or hard items would move a stopped run's own rate, but not its gap to the leader
+    if finished:  # a stopped run saw only some items, so order it by its gap to the leader on those
         stopped.sort(key=lambda at: lead(finished[0], at).difference)
     order = finished + stopped
 

@@ -113,7 +113,7 @@ def metric_intervals(
     for rows in groups:
         part = _Units(metric, frame.take(rows), pd.factorize(units[rows])[0], 1, None if tally is None else tally[rows])
         value, low, high = part.bootstrap(part.measure)
-        if tally is not None and not math.isnan(value):  # resampling sees no doubt in a small run with no mistake
+        if tally is not None and not math.isnan(value):  # a bootstrap interval has no width when nothing failed
             least, most = stats.wilson(min(value, 1) * part.evidence, part.evidence)
             low, high = max(0, min(low, least)), min(1, max(high, most))
         found.append((value, low, high))
@@ -140,7 +140,7 @@ def paired_metric(
     by_chance = np.abs(np.concatenate([change(both.counts - swapped, swapped) for swapped in swaps]))
     as_large = int((~(by_chance < abs(difference) - 1e-12)).sum())
     p_value = (as_large + 1) / (both.draws + 1)
-    if not as_large and (spread := math.sqrt((by_chance**2).mean())):  # beyond the draws, go by the normal tail
+    if not as_large and (spread := math.sqrt((by_chance**2).mean())):  # no draw is so large: use the normal tail
         p_value = min(p_value, math.erfc(abs(difference) / spread / math.sqrt(2)))
     before = float(both.measure(both.counts[None], 0 * both.counts[None])[0])
     interval = (min(low, difference - unseen), max(high, difference + unseen))

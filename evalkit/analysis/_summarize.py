@@ -12,7 +12,7 @@ from .._utils.markup import duration
 from ..core._run import OWN_COLUMNS, asked_again
 from ..errors import EvalkitError, join_limited, plural
 from ..store._find_runs import Runs, find_matrix
-from ._pairs import cluster_numbers, errored, stopped_note, ungraded
+from ._pairs import cluster_numbers, errored, stopped_note, ungraded, units_of
 from ._resample import Metrics, checked_metrics, metric_intervals
 
 _NUMERIC = ("floating", "integer", "mixed-integer-float", "boolean", "empty")
@@ -43,11 +43,10 @@ def summarize(run: Runs, by: str | Sequence[str] | None = None, *, metrics: Metr
     no_verdict = ungraded(frame)
     frame["ok"] &= ~no_verdict
     parts: list[Any] = [rows for _, rows in sorted(group.groupby(group).indices.items())]
-    items, clusters = pd.factorize(frame["id"])[0], cluster_numbers(frame)
-    units, ok = items if clusters is None else clusters, frame["ok"].to_numpy()
+    items, units, ok = pd.factorize(frame["id"])[0], units_of(frame), frame["ok"].to_numpy()
     rates = pd.DataFrame([_pass_rate(ok[rows], items[rows], units[rows]) for rows in parts])
     table["items"], table["n"] = rates["items"], group.value_counts()
-    if clusters is not None:
+    if cluster_numbers(frame) is not None:
         table["clusters"] = rates["clusters"]
     table["passed"], errors = total(frame["ok"]), total(frame["error"] != "")
     table["failed"], table["errors"] = total(~frame["ok"] & ~no_verdict) - errors, errors

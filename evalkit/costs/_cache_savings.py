@@ -107,7 +107,7 @@ def _clock(times: Iterable[Any] | None, keep_for: str | datetime.timedelta | Non
     if len(given) != n:
         raise EvalkitError(f"There are {n:,} questions but {len(given):,} times. Give one time for each.")
     given = given.astype("str") if pd.api.types.is_numeric_dtype(given) else given  # a number has no unit
-    # Read apart, since some versions of pandas give a time with no zone that of the one before it.
+    # Parse times with and without a zone separately: some pandas versions give a bare time the previous one's zone.
     zoned = given.dtype.kind == "M" or given.astype("str").str.contains(r":\d\d.*[Z+-]", na=False)
     parts = (part for _, part in given.groupby(np.broadcast_to(zoned, n)))
     moments = pd.concat(

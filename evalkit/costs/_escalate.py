@@ -27,7 +27,7 @@ from ._inputs import same_checks, single_run, what_if
 
 Rule = Callable[[str, Item], Any]
 _MAX_THRESHOLDS = 200
-# A threshold that only just holds on one half would fail on the other every second time. This leaves it room.
+# Stricter than 95%: a threshold that only just passes on the tuning half would fail on the other half 50% of the time.
 _TUNING_CONFIDENCE = 0.998
 
 
@@ -175,7 +175,7 @@ def _combine(first: pd.DataFrame, second: pd.DataFrame, escalated: Any, name: st
 
 
 def _half(frame: pd.DataFrame, seed: int) -> Any:
-    """Mark the rows of a random half of the questions, so that no repeat, copy or cluster of them lands on both sides."""
+    """Mark the rows of a random half of the questions. Repeats, duplicates and clusters stay in one half."""
     asked = frame["question"].where(frame["question"] != "", frame["id"].astype("str"))
     clusters = cells_at(frame, "cluster", np.arange(len(frame)))
     asked = asked.where(clusters == "", clusters.astype(str))

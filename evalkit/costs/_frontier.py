@@ -11,12 +11,12 @@ from .. import stats
 from .._utils.markup import percent
 from .._utils.validate import require_between
 from ..analysis._decision import ALPHA
-from ..analysis._pairs import pair, stopped_by, ungraded, with_matching_ids
+from ..analysis._pairs import pair, stopped_by, ungraded, units_of, with_matching_ids
 from ..analysis._summarize import cost_column, latency_quantiles, run_warnings, unanswered
 from ..errors import EvalkitError, join_limited, plural
 from ._cache_savings import is_prompt_cached
 from ._frontier_result import Frontier
-from ._inputs import Runs, named_runs, same_checks, units_of
+from ._inputs import Runs, named_runs, same_checks
 from ._usage import per_answer
 
 _NO_CHANGE = {"difference": 0.0, "worst_case": 0.0, "best_case": 0.0, "items_needed": math.nan}
@@ -24,7 +24,7 @@ _MAX_ITEMS = 10**7
 
 
 def frontier(runs: Runs, *, baseline: str | None = None, margin: float = 0.02, tried: int | None = None) -> Frontier:
-    """Set each run against the baseline (by default the first) on the baseline's items.
+    """Compare each run with the baseline (by default the first) on the baseline's items.
 
     A configuration is `within` only if the worst case of its paired change in pass rate is above `-margin`. The ranges widen
     with the number of configurations: give `tried` if you tried more than you pass in.
@@ -66,7 +66,7 @@ def frontier(runs: Runs, *, baseline: str | None = None, margin: float = 0.02, t
 def _allow_for_stopping(
     name: str, row: dict[str, Any], frames: dict[str, pd.DataFrame], baseline: str
 ) -> dict[str, Any]:
-    """Withdraw the claims that stopping early would bias, since a run is stopped just when it looks its worst."""
+    """Blank the figures that stopping early would bias, since a run is stopped when it looks worst."""
     if stopped_by(frames[name]):
         verdict = "baseline" if name == baseline else "stopped"
         stopped_after = frames[name]["stopped_after"].max()
@@ -82,7 +82,7 @@ def _allow_for_stopping(
 
 
 def paired_rates(base: pd.DataFrame, frame: pd.DataFrame) -> pd.DataFrame:
-    """Give each baseline item's pass rate in both runs, with every gap counted against the candidate.
+    """Give each baseline item's pass rate in both runs, with every missing verdict counted against the candidate.
 
     So the candidate fails where it has no verdict, and the baseline passes where it has none.
     """
@@ -142,7 +142,7 @@ def _cost_and_latency(frame: pd.DataFrame, n: int) -> dict[str, float]:
 
 
 def _saving(base: pd.DataFrame, frame: pd.DataFrame, tried: int) -> dict[str, float]:
-    """Compare costs on the items that both answered, so that skipping the dear ones saves nothing."""
+    """Compare costs on the items that both answered, so that skipping the expensive ones saves nothing."""
     old, new = _item_costs(base).align(_item_costs(frame), join="inner")
     units = pd.factorize(pd.Series(units_of(base)).groupby(base["id"].astype("str")).first()[old.index])[0]
     share, _, at_most = stats.ratio(np.bincount(units, new), np.bincount(units, old), _confidence(tried))
@@ -161,7 +161,7 @@ def _item_costs(frame: pd.DataFrame) -> "pd.Series[float]":
 
 
 def _unbeaten(table: pd.DataFrame) -> list[bool]:
-    """Mark the runs that no other equals on all three counts and beats on one. What is unknown counts as worst."""
+    """Mark the runs on the Pareto frontier of cost, latency and pass rate. An unknown value counts as the worst."""
     points = (
         table[["cost_per_answer", "median_latency_s"]].assign(fails=-table["pass_rate"]).fillna(math.inf).to_numpy()
     )

@@ -1,11 +1,9 @@
 """Check the runs that the cost functions take, and give every run the same columns."""
 
 import math
-from typing import Any
 
 import pandas as pd
 
-from ..analysis._pairs import cluster_numbers
 from ..core._reply import COUNTS
 from ..errors import EvalkitError, join_limited
 from ..store._find_runs import Runs as Runs
@@ -49,12 +47,6 @@ def single_run(run: pd.DataFrame) -> tuple[str, pd.DataFrame]:
 
 def same_checks(first: pd.DataFrame, second: pd.DataFrame) -> bool:
     return set(first["checks"].unique()) == set(second["checks"].unique())
-
-
-def units_of(frame: pd.DataFrame) -> Any:
-    """Number the independent units behind the rows: the items, or their clusters."""
-    clusters = cluster_numbers(frame)
-    return pd.factorize(frame["id"])[0] if clusters is None else clusters
 
 
 def what_if(frame: pd.DataFrame, kind: str, name: str) -> pd.DataFrame:

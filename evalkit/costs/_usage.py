@@ -8,8 +8,9 @@ import pandas as pd
 
 from .. import stats
 from .._utils.validate import require_between
+from ..analysis._pairs import units_of
 from ..analysis._summarize import cost_column, latency_quantiles, unanswered
-from ._inputs import Runs, named_runs, units_of
+from ._inputs import Runs, named_runs
 from ._reprice import priced_parts
 
 DAYS_IN_MONTH = 30
@@ -62,13 +63,13 @@ def monthly(runs: Runs, *, per_day: float, days: float = DAYS_IN_MONTH, judged: 
 
 
 def per_answer(frame: pd.DataFrame, cost: "pd.Series[float]") -> tuple[float, float, float]:
-    """Divide all the money by the answers that came, so that failed calls make nothing cheaper."""
+    """Divide the total cost by the number of answers received, so that failed calls do not lower the cost per answer."""
     units = units_of(frame)
     return stats.ratio(np.bincount(units, cost), np.bincount(units, ~unanswered(frame)))
 
 
 def _judge_cost(frame: pd.DataFrame) -> "pd.Series[float]":
-    """Give the judge's cost. A run with no judge has NaN there too, and that is not an unknown price."""
+    """Return the judge's cost for each row: 0 where there is no judge, and NaN where its price is unknown."""
     if "judge_cost" not in frame:
         return pd.Series(0.0, frame.index)
     has_judge = frame["judge_model"].fillna("") != "" if "judge_model" in frame else pd.Series(False, frame.index)

@@ -47,7 +47,7 @@ def position_bias(result: Preference) -> Habit:
 
 
 def length_bias(result: Preference, labels: Any = None) -> Habit:
-    """Measure how often it picks the longer answer. That may be the better, so `labels` set the neutral share."""
+    """Measure how often the judge picks the longer answer. `labels` allow for longer answers that really are better."""
     if "baseline_length" not in result.table:
         raise EvalkitError("length_bias needs the answers' lengths. Pass lengths= to preference.")
     table = result.table[result.table["baseline_length"] != result.table["candidate_length"]]

@@ -46,7 +46,7 @@ def _tools(answer: str, item: Item) -> object:
 
 
 def _messages(answer: str, item: Item) -> object:
-    """Give what was said in each turn. The tools' results are shown only on their own request."""
+    """Return the text of each turn. Tool results are shown only with sees="tools"."""
     if not isinstance(answer, Answer) or not answer.reply.messages:
         raise EvalkitError("the reply is no conversation. Return its messages, or Reply(text, messages=...).")
     turns = turns_of(reply_of(answer).messages)
@@ -62,7 +62,7 @@ EVIDENCE: dict[str, tuple[str, Callable[[str, Item], Any]]] = {
 
 
 def not_shown(item: Item, shown: list[str]) -> list[str]:
-    """Describe what the judge lacks, so that it can decline to guess: evidence, and fields of the app's prompt."""
+    """List the evidence and prompt fields that the judge is not shown, so that it can say it cannot judge."""
     hidden = [described for word, (described, _) in EVIDENCE.items() if word not in shown]
     seen = {"image", *shown, *(_ITEM_KEYS if "sources" in shown else ())}
     used = row.prompt_fields if (row := current_row.get(None)) else ()

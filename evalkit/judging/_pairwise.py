@@ -65,7 +65,7 @@ def pairwise(
                 letter, reason = await call_judge(
                     model, _CHOOSING, prompt, lambda reply: read_winner(reply, both), images_of(item)
                 )
-            except Unreadable as error:  # with no score, and no error that would leave the other order unasked
+            except Unreadable as error:  # not an error outcome, which would skip the other order
                 return Outcome(reason=f"{error}: {error.raw}")
             return Outcome(score=_SCORES[{"A": first, "B": second}.get(letter, "tie")], reason=reason)
 

@@ -62,7 +62,7 @@ def settings_of(model: JudgeModel) -> str:
 async def call_judge(
     model: JudgeModel, form: JudgePrompt, prompt: str, read: Callable[[str], T], images: Sequence[str]
 ) -> T:
-    """Get the judge's verdict, as `read` makes it out. A reply that cannot be read is never cached.
+    """Get the judge's verdict, parsed by `read`. A reply that cannot be read is never cached.
 
     The question's `images` go to a Model, and to a function that has a parameter of that name.
     """

@@ -1,4 +1,4 @@
-"""Find the rating scale that a rubric asks for, so that a judge never reads its scores on another."""
+"""Find the rating scale that a rubric asks for, so that it cannot disagree with the judge's `scale`."""
 
 import functools
 import re

@@ -45,7 +45,7 @@ def is_event(data: Data) -> bool:
 
 
 def read_events(events: Sequence[Data]) -> Completion:
-    """Put a stream's events together as the response that they spell."""
+    """Assemble a stream's events into one response."""
     body = dict(events[0]["message"])
     blocks: dict[int, Data] = {}
     for event in events:

@@ -1,4 +1,4 @@
-"""All that a provider's response or a framework's result says about one answer."""
+"""What a provider's response or a framework's result says about one answer."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -28,8 +28,12 @@ class Completion:
         return self.last.why_unfinished() or ("The model returned no text." if self.is_empty else "")
 
 
+def is_empty(output: object) -> bool:
+    return output is None or (isinstance(output, str) and not output.strip())
+
+
 def of_response(turn: Turn, provider_turn: Any = None) -> Completion:
-    """Describe one call of a model. An app may have run tools before it, so a response with no call reports nothing."""
+    """Describe one call of a model. With no tool call in it, `tools` is unknown: the app may have run some before."""
     return Completion(
         turn,
         output=turn.text,

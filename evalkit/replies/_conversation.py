@@ -96,7 +96,7 @@ def calls_in(messages: Iterable[Message]) -> list[ToolCall]:
 
 
 def last_words(messages: Sequence[Message]) -> tuple[str, str]:
-    """Find what the assistant last said in its last reply to the user, and all its reasoning."""
+    """Return the assistant's last text after the user's last turn, and all its reasoning."""
     require_assistant(messages)
     words, thoughts, was_asked = "", [], False
     for message in messages:
@@ -107,7 +107,7 @@ def last_words(messages: Sequence[Message]) -> tuple[str, str]:
             words, was_asked = "", False
         said, thought = ("", message["content"]) if "phase" in message else split_reasoning(message["content"])
         is_a_step = not message.keys().isdisjoint(("tool_calls", "reasoning", "phase"))
-        if said.strip() or not is_a_step:  # an empty turn replaces earlier words, unless it is only a step
+        if said.strip() or not is_a_step:  # an empty turn replaces earlier text, unless it is a tool or reasoning step
             words = said
         thoughts += [message.get("reasoning", ""), thought]
     return words, join_paragraphs(*thoughts)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ._completion import Completion
+from ._completion import Completion, is_empty
 from ._openai_chat import read_usage
 from ._turn import Data, Turn, class_names
 
@@ -20,9 +20,7 @@ def read_result(result: Any) -> Completion | None:
     if len(fields) > 1:
         completion.reasoning = str(fields.pop("reasoning", None) or "")
     completion.output = next(iter(fields.values())) if len(fields) == 1 else fields
-    completion.is_empty = all(
-        value is None or (isinstance(value, str) and not value.strip()) for value in fields.values()
-    )
+    completion.is_empty = all(map(is_empty, fields.values()))
     for name, counts in (result.get_lm_usage() or {}).items():
         model = name.split("/", 1)[-1]  # LiteLLM's names start with the provider
         completion.usage.append(read_usage({"model": model, "usage": counts}, "prompt", "completion"))

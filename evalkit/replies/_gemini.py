@@ -114,7 +114,7 @@ def read_response(body: Data) -> Completion:
 
 
 def read_chunks(chunks: Sequence[Data]) -> Completion:
-    """Put a stream's chunks together as the response that they spell."""
+    """Assemble a stream's chunks into one response."""
     response: Data = {}
     candidate: Data = {"finishReason": "unfinished"}
     parts: list[Any] = []

@@ -4,7 +4,7 @@ from typing import Any
 
 from .._utils.json_data import as_data
 from .._utils.prices import Usage
-from ._completion import Completion, of_conversation
+from ._completion import Completion, is_empty, of_conversation
 from ._openai_responses import read_item
 from ._turn import class_names
 
@@ -14,11 +14,10 @@ def read_result(result: Any) -> Completion | None:
         return None
     items = [item for item in result.new_items if item.type != "tool_approval_item"]  # it repeats its call
     completion = of_conversation([read_item(as_data(item.raw_item)) for item in items])
-    completion.output = output = result.final_output
-    completion.is_empty = output is None or (isinstance(output, str) and not output.strip())
+    completion.output, completion.is_empty = result.final_output, is_empty(result.final_output)
     if result.interruptions or not getattr(result, "is_complete", True):
         completion.output, completion.last.ending = "", "interrupted"
-    # It keeps only the names that were asked for. With several, no call can be matched to its price.
+    # The SDK keeps only the requested model names, so with several models a call's price is unknown.
     agents = [*(item.agent for item in items), result.last_agent]
     models = dict.fromkeys(getattr(agent.model, "model", agent.model) for agent in agents)
     completion.model = ", ".join(name if isinstance(name, str) else "default" for name in models)

@@ -124,7 +124,7 @@ def _list_in(value: object) -> list[Any]:
 
 
 def read_chunks(chunks: Sequence[Data]) -> Completion:
-    """Put a stream's chunks together as the response that they spell."""
+    """Assemble a stream's chunks into one response."""
     body: Data = {}
     message = dict.fromkeys(("content", "refusal", "reasoning", "reasoning_content"), "")
     calls: dict[int, Data] = {}

@@ -4,7 +4,7 @@ from typing import Any
 
 from .._utils.json_data import as_data
 from .._utils.prices import Usage
-from ._completion import Completion, of_conversation, of_response
+from ._completion import Completion, is_empty, of_conversation, of_response
 from ._turn import Data, Turn, class_names, ending_of
 
 _OUTPUT_TOOL = "final_result"  # how the model hands over structured output; with several types it has a suffix
@@ -75,8 +75,7 @@ def read_result(result: Any) -> Completion | None:
         return None
     turns = [read_message(as_data(message)) for message in result.new_messages()]
     completion = of_conversation(turns[1:] if turns and turns[0].role == "user" else turns)
-    completion.output = result.output
-    completion.is_empty = result.output is None or (isinstance(result.output, str) and not result.output.strip())
+    completion.output, completion.is_empty = result.output, is_empty(result.output)
     if "DeferredToolRequests" in class_names(result.output, "pydantic_ai"):
         completion.output, completion.last.ending = "", "suspended"
     total = _read_usage(completion.model, result.usage)

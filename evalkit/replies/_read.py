@@ -1,4 +1,4 @@
-"""Find the adapter for a value. Each format is known by its own marks, and nothing is looked for inside other data."""
+"""Find the adapter for a value. Each format is recognised by its own keys or classes, at the top level only."""
 
 import contextlib
 import functools
@@ -124,7 +124,7 @@ def _read_dict(data: Data, question: object) -> Completion | None:
     turn = read(data)
     if turn.role == "assistant":
         return of_response(turn)
-    # A message of another side holds no answer. With more fields, it may well be an ordinary record.
+    # A user's, system or tool message holds no answer. A dict with further keys is probably an ordinary record.
     is_message = data.keys() in ({"role", "content"}, {"role", "parts"}) or "additional_kwargs" in data
     return of_conversation([turn]) if is_message or "tool_call_id" in data else None
 

@@ -1,4 +1,4 @@
-"""Tell a model's answer from the reasoning that it wrote into the same text."""
+"""Separate a model's answer from the reasoning that it wrote into the same text."""
 
 import json
 import re
@@ -17,7 +17,7 @@ _TAG = re.compile(rf"(?=[<\[◁])(?<!`)(?:(?P<opening>{_OPENING})|{_CLOSING}){_N
 
 
 def split_reasoning(text: str) -> tuple[str, str]:
-    """Split a text into its answer and its reasoning. A tag in inline code or JSON, or called a tag, is only quoted."""
+    """Split a text into its answer and its reasoning. Tags in inline code, in JSON or before the word "tag" are ignored."""
     if '<details type="reasoning"' in text:
         text = _IN_DETAILS.sub(lambda block: f"<think>{block[1]}{block[2] and '</think>'}", text)
     if not ("<" in text or "[" in text or "◁" in text) or not _TAG.search(text) or _is_json(text):

@@ -48,7 +48,7 @@ def as_tool_call(given: object) -> ToolCall:
 
 
 def is_definition(given: object) -> bool:
-    """Tell a tool that was offered to the model, which has a schema, from a call of it."""
+    """Tell whether this is a tool's definition, which has a schema, and not a call."""
     tool = unwrapped(given)
     schema = first_of(tool, _SCHEMA_KEYS)
     return isinstance(schema, dict) and {"type", "properties"} <= schema.keys() and "arguments" not in tool

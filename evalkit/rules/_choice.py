@@ -1,4 +1,4 @@
-"""The rule `choice`: the option that an answer to a multiple-choice question settles on."""
+"""The rule `choice`: which option an answer to a multiple-choice question finally picks."""
 
 import functools
 import re
@@ -95,7 +95,7 @@ def _wanted(expected: str, options: dict[str, str]) -> str:
 
 
 def _picked(*found: re.Match[str]) -> str:
-    """Write the letters as "A, C". A hedge keeps its "or", and so equals nothing that is expected."""
+    """Write the letters as "A, C". A hedge is written "A or C", which never equals `expected`."""
     text = " ".join(match["letters"] for match in found)
     letters = sorted(set(re.findall(r"(?<![A-Z])[A-Z](?![A-Z])", text.upper())))
     return (" or " if len(letters) > 1 and re.search(_OR, text) else ", ").join(letters)
@@ -109,10 +109,10 @@ def _with_letters(text: str, options: dict[str, str]) -> str:
         while (start := lower.rfind(option, 0, end)) >= 0:
             end, before = start + len(option), text[max(0, start - 8) : start]
             label = re.search(r"(?<![A-Za-z\d])\(?([A-Za-z])\)?(?:(?<=\))|[.:]| -|(?= \())[ :-]*\(?\Z", before)
-            is_whole = not re.search(r"[A-Za-z\d]\Z|\d[.,]\Z|\B-\Z", before) and not re.match(
+            stands_alone = not re.search(r"[A-Za-z\d]\Z|\d[.,]\Z|\B-\Z", before) and not re.match(
                 r"[A-Za-z\d]|[.,]\d", text[end : end + 2]
             )
-            if is_whole and (label or not re.fullmatch("[a-z]", option)):
+            if stands_alone and (label or not re.fullmatch("[a-z]", option)):
                 start -= len(label[0]) if label else 0
                 end += before.endswith("(") and text.startswith(")", end)
                 written = f"({label[1].upper() if label else letter})"  # where the two disagree, the letter counts

@@ -103,7 +103,7 @@ def language(name: str | None = None) -> Check:
     def grade(answer: str, item: Item) -> Outcome:
         script, wanted = named[name.lower()] if name else _asked_in(item)
         its_script, likely = _written_in(answer)
-        if its_script and not script:  # the kit knows no script for this code, so the library's word is needed
+        if its_script and not script:  # the kit knows no script for this code, so only the detected language counts
             script, likely = its_script, _likely(_NOT_PROSE.sub(" ", answer))
         other = likely[0] if wanted and likely and set(wanted).isdisjoint(likely) else ""
         if its_script and its_script == script and not other:

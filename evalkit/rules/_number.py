@@ -116,7 +116,7 @@ def _factors(said: Number, wanted: Number, scale: int, margin: Fraction) -> list
 
 
 def _why_hedged(stated: Stated, wanted: list[Number]) -> str:
-    """Tell `3 or 7` from one value that is written twice, as in `1/3 or 0.33` and `90 minutes or 1.5 hours`."""
+    """Describe a hedge such as `3 or 7`. One value written twice, as in `1/3 or 0.33`, is not a hedge."""
     if len(wanted) > 1 or not (rival := stated.rival) or units_of(rival) != units_of(last := stated.numbers[-1]):
         return ""
     first, second = numbers.value_of(rival), numbers.value_of(last)
@@ -144,12 +144,12 @@ def _why_another_formula(answer: str, reference: str) -> str:
 
 
 def _formula_in(text: str) -> str:
-    """Find the part of a text that is the answer as a whole: its last box, or all of it if it has no words."""
+    """Return the text's last \\boxed{} formula, or all of the text if it is a bare formula, or else ""."""
     return box[1] if (box := last_box(text)) else text if len(text) <= 200 and _BARE_FORMULA.fullmatch(text) else ""
 
 
 def _shape(formula: str) -> list[str]:
-    """List the numbers, as #, and the signs that make 2x + 1 or x ≤ 1 something else than 1."""
+    """List a formula's operators, with # for each number, so that 2x + 1 and x ≤ 1 differ from 1."""
     text = re.split("[-=]>|(?<![<>])=|≈", as_read(formula[-_LONGEST_FORMULA:])[0])[-1]
     for match in reversed(numbers_in(text)):
         text = f"{text[: match.start()]}#{text[match.end() :]}"

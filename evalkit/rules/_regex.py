@@ -57,8 +57,8 @@ def _size(pattern: str) -> int:
 def in_time(search: Callable[..., Result], text: str) -> Result:
     """Run a method of a compiled pattern. It gets a millisecond, and a microsecond for each character.
 
-    A search that needs more draws on a spare second that all patterns share and that refills slowly. A limit on each
-    search alone would let one slow pattern spend it again on each of thousands of rows.
+    A slower search uses a one-second allowance that all patterns share and that refills slowly. With a separate
+    allowance for each search, one slow pattern could take a second on each of thousands of rows.
     """
     global _spare_was_empty_at
     try:

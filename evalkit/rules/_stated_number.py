@@ -99,7 +99,7 @@ def numbers_in(text: str, start: int = 0) -> list[Number]:
 
 
 def _is_part_of_a_word(match: Number) -> bool:
-    """Tell kanji that count nothing, as in 十分 and 千葉. 一 is in so many idioms that it must end its sentence."""
+    """Tell whether kanji numerals are part of a word, as in 十分 and 千葉. 一 counts only at a sentence's end."""
     if match["number"][0] not in numbers.NUMERALS:
         return False
     return not (_ENDS_SENTENCE if match["number"] == "一" else _COUNTS).match(match.string, match.end())
@@ -107,7 +107,7 @@ def _is_part_of_a_word(match: Number) -> bool:
 
 def _end_of_box_or_hash_mark(text: str) -> int | None:
     end = None
-    if marks := text.count("####"):  # of several, all are headings but one that a made-up question follows
+    if marks := text.count("####"):  # several are Markdown headings, unless a made-up question follows one
         end = next((mark.end() for mark in _HASH_MARK.finditer(text) if marks == 1 or mark[1]), None)
     return box.end() if (box := last_box(text[:end])) else end
 
@@ -135,13 +135,13 @@ def _without_asides(found: list[Number], question: str, skip_dates: bool) -> lis
 
 
 def _is_a_precision(number: Number) -> bool:
-    """Tell the 2 of "rounded to 2 decimal places"."""
+    """Tell whether a number is a precision, like the 2 of "rounded to 2 decimal places"."""
     return number.string.endswith("to ", 0, number.start()) and bool(_PRECISION.match(number.string, number.end()))
 
 
 @functools.lru_cache(maxsize=256)
 def _numbers_asked_about(question: str) -> dict[str, list[tuple[str, str, str]]]:
-    """List the words round each number of the sentences that ask. A number that is only given may be the answer."""
+    """Map each number in the question's asking sentences to the words around it. Other numbers may be the answer."""
     text, start, sentences = _as_read(question), 0, []
     for end in _SENTENCE_END.finditer(text + "¶"):
         sentences.append(text[start : end.end()])
@@ -175,7 +175,7 @@ def _repeats(number: Number, in_question: list[tuple[str, str, str]]) -> bool:
 
 
 def _without_stray_words(found: list[Number]) -> list[Number]:
-    """Keep a number in words only if its sentence has no other, and it is given as a result or there is no figure."""
+    """Keep a spelled-out number only if it is alone in its sentence, and is a stated result or the text has no digits."""
     has_figures = not all(number["words"] for number in found)
 
     def share_a_sentence(first: Number, second: Number) -> bool:

@@ -1,4 +1,4 @@
-"""One model's connection for the length of a run: its cache keys, and what its answers and refusals have shown."""
+"""One model's connection for the length of a run: its cache keys, and a count of its answers and refusals."""
 
 import json
 import re
@@ -40,7 +40,7 @@ class ModelConnection:
         return digest(self.prefix + json.dumps([messages, schema, repeat]), 16)
 
     def start(self) -> int:
-        """Number a call. Refusals come back sooner than answers, so "in a row" goes by the order of starting."""
+        """Number a call. Refusals return sooner than answers, so calls "in a row" are counted in starting order."""
         self._started += 1
         self._pending[self._started] = None
         return self._started
@@ -69,7 +69,7 @@ class ModelConnection:
         return in_a_row >= (_FIRST_REFUSALS if refused and not self._last_accepted else _LATER_REFUSALS)
 
     def only_refusal(self) -> CallError | None:
-        """Give the one refusal that the server gave to every call, in a run too short for `failed` to tell."""
+        """Return the server's refusal if every call got the same one. This covers runs too short for `failed`."""
         always = self._refusal and self._refusal.status and len(self._refused) == self._started > 2
         return self._refusal if always else None
 

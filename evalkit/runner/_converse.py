@@ -1,4 +1,4 @@
-"""`converse`: a source that plays a whole conversation between an agent and a user."""
+"""`converse`: a source that plays a conversation between an agent and a user."""
 
 import functools
 import inspect
@@ -105,7 +105,7 @@ async def _model_turn(
 
 
 async def _tool_result(call: ToolCall, tools: Tools) -> str:
-    """Run a tool. A call that the agent got wrong is told so, as an app would tell it."""
+    """Run a tool. If the agent called it wrongly, the result is an error message, as in a real app."""
     if not tools:
         raise EvalkitError(f"The agent called {call['name']}. Pass tools={{{call['name']!r}: function}} to converse.")
     if (function := tools.get(call["name"])) is None:
@@ -132,7 +132,7 @@ def _then(convert: Callable[[Any], object], function: Callable[..., Any], *args:
 
 
 def _new_messages(reply: Reply, earlier: list[Message]) -> list[Message]:
-    """Give the messages that a reply adds. A function may return only those, or the whole conversation."""
+    """Return the messages that a reply adds. A function may return only those, or the entire conversation."""
     said = {"role": "assistant", "content": reply.text}
     if not reply.messages:
         calling = Turn("assistant", calls=reply.tool_calls).as_messages(len(earlier)) if reply.tools else []

@@ -96,7 +96,7 @@ class _Rehearsal(Session):
                 await job.function(copy_item(item))
 
     async def judge_stand_ins(self, rows: list[tuple[Item, Plan]]) -> None:
-        """Price the judges on answers of the expected length, where the real ones are not known yet."""
+        """Estimate the judges' cost with placeholder answers, where the real ones are not known yet."""
         current_row.set(RowCosts(self))
         for number, (item, plan) in enumerate(rows):
             text = self._stand_in(number).text

@@ -140,8 +140,8 @@ class Job:
         return range(index * self.repeats, (index + 1) * self.repeats)
 
     def add_row(self, index: int, repeat: int | None = None) -> int:
-        """Make room for one more answer to an item, and give its position. It counts in no rate until its pass is complete."""
-        if repeat is None:  # numbered after every pass that there can be
+        """Make room for one more answer to an item, and give its position. No rate counts it until its pass is complete."""
+        if repeat is None:  # a single extra answer, numbered after the last possible pass
             repeat = max(MOST_PASSES, self.repeats) + self._times_asked_again[index]
             self._times_asked_again[index] += 1
         self.marks[len(self.rows)] = {"item": index, "repeat": repeat, "asked_again": True}

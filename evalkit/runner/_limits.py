@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ..core._run import NOT_RUN
 from ..errors import EvalkitError
 
-_GROWTH = 100  # how many times dearer than the mean a call with no token limit may suddenly be
+_GROWTH = 100  # a call with no token limit may cost this many times the mean
 
 
 class Throttle:
@@ -24,7 +24,7 @@ class Throttle:
         self._waiting: deque[tuple[asyncio.Future[None], int]] = deque()
 
     async def enter(self, slots: int) -> None:
-        """Wait in turn for room. A call that met a 429 takes two slots, so it is not the one to test the limit."""
+        """Wait in turn for room. A retry after a 429 takes two slots, so that it is unlikely to meet another."""
         if not self._waiting and self._taken + slots <= self._limit:
             self._taken += slots
             return
@@ -76,7 +76,7 @@ class _CostsSeen:
 
 
 class Budget:
-    """Lets a call start only if it would fit even when every call in flight turns out long."""
+    """Lets a call start only if it would fit the budget even if every call in flight cost its maximum."""
 
     def __init__(self, dollars: float) -> None:
         self.dollars, self.spent = dollars, 0.0

@@ -169,7 +169,7 @@ class Session:
     async def check_version(
         self, request: Request, connection: ModelConnection, key: str, cached: Reply, row: RowCosts
     ) -> Reply | None:
-        """Make one cached call again, to see which version answers. Give the reply if it is from another."""
+        """Make one cached call again, to see which version answers. Return the reply if the version has changed."""
         timeout = min(self.options.timeout or 300, max(20, 5 * (cached.latency_s or 0)))  # offline, do not wait long
         check = RowCosts(self)
         self.cache.checked.add(connection.scope)
@@ -241,7 +241,7 @@ class Session:
                 connection.takes_schema = False
                 continue
             limited, wait_s = failure.kind == "rate_limited", failure.wait_s
-            # Waiting for a turn within a quota is no failure, as long as turns come.
+            # A rate limit uses up no retry while other calls get through, or while a per-minute quota may return.
             queued = limited and (
                 connection.quota_may_return() if wait_s is None else wait_s and connection.answers > answers
             )
@@ -312,7 +312,7 @@ class Session:
     async def ask_app(
         self, name: str, function: Callable[..., Any], args: Sequence[Any], question: object, row: RowCosts
     ) -> Reply:
-        """Get a function's reply within the budget, which goes by the cost that its replies report."""
+        """Call a user's function within the budget, which counts the cost that its replies report."""
         try:
             reserved = await self.budget.reserve(name, 0, 0, capped=False) if self.budget else None
         except NotRun as reason:
@@ -328,7 +328,7 @@ class Session:
             reply.latency_s = latency_s if reply.latency_s is None else reply.latency_s
             return reply
         except NoAnswer as error:
-            reply = error.reply  # it was cut off or refused, and billed all the same
+            reply = error.reply  # it was cut off or refused, but still billed
             raise
         except Exception as error:
             if _shares_a_client_between_loops(error):

@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..core._reply import is_blank
-from ..stats._lead import evidence_of_lead
-from ._batches import batches
+from ..stats import evidence_of_lead
+from ._batches import batches, cluster_numbers
 from ._jobs import Job
 
 _ALPHA = 0.05
@@ -22,10 +21,8 @@ class Race:
     def __init__(self, jobs: Sequence[Job], seed: int) -> None:
         items = jobs[0].suite.items
         self._jobs, self._batches = jobs, list(batches(items, seed))
-        names = [index if is_blank(item.get("cluster")) else str(item["cluster"]) for index, item in enumerate(items)]
-        numbers = {name: number for number, name in enumerate(names)}
-        self._clusters = np.array([numbers[name] for name in names])
-        # By job and item, the share of its repeats that passed, and of those without an error. NaN is not known.
+        self._clusters = np.array(cluster_numbers(items))
+        # The pass rate of each job on each item, with errors as failures and with errors left out. NaN: not asked yet.
         self._rates = np.full((len(jobs), len(self._clusters)), np.nan)
         self._rates_if_answered = self._rates.copy()
 
@@ -57,8 +54,8 @@ class Race:
 
     def _beaten(self, running: Sequence[Job], rivals: Sequence[Job]) -> Iterator[tuple[Job, Job]]:
         """Yield each job that has clearly lost, with the rival that has the most evidence against it."""
-        # The chance is split among the pairs that are left, so that among equals nobody stops 95% of the time, and
-        # never among fewer than the jobs that could ever beat the best one.
+        # Bonferroni over the ordered pairs still running, so equal jobs all finish 95% of the time. The count is at
+        # least the number of other jobs, since each of those has had a chance to beat the best one.
         tests = max(len(rivals) * (len(rivals) - 1), len(self._jobs) - 1)
         rival_rates = self._rates[[self._jobs.index(job) for job in rivals]]
         for job in running:

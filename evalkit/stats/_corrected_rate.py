@@ -22,7 +22,7 @@ def corrected_rate(
     """Estimate the true pass rate, with a 95% interval, from labels on a subset drawn at random or by verdict.
 
     The rate among judge-pass and among judge-fail each get a Beta(½, ½) prior, and are weighted by the judge's shares.
-    `worth` is what one verdict and one label count for, which is under 1 where answers come in clusters.
+    `worth` is the weight of one verdict and of one label, which is under 1 where answers come in clusters.
     """
     from scipy.special import betaincinv
 
@@ -70,7 +70,7 @@ def rogan_gladen(
         share, good_if_passed, good_if_failed = pass_share(drawn_from), draw(*counts[:, 0]), draw(*counts[:, 1])
         good = share * good_if_passed + (1 - share) * good_if_failed
         passes_good, passes_bad = share * good_if_passed / good, share * (1 - good_if_passed) / (1 - good)
-    tells = passes_good > passes_bad  # a draw in which the judge tells nothing widens both ends
+    tells = passes_good > passes_bad  # a draw in which the judge is no better than chance widens both ends
     rates = np.clip((pass_share(judged) - passes_bad) / (passes_good - passes_bad), 0, 1)
     low, high = np.quantile(np.where(tells, rates, 0), 0.025), np.quantile(np.where(tells, rates, 1), 0.975)
     return float(np.median(rates[tells])), (float(low), float(high))

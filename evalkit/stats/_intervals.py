@@ -52,8 +52,8 @@ def mean_interval(
     """Give an interval for a mean that allows for skew, and for values as far out as `bounds` that were not yet seen.
 
     It is the score interval of a multinomial: Wilson's on 0 and 1, and Tango's on −1, 0 and 1. On other values it is
-    never narrower than Student's. Values with the same label in `clusters` count as one. `scale` asks what the
-    interval would be on that many times the values.
+    never narrower than Student's. Values with the same label in `clusters` count as one. `scale` gives the
+    interval for a sample that many times as large.
     """
     sums, sizes = cluster_sums(values, clusters)
     if not len(sums):
@@ -69,6 +69,15 @@ def mean_interval(
     half = t_score(confidence, n - 1) * math.sqrt(shares @ (seen - mean) ** 2 / (n - 1)) if n > 1 else math.inf
     least, most = bounds or (-math.inf, math.inf)
     return max(least, min(low, mean - half)), min(most, max(high, mean + half))
+
+
+def tango(worse: float, better: float, n: float, confidence: float = 0.95) -> Interval:
+    """Return Tango's score interval for (better − worse) / n, where the two counts are the pairs that disagree."""
+    z = z_score(confidence)
+    if n == 0:
+        return -1.0, 1.0
+    steps, shares = np.array([-1, 0, 1]), np.array([worse, n - worse - better, better]) / n
+    return _lower_bound(steps, shares, -1, z**2 / n), -_lower_bound(-steps, shares, -1, z**2 / n)
 
 
 def _lower_bound(seen: Any, shares: Any, least: float, reach: float) -> float:
@@ -101,7 +110,7 @@ def cluster_sums(values: ArrayLike, clusters: ArrayLike | None) -> tuple[Any, An
 
 
 def effective_count(sizes: Any) -> float:
-    """Count clusters of these sizes by Kish's rule, in which a few large ones count for less than as many equal ones."""
+    """Return Kish's effective sample size for clusters of these sizes."""
     return float(sizes.sum() ** 2 / (sizes @ sizes))
 
 

@@ -7,29 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._intervals import Interval, cluster_sums, mean_interval, z_score
-
-
-def tango(worse: float, better: float, n: float, confidence: float = 0.95) -> Interval:
-    """Give Tango's score interval for (better − worse) / n, where the two counts are the pairs that disagree."""
-    z = z_score(confidence)
-    if n == 0:
-        return -1.0, 1.0
-
-    def rejects(delta: float) -> bool:
-        linear = -worse - better + (2 * n - better + worse) * delta
-        root = math.sqrt(max(0.0, linear**2 + 8 * n * worse * delta * (1 - delta)))
-        variance = n * ((root - linear) / (2 * n) + delta * (1 - delta))
-        return abs(better - worse - n * delta) > z * math.sqrt(max(0.0, variance))
-
-    def bound(outside: float) -> float:
-        inside = (better - worse) / n
-        for _ in range(45):
-            middle = (inside + outside) / 2
-            inside, outside = (inside, middle) if rejects(middle) else (middle, outside)
-        return outside
-
-    return bound(-1.0), bound(1.0)
+from ._intervals import Interval, cluster_sums, mean_interval
 
 
 def mcnemar(worse: float, better: float, *, mid_p: bool = True) -> float:
@@ -66,8 +44,8 @@ def paired(
 ) -> Paired:
     """Test the mean of per-item differences. On flips, that is Tango's interval and McNemar's mid-p.
 
-    `unit` is how far an item that was not seen to move could move: 1 for a pass rate, and 0 to go by the moves seen.
-    `clusters` and `scale` are `mean_interval`'s.
+    `unit` is the largest possible difference on one item: 1 for a pass rate, or 0 to use the observed range.
+    `clusters` and `scale` are as in `mean_interval`.
     """
     values = np.asarray(differences, dtype=float)
     values = np.where(np.abs(values) < 1e-12, 0.0, values)

@@ -1,4 +1,4 @@
-"""Tests that deal the values out to the two sides at random, and so hold however skewed the values are.
+"""Permutation tests, which stay valid however skewed the values are.
 
 Each gives a one-sided mid-p. The draws are seeded, so the same values always give the same result.
 """
@@ -25,7 +25,7 @@ def p_of_lower_score(before: Any, after: Any) -> float:
     variances = np.nanmean(both**2, axis=1) * taken * (sizes - taken) / (sizes - 1)
     if not (spread := math.sqrt(variances.sum())):
         return 0.5
-    if seen > -spread:  # far from any threshold, so the normal curve will do
+    if seen > -spread:  # far from significant, so a normal approximation is enough
         return _normal_tail(seen / spread)
     dice, order = np.random.default_rng(0), np.argsort(-variances)
     shuffled, rest = np.split(order[variances[order] > 0], [max(1, _MOST_SHUFFLED // both.shape[1])])
@@ -47,7 +47,7 @@ def p_of_lower_group(usual: Any, group: Any) -> float:
 
 
 def _share_below(drawn: Any, seen: float) -> float:
-    """Give the mid-p of a standardised sum. Beyond the draws, go by the normal tail."""
+    """Give the mid-p of a standardised sum. If no draw is that low, use the normal tail."""
     share = float((drawn < seen - 1e-9).mean() + (drawn <= seen + 1e-9).mean()) / 2
     return share or min(1 / _DRAWS, _normal_tail(seen))
 

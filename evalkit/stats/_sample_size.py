@@ -1,5 +1,6 @@
 """How many items it takes to see a change."""
 
+import bisect
 import math
 from typing import Any
 
@@ -13,7 +14,7 @@ MAX_ITEMS = 10**9
 
 
 def chance_to_see(difference: float, n: float, *, noise: float = 0.05, confidence: float = 0.95) -> float:
-    """Give the chance that `compare` calls a real change of this size on n items.
+    """Return the power of `compare`: the chance that it detects a real change of this size on n items.
 
     `noise` is the share of items that flip between two runs of an unchanged system.
     """
@@ -42,18 +43,16 @@ def _at_most(successes: Any, trials: Any, chance: float) -> Any:
 def items_needed(difference: float, *, noise: float = 0.05, power: float = 0.8, confidence: float = 0.95) -> int:
     """Count the items that it takes to see a change of this size with the chance `power`."""
     require_chance(power=power, difference=abs(difference))
+
+    def is_enough(n: int) -> bool:
+        return chance_to_see(difference, n, noise=noise, confidence=confidence) >= power
+
     too_few, enough = 0, 8
-    while chance_to_see(difference, enough, noise=noise, confidence=confidence) < power:
+    while not is_enough(enough):
         too_few, enough = enough, enough * 2
         if enough > MAX_ITEMS:
             raise EvalkitError(f"A difference of {difference:g} would take more than {MAX_ITEMS:,} items.")
-    while enough - too_few > 1:
-        middle = (too_few + enough) // 2
-        if chance_to_see(difference, middle, noise=noise, confidence=confidence) < power:
-            too_few = middle
-        else:
-            enough = middle
-    return enough
+    return bisect.bisect_left(range(enough), True, lo=too_few + 1, key=is_enough)
 
 
 def smallest_difference(n: int, *, noise: float = 0.05, power: float = 0.8, confidence: float = 0.95) -> float:

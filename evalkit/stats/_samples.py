@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-_ODDS_RATIOS = np.array([1.5, 2, 3, 5, 8, 15, 40])  # the sizes of drop that `evidence_of_drop` bets on
+_ODDS_RATIOS = np.array([1.5, 2, 3, 5, 8, 15, 40])  # the sizes of drop that the sequential tests average over
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ class Samples:
 
     @functools.cached_property
     def _splits(self) -> tuple[Any, Any]:
-        """Give each item's kind, and for each kind the chances that 0, 1, 2… of its failures are the candidate's."""
+        """Group items with equal counts. Return each item's group, and each group's hypergeometric probabilities."""
         failed = self.before - self.passed_before + self.failed_after
         base = int((self.before + self.after).max(initial=0)) + 1
         _, first, kinds = np.unique((self.before * base + self.after) * base + failed, True, True)
@@ -56,7 +56,7 @@ class Samples:
         return kinds, np.exp(log_ways(new, counts) + log_ways(old, total - counts) - log_ways(old + new, total))
 
     def p_of_drop(self) -> float:
-        """Give the chance of more failures in the candidate over all the items, plus half that of as many (a mid-p)."""
+        """Return the one-sided mid-p for the candidate's total number of failures."""
         kinds, chances = self._splits
         size = 1 << int(self.after.sum()).bit_length()
         spectrum = np.ones(size // 2 + 1, complex)
@@ -66,9 +66,9 @@ class Samples:
         return float(np.clip(tail.sum() - tail[0] / 2, 0, 1))
 
     def largest_drop(self, confidence: float) -> float:
-        """Give the largest fall in these items' pass rate that the samples leave possible.
+        """Return an upper confidence bound on the fall in these items' pass rate.
 
-        A fall adds failures that are as yet unseen, so their variance is added to the variance that the samples show.
+        A real fall would add variance of its own, so that is added to the variance of the samples.
         """
         total, weights = self.before + self.after, 1 / self.before + 1 / self.after
         passed, z_squared = self.passed_before + self.passed_after, NormalDist().inv_cdf(confidence) ** 2
@@ -78,9 +78,9 @@ class Samples:
         return float(np.clip(seen + reach / 2 + spread, 0, 1))
 
     def p_of_item_drops(self) -> Any:
-        """Give for each item the chance that any item's Fisher p-value is as small as its own.
+        """Return each item's Fisher p-value, adjusted for testing all the items.
 
-        Only the items that could have so small a p-value count, so steady items cost nothing.
+        The adjustment counts only items that could reach so small a p-value, so items that never vary cost no power.
         """
         kinds, chances = self._splits
         tails = np.minimum(chances[:, ::-1].cumsum(axis=1)[:, ::-1], 1)
@@ -92,8 +92,8 @@ class Samples:
     def evidence_of_drop(self) -> float:
         """Give the log likelihood ratio for higher odds of failing, mixed over several sizes of drop.
 
-        With no drop, it ever reaches log(1 / alpha) with a chance of at most alpha, however often one looks. A cluster
-        adds the mean of its items' ratios, which keeps that bound however they depend on each other.
+        With no drop, the chance that it ever reaches log(1 / alpha) is at most alpha, however often it is read. A
+        cluster adds the mean of its items' ratios, which keeps that bound however they depend on each other.
         """
         kinds, chances = self._splits
         log_odds = np.log(_ODDS_RATIOS)[:, None]
@@ -103,12 +103,28 @@ class Samples:
             if self.clusters is not None:
                 codes = np.unique(self.clusters, return_inverse=True)[1]
                 ratios = np.log([np.bincount(codes, np.exp(row)) / np.bincount(codes) for row in ratios])
-        return float(np.logaddexp.reduce(ratios.sum(axis=1))) - math.log(len(_ODDS_RATIOS))
+        return _mixed(ratios)
+
+
+def evidence_of_lead(leads: Any, clusters: Any) -> float:
+    """Return `Samples.evidence_of_drop` for two different systems, from one's lead in pass rate on each item.
+
+    The two are equal with one sample an item and no clusters. But different systems may differ on every item and be
+    equal overall, so here repeats are averaged, and a cluster weighs as much as its items do in the pass rate.
+    """
+    steps = np.bincount(clusters, leads) / np.bincount(clusters).max()
+    stakes = (_ODDS_RATIOS - 1) / (_ODDS_RATIOS + 1)
+    return _mixed(np.log1p(np.outer(stakes, steps[steps != 0])))
+
+
+def _mixed(log_ratios: Any) -> float:
+    """Multiply each row's likelihood ratios, average the rows (one for each odds ratio), and return the log."""
+    return float(np.logaddexp.reduce(log_ratios.sum(axis=1))) - math.log(len(_ODDS_RATIOS))
 
 
 @functools.cache
 def failures_to_confirm(passed: int, samples: int, alpha: float) -> int:
-    """Count the failures in a row that, after so many passes, have a chance of at most alpha at any pass rate."""
+    """Count the failures in a row needed to show, at level alpha, that an item with this baseline has broken."""
 
     def log_chance(failures: int) -> float:
         rate = passed / (samples + failures)  # the rate at which the chance is greatest

@@ -1,4 +1,4 @@
-"""Find the numbers in folded text and read each one whole. `must` and the rules share this reading.
+"""Find the numbers in folded text and read all of each. `must` and the rules share this reading.
 
 The pattern is built from named parts. `-$1.5 × 10^3 million` is a sign, a currency, a figure, an operation and a scale.
 """
@@ -82,7 +82,7 @@ _IN_PARTS = _either(
 _AND_A_HALF = r"[ ]and[ ]a[ ]half | (?:時間?|週間|[ヶかカ]月|[年日分歳]) 半 (?![額ば分])"  # 2 and a half, 2時間半
 
 _FORMULA_START = r"(?: (?:[√±]|sqrt) [ ]?\(? | [π)] [ ]?/[ ]? )"  # the √ of √3, and the π/ of π/3
-_WHOLE_PART = r"(?: \d++ [ ] (?:and[ ])? (?=\d\d?/\d\d?(?![\d/])) )"  # the first 1 of 1 1/2
+_INTEGER_PART = r"(?: \d++ [ ] (?:and[ ])? (?=\d\d?/\d\d?(?![\d/])) )"  # the first 1 of 1 1/2
 _WITH_DECIMAL_COMMA = r"(?<!\d,) \d++ (?:\.\d{3})* ,\d++ (?![.,]\d)"  # 1.234,50, but not the list 1,2,3
 _FIGURE = r"(?: \d++ (?:\.\d++)* | (?<![\w.]) \.\d++ )"  # 5, 5.25, .25, and the version 1.2.3
 _OPERATION = _either(
@@ -104,7 +104,7 @@ _SCALE = _either(
         rf"(?(money)[ ]?) {_either(_SHORT_POWERS)} (?![a-z\d^)])",  # 5k, $5 m
     ]
 )
-_IN_FIGURES = rf"{_FORMULA_START}? {_WHOLE_PART}? (?:{_WITH_DECIMAL_COMMA}|{_FIGURE}) {_OPERATION}* {_SCALE}?"
+_IN_FIGURES = rf"{_FORMULA_START}? {_INTEGER_PART}? (?:{_WITH_DECIMAL_COMMA}|{_FIGURE}) {_OPERATION}* {_SCALE}?"
 
 # This only saves time: nothing else can start a match.
 _MAY_START = rf"(?: (?<![a-z])(?=[a-z]) | (?=[-.^()\d√π±▲△ーマ氷零十百千{_KANJI_DIGITS}]) )"
@@ -126,7 +126,7 @@ WORDS_AFTER = (*_JOINING, r"of \d", r"in\b", "half", "mn", "tn", *_NOT_READ)
 
 _DECIMAL = r"\d*\.?\d+"
 _FORMULA = re.compile(
-    rf"""(?: (?P<whole>\d+) [ ] (?:and[ ])? )?                       # 1 1/2
+    rf"""(?: (?P<integer>\d+) [ ] (?:and[ ])? )?                       # 1 1/2
          (?P<base>{_DECIMAL})
          (?: (?:e | [ ]?[×x*·][ ]?10\^) (?P<tens>[-+]?\d{{1,3}})     # 3e8, 3 × 10^8
            | \^ (?P<power>-?\d{{1,3}})                               # 2^10
@@ -184,7 +184,7 @@ def _formula(text: str) -> Fraction:
     value = Fraction(parts["base"]) ** int(parts["power"] or 1) * Fraction(10) ** int(parts["tens"] or 0)
     value = Fraction(parts["over"]) / value if parts["over"] else value / Fraction(parts["under"] or 1)
     power = sum(_POWERS[scale] for _, scale in _TERM.findall(parts["scale"]))
-    return (value + int(parts["whole"] or 0)) * Fraction(10) ** power
+    return (value + int(parts["integer"] or 0)) * Fraction(10) ** power
 
 
 def _words(text: str) -> int:

@@ -61,7 +61,7 @@ def _value(number: re.Match[str]) -> str:
 
 
 def is_content(word: str) -> bool:
-    """Tell a word that says something from punctuation, a number or a word such as "the"."""
+    """Tell whether this is a content word, and not punctuation, a number or a word such as "the"."""
     return word[0].isalpha() and word not in _NOT_CONTENT
 
 

@@ -9,7 +9,7 @@ import pytest
 from support.races import equal_in_clusters, race, related_runs, wins_the_large_clusters
 
 import evalkit as ek
-from evalkit.stats._lead import evidence_of_lead
+from evalkit.stats import evidence_of_lead
 
 ITEMS = [{"id": k, "question": f"q{k}", "must": "tea", "half": k % 2} for k in range(200)]
 
