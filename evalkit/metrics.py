@@ -104,7 +104,7 @@ def confusion(run: pd.DataFrame) -> pd.DataFrame:
 
 
 def _classify(run: pd.DataFrame) -> tuple[dict[str, str], Any, Any]:
-    """Give the classes (as compared, to as written), and the number of each row's expected and answered one, or −1."""
+    """Return the labels (normalised to original), and each row's expected and answered class as a number, or −1."""
     codes, cells = pd.factorize(cells_at(run, "expected", np.arange(len(run))))
     choices = [{normalize_label(text): text for text in _accepted(cell)} for cell in cells]
     labels = dict(sorted({key: text for accepted in reversed(choices) for key, text in accepted.items()}.items()))

@@ -83,6 +83,14 @@ def is_async(function: Callable[..., Any]) -> bool:
     return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
 
 
+def takes_keyword(function: Callable[..., Any], name: str) -> bool:
+    """Tell whether a function has a parameter of this name, after its first."""
+    try:
+        return name in list(inspect.signature(function).parameters)[1:]
+    except ValueError:  # some built-ins have no signature
+        return False
+
+
 async def call_sync_or_async(
     function: Callable[..., Any], *args: Any, executor: concurrent.futures.Executor | None = None
 ) -> Any:

@@ -10,6 +10,13 @@ _PLAIN = (dict, list, str, type(None))
 _BLANK_TYPES = ("NAType", "NaTType")
 
 
+def _no_constant(name: str) -> None:
+    raise ValueError(f"{name} is not a JSON value")
+
+
+STRICT_JSON = json.JSONDecoder(parse_constant=_no_constant)  # Python's default accepts NaN and Infinity
+
+
 def as_data(value: Any) -> Any:
     """Unwrap a Pydantic model, dataclass, mapping or array into a dict or a list. Anything else stays as it is."""
     if type(value) in _PLAIN or isinstance(value, type):

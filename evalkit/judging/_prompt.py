@@ -1,16 +1,16 @@
 """Put one question to a judge, whether it is a `Model` or a function."""
 
 import functools
-import inspect
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from .._utils.concurrency import takes_keyword
 from ..core._check import name_of, require_arguments
 from ..errors import EvalkitError
 from ..files._images import as_url
-from ..models._base import CallError
+from ..models._base import CallError, object_schema
 from ..models._model import Model
 from ..runner._model_calls import ask, ask_function
 from ._parse import Unreadable
@@ -43,16 +43,9 @@ def require_judge(model: object) -> None:
     if not isinstance(model, Model):
         if not callable(model):
             raise EvalkitError(f"A judge is a Model or a function from prompt to reply, not {model!r}. Try Model(...).")
-        require_arguments(functools.partial(model, images=[]) if _takes_images(model) else model, "prompt")
+        require_arguments(functools.partial(model, images=[]) if takes_keyword(model, "images") else model, "prompt")
     elif model.prompt or model.variables:
         raise EvalkitError("A judge's Model takes no prompt or template. Put your instructions in the rubric.")
-
-
-def _takes_images(function: Callable[..., Any]) -> bool:
-    try:
-        return "images" in list(inspect.signature(function).parameters)[1:]
-    except ValueError:  # some built-ins have no signature
-        return False
 
 
 def settings_of(model: JudgeModel) -> str:
@@ -66,12 +59,11 @@ async def call_judge(
 
     The question's `images` go to a Model, and to a function that has a parameter of that name.
     """
-    can_see = isinstance(model, Model) or _takes_images(model)
+    can_see = isinstance(model, Model) or takes_keyword(model, "images")
     if images:
         prompt = f"The question came with an image, which {'is attached' if can_see else 'you are not shown'}. {prompt}"
     if isinstance(model, Model):
-        fields = {"reason": {"type": "string"}, form.field: form.schema}
-        schema = {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
+        schema = object_schema({"reason": {"type": "string"}, form.field: form.schema})
         try:
             messages = model.messages({"question": prompt, "image": list(images)} if images else {"question": prompt})
             reply = await ask(model, messages, schema=schema, accept=read)
@@ -79,7 +71,7 @@ async def call_judge(
             if error.reply is None:
                 raise
             raise Unreadable(f"is not whole. {error}", error.reply.text) from None
-    elif _takes_images(model):
+    elif can_see:
         reply = await ask_function(functools.partial(model, images=list(map(as_url, images))), prompt)
     else:
         reply = await ask_function(model, prompt)

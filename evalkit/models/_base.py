@@ -49,7 +49,7 @@ class Endpoint:
 
 
 class CallError(NoAnswer):
-    """One attempt failed. `reply` holds the text and the tokens when it was billed all the same."""
+    """One attempt failed. `reply` holds the text and the tokens if the call was still billed."""
 
     def __init__(self, message: str, kind: ErrorKind = "request_failed", *, reply: Reply | None = None) -> None:
         super().__init__(message, reply)
@@ -63,6 +63,11 @@ class Client(Protocol):
         """Make one attempt, and return the response's body for the model to read."""
 
     async def close(self) -> None: ...
+
+
+def object_schema(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Build the JSON Schema of an object with exactly these fields, as strict structured output needs it."""
+    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
 
 
 def http_error(status: int, error: object, headers: Mapping[str, str], *, schema: bool = False) -> CallError:

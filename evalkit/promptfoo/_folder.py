@@ -96,7 +96,7 @@ class Project:
         return [secrets.redact(f"{join_limited(places, 3)}: {problem}.") for problem, places in self._notes.items()]
 
     def set_environment(self, values: Mapping[str, str | None]) -> None:
-        """Set variables for this run only. Users' Python reads the environment too, so nothing less would reach it."""
+        """Set variables for this run only. They go in os.environ, since users' Python scripts read it too."""
         for name, value in values.items():
             if value is not None and value != (before := os.environ.get(name)):
                 self._cleanup.callback(_restore, name, before)

@@ -9,11 +9,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from .._utils.json_data import json_objects_in
+from .._utils.json_data import STRICT_JSON, json_objects_in
 from ..errors import EvalkitError
 from ..files._json import unique_keys
 from ..files._yaml import STANDARD_TAG, Keys, Pairs, yaml_values
-from .js import STRICT_JSON
 
 MAX_REPEATED = 5_000_000  # values that $ref may add to a file
 MAX_FALSE_STARTS = 1000

@@ -37,7 +37,7 @@ class Row:
 
     @property
     def reported(self) -> Response | None:
-        """Give the response, which promptfoo's results forget, cost and all, when a later step ends in an error."""
+        """Return the response for the results file. promptfoo drops it, with its cost, if a later step raised."""
         return self.response if self.response and (self.grade or self.response.fields.get("error")) else None
 
 

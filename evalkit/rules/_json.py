@@ -3,9 +3,9 @@
 import functools
 import re
 from collections.abc import Mapping
-from json import JSONDecoder
 from typing import Any
 
+from .._utils.json_data import STRICT_JSON
 from ..core._check import PASSED, Check, Item, Outcome
 from ..core._reply import to_json
 from ..errors import EvalkitError, shorten
@@ -18,13 +18,6 @@ _FENCE = re.compile(r"(`{3,}+)(?:json)?", re.IGNORECASE)
 _SCHEMA_KEYS = {"type", "properties", "required", "items", "enum", "const", "$ref", "anyOf", "oneOf", "allOf", "not"}
 
 
-def _no_constant(name: str) -> None:
-    raise ValueError(f"{name} is not a JSON value")
-
-
-_decode = JSONDecoder(parse_constant=_no_constant).decode
-
-
 def parsed(answer: str, fence: bool = True) -> Any:
     """Parse the answer, or return the Outcome that says why it has none."""
     text = answer.strip()
@@ -35,7 +28,7 @@ def parsed(answer: str, fence: bool = True) -> Any:
             )
         text = text[opening.end() : -len(opening[1])].strip()
     try:
-        return _decode(text)
+        return STRICT_JSON.decode(text)
     except ValueError as error:
         return Outcome(False, reason=f"not valid JSON ({shorten(str(error), 80)}): {quoted(text, 40)}")
     except RecursionError:
@@ -44,7 +37,7 @@ def parsed(answer: str, fence: bool = True) -> Any:
 
 @rule
 def json(schema: Any = None, *, fence: bool = True) -> Check:
-    """Require the whole answer to be JSON that fits the schema, if there is one: a JSON Schema or a Pydantic model.
+    """Require the entire answer to be JSON that fits the schema, if there is one: a JSON Schema or a Pydantic model.
 
     `fence` allows a code fence around it.
     """
@@ -84,7 +77,7 @@ def _fits_model(model: Any, fence: bool, answer: str, item: Item) -> Outcome:
 
 
 def same(value: Any, wanted: Any) -> bool:
-    """Compare JSON values, and text as phrases are. Wanted text also stands for the JSON that it spells: "5" for 5."""
+    """Compare JSON values, and text as phrases are. A wanted text also matches the JSON value in it: "5" matches 5."""
     if isinstance(value, Outcome):
         return False
     if isinstance(wanted, str):

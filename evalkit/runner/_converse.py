@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
+from .._utils.concurrency import takes_keyword
 from .._utils.json_data import to_json
 from .._utils.validate import require_between
 from ..core._check import Item, copy_item, name_of, require_arguments
@@ -43,7 +44,7 @@ def converse(
         if not isinstance(side, Model):
             if not callable(side):
                 raise EvalkitError(f"The {role} must be a Model or a function of the messages, not {side!r}.")
-            require_arguments(side, "messages", *(["item"] if _takes_item(side) else []))
+            require_arguments(side, "messages", *(["item"] if takes_keyword(side, "item") else []))
     if tools and not (isinstance(agent, Model) and isinstance(tools, Mapping) and all(map(callable, tools.values()))):
         raise EvalkitError("tools maps names to functions, for an agent that is a Model. A function runs its own.")
 
@@ -75,12 +76,8 @@ def converse(
     return play
 
 
-def _takes_item(function: Callable[..., Any]) -> bool:
-    return "item" in list(inspect.signature(function).parameters)[1:]
-
-
 def _bound(function: Callable[..., Any], item: Item) -> Callable[..., Any]:
-    return functools.partial(function, item=item) if _takes_item(function) else function
+    return functools.partial(function, item=item) if takes_keyword(function, "item") else function
 
 
 async def _model_turn(

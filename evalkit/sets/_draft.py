@@ -39,7 +39,7 @@ _REPEAT = "repeats another question"
 _OPTIONS = ("concurrency", "timeout", "retries", "requests_per_minute", "cache", "progress")
 _PASSAGES_A_CALL, _QUESTIONS_A_CALL = 3, 9
 _PASSAGES_SEARCHED = 6  # for the answer to a question that is meant to have none
-_FACT_WORDS, _FACT_WIDTH = 5, 40  # an app that is right would put a longer fact in its own words
+_FACT_WORDS, _FACT_WIDTH = 5, 40  # a correct app would reword a longer fact, and fail the `must`
 
 
 class Drafted(list[Item]):
@@ -221,7 +221,7 @@ class _Drafter:
             waiting.extendleft(twin for twin in reversed(twins) if not self._questions.has(twin))
 
     async def _try_out(self, item: Item) -> tuple[str, str]:
-        """Have the model answer with no sight of the fact. Give why the item fails, if it does, and the answer."""
+        """Have the model answer without being told the fact. Return why the item fails (or ""), and the answer."""
         question = item["question"]
         if "must" in item:
             answer = await self.writer.answer(question, item["context"])

@@ -77,7 +77,7 @@ def _fields(item: Item) -> dict[str, str]:
 def add(items: EvalSet, new: EvalSet) -> list[Item]:
     """Put the new items at the end of a copy of the set. A new item whose id is taken gets another.
 
-    One that says nothing but what an item already says is left out, so adding the same items again changes nothing.
+    One whose fields all match an existing item's is left out, so adding the same items again changes nothing.
     """
     grown, additions = as_items(items), as_items(new)
     taken, reserved = ({str(item["id"]) for item in some_items} for some_items in (grown, additions))

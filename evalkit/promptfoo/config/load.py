@@ -150,7 +150,7 @@ def _columns(project: Project, prompts: Sequence[Prompt], specs: Sequence[Mappin
 
 
 def _chosen(wanted: Sequence[Any] | None, names: Sequence[Sequence[str]], kind: str) -> list[int]:
-    """Find the positions of the wanted entries, by a whole name, its start up to a colon, or a start and `*`."""
+    """Find the positions of the wanted entries, by full name, by the part before a colon, or by a prefix and `*`."""
     if wanted is None:
         return list(range(len(names)))
     chosen: set[int] = set()

@@ -122,7 +122,7 @@ def _tests_in(project: Project, given: Any, name: str) -> Iterator[Placed]:
         with at("tests"):
             references = project.matches(pattern)
         for reference in references:
-            # promptfoo reads these files by other code than those that stand alone as `tests`.
+            # promptfoo treats a file in a list of tests differently from one that is the only value of `tests`.
             folder = os.path.dirname(split_reference(reference)[0])
             nested = isinstance(given, list) and suffix_of(reference) in (*DATA, ".jsonl")
             for row, (place, test) in enumerate(_tests_from(project, reference, generator.get("config")), 1):

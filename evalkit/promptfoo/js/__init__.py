@@ -4,7 +4,6 @@ from .engine import Thrown as Thrown
 from .engine import call as call
 from .engine import require_engine as require_engine
 from .values import SPACES as SPACES
-from .values import STRICT_JSON as STRICT_JSON
 from .values import UNDEFINED as UNDEFINED
 from .values import as_string as as_string
 from .values import as_text as as_text

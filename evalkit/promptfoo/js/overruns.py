@@ -1,4 +1,4 @@
-"""Shorten the time limit of code that has just overrun it, or each of a thousand rows would use all of it again."""
+"""Shorten the time limit of code that has just timed out, so that it does not use the full limit on every row."""
 
 import time
 

@@ -6,17 +6,12 @@ import re
 from decimal import Decimal
 from typing import Any, TypeGuard
 
+from ..._utils.json_data import STRICT_JSON
+
 UNDEFINED: Any = type("Undefined", (), {"__bool__": lambda _: False, "__repr__": lambda _: "undefined"})()
 SPACES = "\t\n\v\f\r \xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff" + "".join(map(chr, range(0x2000, 0x200B)))
 _HALF_A_PAIR = re.compile("[\ud800-\udfff]")
 _INDEX = re.compile("0|[1-9][0-9]{0,8}")
-
-
-def _no_constant(name: str) -> None:
-    raise ValueError(f"{name} is not a JSON value")
-
-
-STRICT_JSON = json.JSONDecoder(parse_constant=_no_constant)
 
 
 def parse(text: str, otherwise: Any = UNDEFINED) -> Any:
@@ -28,7 +23,7 @@ def parse(text: str, otherwise: Any = UNDEFINED) -> Any:
 
 
 def stringify(value: Any, indent: int = 0) -> str:
-    """Write JSON as `JSON.stringify` does: its numbers, and whole-number keys first."""
+    """Write JSON as `JSON.stringify` does: its numbers, and integer keys first."""
     if isinstance(value, str):
         return _HALF_A_PAIR.sub(lambda half: f"\\u{ord(half[0]):04x}", json.dumps(value, ensure_ascii=False))
     if isinstance(value, dict):

@@ -18,7 +18,7 @@ class Crashed(EvalkitError):
 
 
 class BodyModel(Model):
-    """A model whose reply holds the whole response as JSON, since promptfoo's assertions can see all of it."""
+    """A model whose reply holds the entire response as JSON, since promptfoo's assertions can see all of it."""
 
     def answer_in(self, reply: Reply) -> Reply:
         return reply
@@ -26,7 +26,7 @@ class BodyModel(Model):
 
 @dataclass(slots=True)
 class Response:
-    """`fields` is promptfoo's response, with an `output` or an `error`. `reply` is what the run's accounts know of the call."""
+    """`fields` is promptfoo's response, with an `output` or an `error`. `reply` has the call's cost and tokens."""
 
     fields: dict[str, Any]
     reply: Reply
@@ -45,8 +45,6 @@ class Response:
 
 
 Accept = Callable[[Response], object] | None
-
-
 Caller = Callable[[str, Mapping[str, Any], Accept], Awaitable[Response]]
 
 

@@ -24,7 +24,7 @@ _MAX_BYTES = 4 * MAX_ANSWER_CHARACTERS
 
 
 class HttpTarget(BodyModel):
-    """To the run, a service is a model whose one message is the request and whose reply is the response."""
+    """An HTTP service wrapped as a `Model`: its one message is the request, and its reply is the response."""
 
     def __init__(self, url: str) -> None:
         super().__init__("openai:http")
@@ -106,8 +106,10 @@ class Service:
             )
         except js.Thrown as error:
             raise EvalkitError(f"The response's transform threw {error}") from None
-        whole = self._read and isinstance(output, dict) and (js.truthy(output.get("output")) or output.get("error"))
-        fields = output if whole else {"output": None if output is js.UNDEFINED else output}
+        is_response = (
+            self._read and isinstance(output, dict) and (js.truthy(output.get("output")) or output.get("error"))
+        )
+        fields = output if is_response else {"output": None if output is js.UNDEFINED else output}
         return response_from({"metadata": {"http": details}} | fields, reply)
 
     def _filled(self, variables: Mapping[str, Any]) -> dict[str, Any]:

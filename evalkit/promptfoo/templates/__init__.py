@@ -66,7 +66,7 @@ def with_environment(text: str) -> str:
 
 
 def _is_template(text: str) -> bool:
-    """Tell a template from plain text, which for promptfoo is any text with a line that leaves a tag open."""
+    """Tell whether the text is a template. promptfoo treats it as plain text if any line leaves a tag open."""
     if not _TAG.search(text):
         return False
     if "endraw" in text:

@@ -126,7 +126,7 @@ def _translated(node: nodes.Node) -> nodes.Node:
         node.left, node.right = _apply("truth", node.left), _apply("truth", node.right)
         return _apply("value", node)
     elif isinstance(node, nodes.Literal) and not isinstance(node, nodes.Const | nodes.TemplateData):
-        return node if getattr(node, "ctx", "") == "store" else _apply("copy", node)  # or [a, a] would double for free
+        return node if getattr(node, "ctx", "") == "store" else _apply("copy", node)  # so its size is counted
     elif isinstance(node, nodes.For):
         node.iter = _apply("loop", node.iter, nodes.Const(len(getattr(node.target, "items", "1"))))  # type: ignore[arg-type]
     elif isinstance(node, nodes.Call) and isinstance(node.node, nodes.Getattr):
