@@ -13,8 +13,8 @@ from .core._must import MUST, MUST_NOT
 from .core._outcome_of import Caller, call_here, call_on_a_thread, finish, outcome_of, rule_outcome
 from .core._reply import to_json, without_history
 from .core._run import metadata_columns_among
-from .core._templates import variables_of
 from .errors import EvalkitError
+from .text._templates import ItemCannotFill, variables_of
 
 Checks = Iterable[CheckFunction | str | Mapping[str, Any]] | CheckFunction
 _SHARED_FAILURES = 1000
@@ -27,7 +27,7 @@ class Plan:
         self.checks = sorted(checks, key=lambda check: LAYERS.index(check.layer))
         self.has_verdict = any(not check.score_only for check in self.checks)
         self.is_async = any(check.layer == "quality" or is_async(check.function) for check in self.checks)
-        self._only_rules = all(check.inline for check in self.checks)
+        self._only_rules = all(check._inline for check in self.checks)
         self._all_passed = outcomes.to_cells(self.checks, [PASSED] * len(self.checks))
         self._failed: dict[object, dict[str, Any]] = {}
 
@@ -108,9 +108,9 @@ class Planner:
             plan, validators = self._plans.get(key) or self._plans.setdefault(key, self._build(item, unused))
             for validate in validators:
                 validate(item)
+        except ItemCannotFill:
+            raise
         except EvalkitError as error:
-            if str(error).startswith("Item "):
-                raise
             raise EvalkitError(f"Item {item['id']!r}: {error}") from None
         return plan
 

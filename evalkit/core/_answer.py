@@ -17,7 +17,17 @@ from ..replies._conversation import after, as_messages, require_assistant
 from ..replies._read import is_known_format, read_result
 from ..replies._reasoning import join_paragraphs, split_reasoning
 from ..replies._streams import Events, drained, drained_async, is_async_stream, is_stream
-from ._reply import COUNTS, MAX_ANSWER_CHARACTERS, STRUCTURED, Answer, NoAnswer, Reply, carrying, converted_fields
+from ._reply import (
+    COUNTS,
+    MAX_ANSWER_CHARACTERS,
+    STRUCTURED,
+    Answer,
+    NoAnswer,
+    Reply,
+    carrying,
+    converted_fields,
+    take_messages,
+)
 
 _MAY_BE_A_FORMAT = re.compile(r'"(?:role|choices|candidates|promptFeedback|output|response_metadata|human|part_kind)"')
 _PRINTED_CHAT = re.compile(r"'(?:role|type)': '(?:assistant|ai|model)'|\bAIMessage\(")
@@ -30,7 +40,7 @@ _TOKENS = {
 
 
 def as_answer(value: object, question: object = None) -> str:
-    """Read what a source gave for this question. Plain text stays as it is, and all else travels with its text."""
+    """Read what a source gave for this question. Plain text stays a str; anything else becomes an `Answer`."""
     if type(value) is str and len(value) <= MAX_ANSWER_CHARACTERS:
         may_hold_more = "<" in value or "[" in value or "◁" in value or "{" in value  # reasoning, or a chat's JSON
         if not may_hold_more or (parsed_format(value) is value and split_reasoning(value)[0] is value):
@@ -136,12 +146,12 @@ def finished_reply(completion: Completion) -> Reply:
         reply.text = reply.text or completion.last.text
         raise NoAnswer(why, reply)
     if completion.messages or completion.output is None:
-        reply.take_messages(completion.messages)
+        take_messages(reply, completion.messages)
     return reply
 
 
 def _with_text(given: Reply, question: object) -> Reply:
-    """Read a reply whose `text` is a result of its own. What the reply itself says holds over what the result says."""
+    """Read a reply whose `text` is a result of its own. The reply's own fields override the result's."""
     if type(given.text) is str:
         return given
     text = str.__str__(given.text) if type(given.text) is Answer else given.text

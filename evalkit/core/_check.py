@@ -52,7 +52,10 @@ SKIPPED = Outcome()
 
 @dataclass(frozen=True, slots=True)
 class Check:
-    """A function `(answer, item)`, with what the runner must know about it before any call."""
+    """A function `(answer, item)` with a name and a layer. Make one with `as_check`.
+
+    The keyword fields are what the runner must know before any call. They are internal, and may change.
+    """
 
     function: CheckFunction
     name: str
@@ -65,11 +68,11 @@ class Check:
     reads: tuple[str, ...] = ()  # the item's fields that it reads, beyond the question and the grading keys
     better: Direction | None = None  # which way its score, and each of its parts', is better
     despite_content: bool = False  # in the quality layer, it runs even where a content check failed
-    reads_words: bool = False  # it looks for something in the words, so a record is an error for it
+    _reads_words: bool = False  # it looks for something in the words, so a record is an error for it
     score_only: bool = False  # it never gives a verdict
-    inline: bool = False  # it neither waits nor runs users' code, so it needs no thread and no timeout
+    _inline: bool = False  # it neither waits nor runs users' code, so it needs no thread and no timeout
     models: tuple[Any, ...] = ()  # the Models that it asks, one entry for each call
-    alternatives: tuple["Check", ...] = ()  # the checks of an `any_of`, which are run in its place
+    _alternatives: tuple["Check", ...] = ()  # the checks of an `any_of`, which are run in its place
 
     def __call__(self, answer: str, item: Item) -> Any:
         return self.function(answer, item)

@@ -46,5 +46,5 @@ def _must_not(answer: str, item: Item) -> Outcome:
     return Outcome(False, reason="; ".join(reasons))
 
 
-MUST = Check(_must, "must", "content", inline=True, reads_words=True)
-MUST_NOT = Check(_must_not, "must_not", "safety", inline=True)
+MUST = Check(_must, "must", "content", _inline=True, _reads_words=True)
+MUST_NOT = Check(_must_not, "must_not", "safety", _inline=True)

@@ -18,7 +18,7 @@ Caller = Callable[[Check, str, Item], Awaitable[Any]]  # decides where, and for 
 def rule_outcome(rule: Check, answer: str, item: Item) -> Outcome:
     """Run one of the kit's own rules, which needs no thread and no timeout. An exception becomes an error."""
     if type(answer) is not str:
-        if rule.reads_words and (why := why_not_words(answer)):
+        if rule._reads_words and (why := why_not_words(answer)):
             return Outcome(error=why)
         if rule.layer == "safety":
             answer = all_said(answer, unescaped=True)
@@ -31,12 +31,12 @@ def rule_outcome(rule: Check, answer: str, item: Item) -> Outcome:
 
 async def outcome_of(check: Check, answer: str, item: Item, call: Caller) -> Outcome:
     """Run any check. An exception, or a result that is no verdict, becomes an outcome with an error."""
-    if check.inline:
+    if check._inline:
         return rule_outcome(check, answer, item)
     if check.layer == "safety":
         answer = all_said(answer)
-    if check.alternatives:
-        return await first_pass(check.alternatives, answer, item, call)
+    if check._alternatives:
+        return await first_pass(check._alternatives, answer, item, call)
     try:
         return as_outcome(await _await_own(call, check, answer, item))
     except (Exception, SystemExit) as error:

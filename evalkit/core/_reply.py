@@ -71,7 +71,7 @@ class Reply:
             completion = of_conversation(read_turns(conversation))
             if why := completion.last.why_unfinished():
                 raise EvalkitError(why)
-            self.take_messages(completion.messages)
+            take_messages(self, completion.messages)
         else:
             self.messages = ()
         for name in COUNTS:
@@ -80,15 +80,6 @@ class Reply:
                 if type(value) is not float and not isinstance(value, numbers.Number):
                     raise EvalkitError(f"Reply's {name} must be a number, not {value!r}.")
                 setattr(self, name, float(value) if value == value else None)  # type: ignore[arg-type]
-
-    def take_messages(self, messages: Sequence[Any]) -> None:
-        """Keep messages that are in the chat form already, and fill in the text and the tools from them."""
-        self.messages = messages
-        if not self.tools and not unread_keys(messages):
-            self.tools = calls_in(messages)
-        if isinstance(self.text, str) and not self.text:
-            self.text, reasoning = last_words(messages)
-            self.reasoning = self.reasoning or reasoning
 
     @property
     def tool_calls(self) -> list[ToolCall]:
@@ -108,6 +99,16 @@ class Reply:
     def passages(self) -> list[Passage]:
         """Each source as {"id", "text"}, in rank order. One of the two may be None."""
         return as_passages(self.sources or ())
+
+
+def take_messages(reply: Reply, messages: Sequence[Any]) -> None:
+    """Give a reply messages that are already in the chat form, and fill in its text and tools from them."""
+    reply.messages = messages
+    if not reply.tools and not unread_keys(messages):
+        reply.tools = calls_in(messages)
+    if isinstance(reply.text, str) and not reply.text:
+        reply.text, reasoning = last_words(messages)
+        reply.reasoning = reply.reasoning or reasoning
 
 
 class NoAnswer(EvalkitError):
@@ -208,7 +209,7 @@ def without_history(answer: str, question: object) -> str:
 def all_said(answer: str, *, unescaped: bool = False) -> str:
     """Join all that a customer may have read: each turn of the assistant, and reasoning that was in the text.
 
-    `unescaped` adds a record's texts as they read. Its JSON writes a line break as two signs that join the next word.
+    `unescaped` adds a record's texts as they read. In JSON a line break is \\n, which would join the next word.
     """
     if not isinstance(answer, Answer):
         return answer

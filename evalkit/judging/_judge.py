@@ -9,10 +9,10 @@ from .._utils.json_data import as_data
 from .._utils.validate import closest_name, require_between
 from ..core._check import Check, Item, Outcome
 from ..core._reply import to_json
-from ..core._templates import render, variables_of
 from ..errors import EvalkitError, join_limited
 from ..files._images import images_of, without_images
 from ..models._model import Model
+from ..text._templates import render, variables_of
 from ._evidence import EVIDENCE, not_shown
 from ._parse import Unreadable, read_score
 from ._prompt import JudgeModel, JudgePrompt, call_judge, require_judge, settings_of

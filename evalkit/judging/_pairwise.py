@@ -9,12 +9,12 @@ from ..analysis._compare import compare
 from ..analysis._pairs import one_run
 from ..core._check import Check, Item, Outcome
 from ..core._run import is_own_column
-from ..core._templates import render
 from ..errors import EvalkitError, plural
 from ..files._images import images_of
 from ..models._model import Model
 from ..runner._options import RunOptions
 from ..runner._run_eval import run_eval
+from ..text._templates import render
 from ._parse import Unreadable, read_winner
 from ._preference import Preference, preference
 from ._prompt import JudgeModel, JudgePrompt, call_judge, require_judge

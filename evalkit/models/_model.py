@@ -12,12 +12,12 @@ from .._utils.validate import closest_name
 from ..core._answer import checked, reply_of_completion
 from ..core._check import Item
 from ..core._reply import NoAnswer, Reply
-from ..core._templates import render, variables_of
 from ..errors import EvalkitError
 from ..files._images import may_have_images, with_images
 from ..replies._completion import Completion
 from ..replies._conversation import as_messages, sendable
 from ..replies._read import read_response
+from ..text._templates import render, variables_of
 from ._base import CallError, Client, Endpoint, Messages, http_error, unreadable
 from ._endpoint import require_access, resolve
 from ._hosts import GOOGLE, PREFIXES

@@ -37,9 +37,9 @@ def any_of(*checks: Alternative | Iterable[Alternative]) -> Check:
         validate_text_only=partial(_validate_text_only, members),
         reads=tuple(field for member in members for field in member.reads),
         despite_content=any(member.despite_content for member in members),
-        inline=all(member.inline for member in members),
+        _inline=all(member._inline for member in members),
         models=tuple(model for member in members for model in member.models),
-        alternatives=members,
+        _alternatives=members,
         spec={"any_of": given},
     )
 

@@ -39,7 +39,7 @@ class Rule(Check):
         if self.validate:
             self.validate(item or {})
         text = as_answer(answer, (item or {}).get("question"))
-        if self.reads_words and (why := why_not_words(text)):
+        if self._reads_words and (why := why_not_words(text)):
             return Outcome(error=why)
         return self.function(text, item or {})
 
@@ -59,7 +59,7 @@ def make_rule(function: CheckFunction, layer: str, *, takes_records: bool = Fals
 
     A record is an error for it, unless it says that it `takes_records` or is a safety rule, which reads all of one.
     """
-    return Rule(function, "", layer, inline=True, reads_words=not takes_records and layer != "safety", **traits)
+    return Rule(function, "", layer, _inline=True, _reads_words=not takes_records and layer != "safety", **traits)
 
 
 def rule(factory: Callable[Arguments, Check]) -> Callable[Arguments, Check]:

@@ -108,8 +108,8 @@ class _Rehearsal(Session):
 def _judges(checks: Sequence[Check], item: Item) -> Iterator[Check]:
     """Yield each check that may ask a model about the item, also from inside an `any_of`."""
     for check in checks:
-        if check.alternatives:
-            yield from _judges(check.alternatives, item)
+        if check._alternatives:
+            yield from _judges(check._alternatives, item)
         elif check.models and (not check.applies or check.applies(item)):
             yield check
 
@@ -117,8 +117,8 @@ def _judges(checks: Sequence[Check], item: Item) -> Iterator[Check]:
 def _without_users_code(checks: Sequence[Check]) -> Iterator[Check]:
     """Keep only the kit's checks, since users' own may be slow or paid for."""
     for check in checks:
-        if check.inline or check.models:
-            yield dataclasses.replace(check, alternatives=tuple(_without_users_code(check.alternatives)))
+        if check._inline or check.models:
+            yield dataclasses.replace(check, _alternatives=tuple(_without_users_code(check._alternatives)))
 
 
 @shows_options

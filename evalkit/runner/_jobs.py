@@ -11,12 +11,12 @@ from ..core._check import Check, Item, code_of, digest, error_cells, name_of, re
 from ..core._item import EvalSet, as_items, inputs_of
 from ..core._reply import Reply, to_json
 from ..core._run import MOST_PASSES, Cells, as_run, build_frame, was_run
-from ..core._templates import variables_of
 from ..errors import EvalkitError, join_limited
 from ..files._images import as_stored, may_have_images
 from ..models._model import Model
 from ..store._history import UNFINISHED, Recorder, UnfinishedRun, unfinished_run
 from ..store._sqlite import Store, make_images_folder
+from ..text._templates import variables_of
 from ._fingerprint import fingerprint
 from ._options import MAX_ROWS, Options
 from ._recorded import recorded_answers, recorded_set_up

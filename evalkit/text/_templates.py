@@ -10,6 +10,10 @@ if TYPE_CHECKING:
     from jinja2 import Template
 
 
+class ItemCannotFill(EvalkitError):
+    """An item lacks something that a template needs. The message names the item."""
+
+
 @functools.lru_cache(maxsize=256)
 def _compile(template: str) -> tuple["Template", frozenset[str]]:
     from jinja2 import StrictUndefined, TemplateSyntaxError, meta
@@ -35,7 +39,7 @@ def render(template: str, fields: Mapping[str, Any]) -> str:
     try:
         return compiled.render(fields)
     except Exception as error:  # a template's expressions can raise anything
-        raise EvalkitError(
+        raise ItemCannotFill(
             f"Item {fields.get('id')!r} cannot fill the template: {error}. Its fields are {join_limited(fields, 20)}. "
             "Add the field to the item, or correct the template."
         ) from None
