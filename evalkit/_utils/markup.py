@@ -3,11 +3,13 @@
 GitHub and an untrusted notebook drop the style sheet, so the elements and punctuation alone must carry the meaning.
 """
 
+import contextlib
 import functools
 import html
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextvars import ContextVar
 from importlib.resources import files
 
 from ..errors import shorten
@@ -15,6 +17,7 @@ from .secrets import redact_known
 
 # Control characters, lone surrogates and the marks that reverse the direction of what follows.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_also_hide: ContextVar[Callable[[str], str]] = ContextVar("also_hide", default=str)
 
 
 class Html(str):
@@ -39,9 +42,19 @@ def stylesheet(name: str = "_utils/style.css") -> str:
     return re.sub(r"/\*.*?\*/|\n\s*", "", files("evalkit").joinpath(name).read_text("utf-8"))
 
 
+@contextlib.contextmanager
+def hiding(hide: Callable[[str], str]) -> Iterator[None]:
+    """Within this block, pass every text that is shown through `hide`, before it is cut, compared or escaped."""
+    token = _also_hide.set(hide)
+    try:
+        yield
+    finally:
+        _also_hide.reset(token)
+
+
 def printable(value: object) -> str:
     """Hide known keys, and make control characters visible so that they do nothing. Call it before cutting a text."""
-    text = redact_known(str(value))
+    text = _also_hide.get()(redact_known(str(value)))
     return text if text.isprintable() else _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 

@@ -1,24 +1,35 @@
 """Find API keys, and keep them out of any text that is stored or shown."""
 
 import contextlib
+import functools
 import hashlib
 import json
 import os
 import re
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from ..errors import EvalkitError, shorten
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_SECRET_NAME = re.compile(r"((?<!cache_)key|token|secret|password|authorization|cookie)$", re.IGNORECASE)
+_TELLING_WORDS = ("key", "apikey", "token", "secret", "password", "passwd", "passphrase", "authorization", "cookie")
+_HARMLESS_ENDINGS = ("url", "name", "dir", "path", "file", "id")
+_WORD_OF_A_NAME = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")  # api and Key in apiKey2, DB and PASSWORD in DB_PASSWORD
+_ORDINARY = re.compile(
+    r"""
+      [\d.]+                   # a number: 10000000
+    | [A-Z]?[a-z_]+ | [A-Z_]+  # a word or a field's name: postgres, created_at, DISABLED
+    """,
+    re.VERBOSE,
+)
+_PART = re.compile(r"[\w+/.~-]+", re.ASCII)  # a line of a PEM key, a cookie's value, or the token after "Bearer"
 _KEY_SHAPE = re.compile(r"\b(?:sk-[\w*-]{12,}|AIza[\w-]{30,})|(?<=Bearer )[\w.~+/=-]{12,}")
 _MARKER = re.compile(r"\[hidden:([\w-]+):([0-9a-f]{6})\]")
-_MIN_LENGTH = 8  # local servers take placeholders such as "none", which are ordinary words
-_MIN_LENGTH_IN_ANSWERS = 16
+_MIN_LENGTH = 8
+_NO_WORD_IS_THIS_LONG = 16
 _markers: dict[str, str] = {}  # by secret, the longest first; replaced and never changed, as threads read it
 
 
@@ -36,19 +47,41 @@ def environment() -> dict[str, str]:
     return {name: value for name, value in (*from_file.items(), *os.environ.items()) if value}
 
 
+@functools.lru_cache(maxsize=4096)
 def is_secret(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name))
+    """Tell whether a variable, header or setting is named like a credential, as OPENAI_API_KEY_2 and PGPASSWORD are."""
+    words = [word.lower() for word in _WORD_OF_A_NAME.findall(name)]
+    if not words or words[-1] in _HARMLESS_ENDINGS or words[-2:] == ["cache", "key"]:
+        return False
+    return words[-1].endswith(_TELLING_WORDS) or any(word in _TELLING_WORDS for word in words)
 
 
 def remember(secrets: Iterable[str | None], name: str = "key") -> None:
     """Hide these from now on. `name` says in the marker where they came from."""
     global _markers
     for secret in filter(None, secrets):
-        word = secret.strip().rpartition(" ")[2]  # "Bearer TOKEN" may come back as TOKEN
-        if len(word) >= _MIN_LENGTH and word not in _markers:
+        if unknown := [form for form in _forms_of(secret.strip()) if form not in _markers]:
             label = re.sub(r"[^\w-]", "_", name, flags=re.ASCII)
-            new = {form: f"[hidden:{label}:{_tag(form)}]" for form in (word, json.dumps(word)[1:-1])}
+            new = {form: f"[hidden:{label}:{_tag(form)}]" for form in unknown}
             _markers = dict(sorted((_markers | new).items(), key=lambda pair: -len(pair[0])))
+
+
+@functools.lru_cache(maxsize=1024)
+def _forms_of(secret: str) -> set[str]:
+    """List how a secret may come back: whole or one part of it, and as it is or escaped for a URL, Python or JSON."""
+    parts = [part.strip("-") for part in _PART.findall(secret.replace(r"\n", "\n"))]
+    long_words = [word for word in secret.split(" ") if len(word) >= _NO_WORD_IS_THIS_LONG]
+    forms = set(filter(_is_worth_hiding, [secret, *parts, *long_words]))
+    forms |= {form for text in forms for form in (quote(text, safe="", errors="replace"), repr(text)[1:-1])}
+    for _ in range(3):  # a tool's result is JSON, within the JSON of the messages, within that of a stored row
+        forms |= {json.dumps(text, ensure_ascii=in_ascii)[1:-1] for text in forms for in_ascii in (True, False)}
+    return forms
+
+
+def _is_worth_hiding(text: str) -> bool:
+    if len(text) < _MIN_LENGTH or (text.isidentifier() and text.isascii() and text in os.environ):
+        return False  # a placeholder such as "none", or the name of the variable that holds the key
+    return len(text) >= _NO_WORD_IS_THIS_LONG or not _ORDINARY.fullmatch(text)
 
 
 def _tag(secret: str) -> str:
@@ -85,9 +118,9 @@ def remember_all() -> None:
 
 
 def redact_known(text: str) -> str:
-    """Replace each known secret that is too long to be an ordinary word with a marker, which `restore` can undo."""
+    """Replace each known secret with a marker, which `restore` can undo."""
     for secret, marker in _markers.items():
-        if len(secret) >= _MIN_LENGTH_IN_ANSWERS and secret[:_MIN_LENGTH] in text:
+        if secret[:_MIN_LENGTH] in text:
             text = text.replace(secret, marker)
             # A reason quotes only the start of an answer, and may end inside the secret.
             for dots in filter(text.__contains__, ("…", r"\u2026")):
@@ -116,7 +149,7 @@ def restore(text: str, *, strict: bool = True) -> str:
 def redact_frame(frame: "pd.DataFrame") -> "pd.DataFrame":
     """Apply `redact_known` to every text cell but the ids. The frame that is given does not change."""
     remember_all()
-    starts = {secret[:_MIN_LENGTH] for secret in _markers if len(secret) >= _MIN_LENGTH_IN_ANSWERS}
+    starts = {secret[:_MIN_LENGTH] for secret in _markers}
     for name in frame.columns if starts else ():
         column = frame[name]
         if name != "id" and column.dtype.kind == "O" and _holds_any(column, starts):

@@ -17,7 +17,7 @@ _EMPHASIS = re.compile(r"_(?:(?<![A-Za-z\d]_)|(?![A-Za-z\d]))")
 # Every repeat is bounded, so the search is linear.
 _NUMBER = re.compile(
     r"""(?=[\d+(A-Z]) (?: (?<!\w) (?<![\dA-Z][-.]) | (?<=(?i:tel|fax)) | (?<=(?i:tel|fax)[-.]) ) (?:
-      (?P<card> [2-6]\d{3} (?: \d{10,15} | (?:[ .-]\d{4}){3} | [ -]\d{6}[ -]\d{4,5} ) )
+      (?P<card> (?:[2-6]\d{3}|1800) (?: \d{10,15} | (?:[ .-]\d{4}){3} | [ -]\d{6}[ -]\d{4,5} ) )
     | (?P<international> \+[1-9] (?:[ .()-]{0,2}\d){7,14} (?<=\d\d) )
     | (?P<american> (?:1[ .-])? (?:\([2-9]\d\d\)[ -]?|[2-9]\d\d[ .-]) \d{3}[ .-]\d{4} )
     | (?P<national> \(?0[1-9] (?:[ .()-]{0,3}\d){8,9} (?<=\d\d) )
@@ -25,6 +25,7 @@ _NUMBER = re.compile(
     | (?P<three_four> \d{3}-\d{4} )
     | (?P<zip> \d{5} (?:-\d{4})? )
     | (?P<lettered> [A-Z]{1,2}\d[A-Z\d]?[ ]\d[ABD-HJLNP-UW-Z]{2} (?<![GMT]B) | [A-Z]\d[A-Z][ ]\d[A-Z]\d )
+    | (?P<maybe_card> \d{12,19} | \d{4} (?:[ -]\d{4}){2} (?:[ -]\d{1,4}(?!/))? )
     ) (?![\dA-Za-wyz_]|[-.:]\d)""",
     re.ASCII | re.VERBOSE,
 )
@@ -37,6 +38,17 @@ _LABELLED = re.compile(
     re.I,
 )
 _SPEAKS_OF_PHONE = re.compile(r"(?:phone|\bmobile|\bcell|電話|携帯)[^.!?。\n]*$", re.I)
+_SPEAKS_OF_CARD = re.compile(
+    r"(?:card|\b(?:cc|visa|maestro|amex|jcb|credit|debit)\b|カ-ド|クレカ)[^.!?。\n]*$|card no\. ?$", re.I
+)
+_SHORT_CARD = re.compile(
+    r"""
+      (?:5018|5020|5038|5893|6304|6759|676[1-3]|0604) \d{8,9}  # Maestro: 501800000009
+    | 4[^59] \d{11}                                           # Visa: 4222222222222. Japan's barcodes start 45 or 49.
+    """,
+    re.VERBOSE,
+)
+_MANY_DIGITS = re.compile(r"\d{4}(?:\D{0,5}\d){8}")
 _SAYS_PHONE = re.compile(rf"(?:phone|\b(?:tel|call|text|mobile|cell|fax|reach)|電話|携帯|連絡先){_LINK}", re.I)
 _SAYS_POSTAL = re.compile(rf"(?:\bzip|\bpost(?:al)? ?code|〒|郵便){_LINK}", re.I)
 _US_STATE = re.compile(
@@ -94,6 +106,15 @@ def mask(text: str, *, allow: Iterable[str] = ()) -> str:
     return "".join(parts) + text[done:]
 
 
+def shorten_cards(text: str) -> str:
+    """Leave only the last four digits of each card number, as in `[card ending 4242]`."""
+    cards = [one for one in find(text) if one.kind == "card"] if _MANY_DIGITS.search(text) else []
+    for start, end, _ in reversed(cards):
+        digits = "".join(filter(str.isdigit, text[start:end]))
+        text = f"{text[:start]}[card ending {digits[-4:]}]{text[end:]}"
+    return text
+
+
 def _numbers(text: str) -> Iterator[Found]:
     at = 0
     while match := _NUMBER.search(text, at):
@@ -114,8 +135,9 @@ def _kind(match: re.Match[str], before: str) -> str | None:
     # A label never excuses a number that is grouped as a card's or a phone's is.
     if (value.isdigit() or shape in ("three_four", "lettered")) and _LABELLED.search(before):
         return None
-    if shape == "card":
-        return "card" if _passes_luhn(value) else None
+    if shape in ("card", "maybe_card"):
+        is_likely = shape == "card" or _SHORT_CARD.fullmatch(value) or _SPEAKS_OF_CARD.search(before)
+        return "card" if is_likely and _passes_luhn(value) else None
     if _SAYS_PHONE.search(before) or (shape == "unbroken" and len(value) > 7 and _SPEAKS_OF_PHONE.search(before)):
         return "phone"
     if shape == "national":

@@ -72,7 +72,7 @@ def save_results(evaluation: Evaluation, paths: Sequence[str | Path]) -> None:
             draft.open("w", encoding="utf-8", errors="backslashreplace") as file,
         ):
             lines = results if str(path).lower().endswith(".jsonl") else [document]
-            file.writelines(_json(line) + "\n" for line in lines)
+            file.writelines(secrets.redact_known(_json(line)) + "\n" for line in lines)
 
 
 def _is_results(file: Path) -> bool:

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pandas as pd
 
-from .._utils.markup import printable
+from .._utils.markup import hiding, printable
 from ..analysis._verdict import Verdict
 from ..core._check import digest
 from ..errors import shorten
@@ -21,7 +21,7 @@ _CELL_CHARACTERS = 16_000  # a cell holds 32,767 UTF-16 units, and an emoji take
 def junit(findings: Findings) -> str:
     """Write a suite for each run and a case for each item. A suite is red exactly when the gate blocks its run."""
     root = ElementTree.Element("testsuites", name="evalkit")
-    root.extend(_suite(verdict, printable(name or "evalkit")) for name, verdict in findings.named())
+    root.extend(_suite(verdict, _name(name or "evalkit")) for name, verdict in findings.named())
     for element in (root, *root):
         for total, kind in {
             "tests": "testcase",
@@ -34,11 +34,17 @@ def junit(findings: Findings) -> str:
     return '<?xml version="1.0" encoding="utf-8"?>\n' + ElementTree.tostring(root, encoding="unicode") + "\n"
 
 
+def _name(value: object) -> str:
+    """Mask a suite's or a case's name. CI servers merge cases of one name, so a masked one ends in a short hash."""
+    masked = public(value, _XML_CHARACTERS)
+    return masked if masked == str(value) else f"{masked} {digest(str(value), 3)}"
+
+
 def _suite(verdict: Verdict, name: str) -> ElementTree.Element:
     suite = ElementTree.Element("testsuite", name=name)
 
     def add(item_id: object, status: str, kind: str, message: object, details: str) -> None:
-        case = ElementTree.SubElement(suite, "testcase", classname=name, name=printable(item_id), status=status)
+        case = ElementTree.SubElement(suite, "testcase", classname=name, name=_name(item_id), status=status)
         if kind:
             ElementTree.SubElement(case, kind, message=public(message, 1000)).text = public(details, _XML_CHARACTERS)
 
@@ -71,6 +77,8 @@ def workbook(findings: Findings, path: Path) -> None:
         headers.get(name, name): [_cell(value) for value in items[name].to_numpy(object, na_value="")]
         for name in (*names, "question", "expected", *headers, "missing", "reason")
     }
+    with hiding(str):  # labels typed into the sheet find their items by id, also by one that looks like a card number
+        columns["id"] = list(map(_cell, items["id"].tolist()))
     columns |= dict.fromkeys(("label", "note", "tags", "reviewer"), [""] * len(items))
     # The cell may hold the answer cut or escaped, so a label finds its answer by this.
     columns["answer_hash"] = [digest(answer) for answer in items["answer_after"].tolist()]

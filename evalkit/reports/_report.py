@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from .._utils import secrets
+from .._utils import markup, secrets
 from ..analysis._compare import Comparison, Directions, compare
 from ..analysis._gate import gate
 from ..analysis._limits import Limits, MinPass
@@ -12,6 +12,7 @@ from ..analysis._pairs import stopped_by, ungraded
 from ..analysis._rank import rank
 from ..analysis._resample import Metrics
 from ..analysis._verdict import Verdict
+from ..core._personal_data import shorten_cards
 from ..errors import EvalkitError, join_limited
 from ..files._write import write_sealed
 from ..store._find_runs import Run, Runs, find_matrix, find_run
@@ -63,7 +64,9 @@ def report(
     comparisons = comparisons or [compare(first, other, metrics=metrics, directions=directions) for other in others]
     rankable = others and not any(ungraded(verdict.run).any() for verdict in verdicts)
     secrets.remember_all()
-    write(Findings(verdicts, comparisons, ranking_table(rank([first, *others])) if rankable else []), Path(path))
+    is_masked = Path(path).suffix.lower() in (".md", ".xml")  # these hide all personal data themselves
+    with markup.hiding(str if is_masked else shorten_cards):
+        write(Findings(verdicts, comparisons, ranking_table(rank([first, *others])) if rankable else []), Path(path))
     return Path(path).expanduser()
 
 

@@ -43,7 +43,7 @@ class Cache:
     async def put(self, key: str, scope: str, model: str, reply: Reply) -> None:
         own_turn = {"provider_turn": reply.provider_turn} if reply.provider_turn else {}
         fields = secrets.redact_known(json.dumps(reply_fields(reply) | own_turn))
-        values = (key, scope, model, reply.served_model, time.time(), fields)
+        values = (key, scope, model, secrets.redact_known(reply.served_model), time.time(), fields)
         self._store.add("INSERT OR REPLACE INTO calls VALUES (?, ?, ?, ?, ?, ?)", *values)
         await self._store.committed()
 

@@ -35,9 +35,8 @@ class Recorder:
         self, store: Store, items: list[Item], repeats: int, constants: Cells, metadata: Mapping[str, Any], resumes: int
     ) -> None:
         self.store = store
-        notes = secrets.redact(
-            _encode({key: "[hidden]" if secrets.is_secret(str(key)) else metadata[key] for key in metadata})
-        )
+        named = [key for key, value in metadata.items() if isinstance(value, str) and secrets.is_secret(str(key))]
+        notes = secrets.redact(_encode({**metadata, **dict.fromkeys(named, "[hidden]")}))
         head = (constants["run"], constants["source"], time.time(), len(items) * repeats, repeats, resumes)
         bodies = map(secrets.redact_known, (_encode(constants | _FORMAT), _encode(items)))
         store.execute("INSERT INTO runs VALUES (NULL, ?, ?, ?, 0, ?, ?, ?, ?, ?, ?)", *head, notes, *bodies)
@@ -48,7 +47,7 @@ class Recorder:
         if self._id is not None:
             sql = "INSERT OR REPLACE INTO rows VALUES (?, ?, ?, ?, ?)"
             ok = None if row.get("asked_again") else row["ok"]  # it counts in no pass rate
-            self.store.add(sql, self._id, position, ok, _cost(row), secrets.redact_known(_encode(row)))
+            self.store.add(sql, self._id, position, ok, _cost(row), _without_secrets(row))
 
     def finish(self) -> None:
         if not self.store.problem:
@@ -58,6 +57,14 @@ class Recorder:
         """Keep the cells that say where `stop_early` ended the run. It stays unfinished, so it can be resumed."""
         sql = "UPDATE runs SET constants = ? WHERE id = ?"
         self.store.execute(sql, secrets.redact_known(_encode(constants | _FORMAT)), self._id)
+
+
+def _without_secrets(row: Cells) -> str:
+    """Encode a row. Its cells are restored after decoding, so a marker must stand for a secret as the cell has it."""
+    if secrets.redact_known(text := _encode(row)) == text:
+        return text
+    cells = {name: secrets.redact_known(cell) if isinstance(cell, str) else cell for name, cell in row.items()}
+    return secrets.redact_known(_encode(cells))
 
 
 def _cost(row: Cells) -> float | None:
