@@ -10,9 +10,6 @@ from ..errors import EvalkitError, shorten
 YES = ("true", "yes", "y", "t", "1", "1.0")
 NO = ("false", "no", "n", "f", "0", "0.0")
 NOTHING = ("", "none", "null", "nan", "n/a", "na", "-")
-# A comma before exactly three digits may be either mark, unless the number starts with 0 or has other marks.
-DECIMAL_COMMA = r"0,\d+|\d+,(\d\d?|\d{4,})|\d{1,3}(\.\d{3})+,\d+"
-THOUSANDS_COMMAS = r"\d{1,3}(,\d{3})+\.\d+|\d{1,3}(,\d{3}){2,}"
 
 
 def require_between(least: float, most: float = math.inf, *, integer: bool = False, **values: object) -> None:

@@ -71,11 +71,12 @@ class ItemFlags:
     no_header: Annotated[bool, flag("Items", "The files have no header: give --columns 0=question.", "--no-header")] = (
         False
     )
-    sheet: Annotated[str | None, flag("Items", "The sheet of an .xlsx file.")] = None
+    sheet: Annotated[str | None, flag("Items", "The sheet of an .xlsx file, or the path to a list in JSON.")] = None
 
     def load(self, eval_set: Path, source: SourceFlags) -> tuple[list[Item], Any]:
         """Give the whole set, and the recorded answers if there are any."""
-        from ..files._answers import is_saved_run, load_both
+        from ..files._answers import load_both
+        from ..store._run_files import is_saved_run
 
         reading: dict[str, Any] = {"encoding": self.encoding, "sheet": self.sheet, "header": not self.no_header}
         reading["columns"] = dict(map(key_value, self.columns or []))

@@ -26,6 +26,10 @@ _PHRASE_KEYS = ("must", "must_not")
 _ALIASES = {"input": "question", "expected_output": "expected"}
 
 
+class DuplicateId(EvalkitError):
+    """Two items have the same id."""
+
+
 def as_items(
     eval_set: EvalSet, place: Callable[[int], str] = lambda index: f"Item {index + 1}", *, copy: bool = True
 ) -> list[Item]:
@@ -254,7 +258,7 @@ def _settle_ids(items: list[Item], place: Callable[[int], str]) -> None:
     first_use: dict[object, int] = {}
     for index, item in enumerate(items):
         if (first := first_use.setdefault(item["id"], index)) != index:
-            raise EvalkitError(f"{place(index)}: duplicate id {item['id']!r} (see {place(first)}). Give each its own.")
+            raise DuplicateId(f"{place(index)}: duplicate id {item['id']!r} (see {place(first)}). Give each its own.")
 
 
 def made_id(item: Item) -> str:

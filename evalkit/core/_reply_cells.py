@@ -101,7 +101,7 @@ def replies_from(frame: "pd.DataFrame") -> dict[Any, list[object]]:
     if "repeat" in frame:
         frame = frame.sort_values("repeat", kind="stable")
     is_run = "source" in frame and "item_hash" in frame
-    read = (*REPLY_COLUMNS, "error", *(("reason", "source") if is_run else FAILURE_COLUMNS))
+    read = (*REPLY_COLUMNS, *(("error", "reason", "source") if is_run else FAILURE_COLUMNS))
     columns = {name: frame[name].tolist() for name in read if name in frame}
     answers: dict[Any, list[object]] = {}
     for key, row in zip(frame["id"].tolist(), zip(*columns.values(), strict=True), strict=True):
@@ -126,9 +126,7 @@ def is_empty_list(cell: object) -> bool:
 
 def recorded_answer(row: Cells) -> object:
     """Read one row of a user's table as a value for `as_answer`. An empty `tools` or `sources` cell means none."""
-    if not is_blank(error := row.get("error")) and error:
-        return EvalkitError(str(error))
-    if why := why_failed({key: cell for key, cell in row.items() if key in FAILURE_COLUMNS and not is_blank(cell)}):
+    if why := why_failed(row):
         return EvalkitError(why)
     if isinstance(answer := row.get("answer"), Reply):
         return answer

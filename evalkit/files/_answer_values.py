@@ -2,12 +2,11 @@
 
 import contextlib
 import math
-import re
 from collections.abc import Iterator
 from typing import Any
 
 from .._utils.json_data import is_blank
-from .._utils.validate import DECIMAL_COMMA, NO, NOTHING, THOUSANDS_COMMAS
+from .._utils.validate import NOTHING
 from ..core._answer import as_answer, parsed_format
 from ..core._item import as_items
 from ..core._reply import COUNTS, Answer, Reply
@@ -15,7 +14,7 @@ from ..core._reply_cells import is_empty_list, recorded_answer
 from ..errors import EvalkitError, shorten
 from ..replies._failure_marks import FAILURE_COLUMNS, why_failed
 from ..replies._read import is_known_format, read_result
-from ..text._fold import fold, plain
+from ..text._amounts import read_amount
 from ._cell_syntax import list_or_object
 from ._columns import Columns, follow, paths_in
 from ._tables import Table
@@ -112,34 +111,16 @@ def _with_replies(table: Table, columns: Columns, values: list[Any]) -> list[Any
 
 
 def _reply_cell(key: str, cell: Any, table: Table, index: int) -> Any:
-    try:
-        if key in COUNTS and (isinstance(cell, str) or (isinstance(cell, int | float) and not 0 <= cell < math.inf)):
-            return _amount(str(cell), whole=key.endswith("_tokens"))
-        if key == "error" and fold(str(cell)) in (*NOTHING, *NO):
-            return None
-        if isinstance(cell, str) and key in _LIST_KEYS:
+    if key in COUNTS and (isinstance(cell, str) or (isinstance(cell, int | float) and not 0 <= cell < math.inf)):
+        amount = read_amount(str(cell), key.endswith("_tokens"))
+        if amount is not None or str(cell).strip().lower() in NOTHING:
+            return amount
+    elif key in _LIST_KEYS and isinstance(cell, str):
+        with contextlib.suppress(EvalkitError):
             return [value] if isinstance(value := list_or_object(cell), str) and value else value
-    except (EvalkitError, ValueError):
-        raise EvalkitError(
-            f"{table.place(index)}: {key!r} must hold {'a plain number' if key in COUNTS else 'a list'}, not "
-            f"{shorten(str(cell), 60)!r}. If it is not about the answer, pass columns={ {key: f'item_{key}'} }."
-        ) from None
-    return cell
-
-
-def _amount(cell: str, *, whole: bool) -> float | None:
-    """Read a count, a cost or a time. In 1,200 or 1.200 the mark parts thousands only if the number must be whole."""
-    if cell.isdecimal() or (not whole and cell.replace(".", "", 1).isdecimal()):  # the usual case
-        return int(cell) if whole else float(cell)
-    text = plain(cell).lower().strip(" $")
-    if text in NOTHING:
-        return None
-    if whole and re.fullmatch(r"[1-9]\d{0,2}([,. ]\d{3})+", text) and not text.endswith(".000"):
-        text = re.sub(r"\D", "", text)
-    elif re.fullmatch(DECIMAL_COMMA, text := text.replace(" ", "")):
-        text = text.replace(".", "").replace(",", ".")
-    elif re.fullmatch(THOUSANDS_COMMAS, text):
-        text = text.replace(",", "")
-    if not 0 <= (amount := float(text)) < math.inf:
-        raise ValueError(text)
-    return int(amount) if whole and amount.is_integer() else amount
+    else:
+        return cell
+    raise EvalkitError(
+        f"{table.place(index)}: {key!r} must hold {'a plain number' if key in COUNTS else 'a list'}, not "
+        f"{shorten(str(cell), 60)!r}. If it is not about the answer, pass columns={ {key: f'item_{key}'} }."
+    )

@@ -2,12 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .._utils.gc import relaxed_gc
 from ..core._check import Item
-from ..core._item import as_items
+from ..core._item import DuplicateId, as_items
 from ..core._reply import is_blank
 from ..errors import EvalkitError
 from ._answer_values import REPLY_KEYS, answer_values
@@ -15,10 +14,12 @@ from ._columns import ColumnMap, Columns
 from ._match_rows import match_rows
 from ._sets import ITEM_KEYS, QUESTION_KEYS, first_rows, items_of, read_cells
 from ._tables import Source, Table, read_table
-from ._write import starts_with
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_ROW_NAMES = ("id", *QUESTION_KEYS)  # each row needs one of these, to say which item it answers
+_ROW_KEYS = (*ITEM_KEYS, *REPLY_KEYS)
 
 
 class Repeats(tuple[Any, ...]):
@@ -62,7 +63,7 @@ def load_answers(
     `column` is the header, dotted path or position of the answers, and the other options are `load_set`'s. An answer
     keeps its row's `tools`, `sources`, `messages`, tokens, `cost` and `latency_s`. `repeat` numbers several to one item.
     """
-    return _load(path, column, _answer_columns(columns or {}, header), encoding, sheet)
+    return _load(path, column, Columns(_ROW_NAMES, _ROW_KEYS, columns or {}, header), encoding, sheet)
 
 
 @relaxed_gc()
@@ -77,25 +78,14 @@ def load_both(
     encoding: str | None = None,
 ) -> tuple[list[Item], Answers]:
     """Load a set and its answers with one `columns`, of which each file takes the entries that it has."""
-    of_set, of_answers = (
-        Columns(QUESTION_KEYS, ITEM_KEYS, columns or {}, header),
-        _answer_columns(columns or {}, header),
-    )
+    of_set = Columns(QUESTION_KEYS, ITEM_KEYS, columns or {}, header)
+    of_answers = Columns(_ROW_NAMES, _ROW_KEYS, columns or {}, header)
     of_set.optional = of_answers.optional = True
     items = items_of(read_table(set_path, of_set, encoding, sheet), set_path)
     answers = _load(answers_path, column, of_answers, encoding, sheet)
     if absent := sorted(of_set.absent & of_answers.absent):
         raise EvalkitError(f"Neither {set_path} nor {answers_path} has a column {absent[0]!r} for columns=.")
     return items, answers
-
-
-def is_saved_run(path: str | Path) -> bool:
-    file = Path(path).expanduser()
-    return file.is_file() and starts_with(b'{"evalkit_run"')(file)
-
-
-def _answer_columns(columns: ColumnMap, header: bool) -> Columns:
-    return Columns(("id", *QUESTION_KEYS), (*ITEM_KEYS, *REPLY_KEYS), columns, header)
 
 
 def _load(source: Source, column: str | int, columns: Columns, encoding: str | None, sheet: str | None) -> Answers:
@@ -132,6 +122,5 @@ def _identify(table: Table, indexes: list[int]) -> list[Item]:
             raise EvalkitError(f"{table.place(index)}: it has no 'id' and no 'question' to say which item it answers.")
     try:
         return as_items(named, lambda index: table.place(indexes[index]), copy=False)
-    except EvalkitError as error:
-        hint = " If these are repeats, number them in a column called 'repeat'." if "duplicate" in str(error) else ""
-        raise EvalkitError(f"{error}{hint}") from None
+    except DuplicateId as error:
+        raise EvalkitError(f"{error} If these are repeats, number them in a column called 'repeat'.") from None

@@ -120,7 +120,7 @@ class Columns:
         """Say that the expected column is not there, and list those that are."""
         self._require_order(place)
         wanted = "question" if "question" in self.expect else self.expect[0]
-        if records and (not self.header or looks_like_data(first_row)):
+        if records and (not self.header or any(map(_looks_like_data, first_row))):
             cells = first_row if self.header else [records[0].get(self.name(title), "") for title in self.seen]
             positions = join_limited(f"{at} is {shorten(str(cell), 30)!r}" for at, cell in enumerate(cells))
             return EvalkitError(
@@ -132,8 +132,8 @@ class Columns:
         return EvalkitError(f"{place} has no {wanted!r} column; it has {paths_in(records)}.{advice}")
 
 
-def looks_like_data(cells: Sequence[str]) -> bool:
-    return any(_NUMBER.fullmatch(cell) or len(cell) > 60 or cell.rstrip().endswith(("?", "？", "。")) for cell in cells)
+def _looks_like_data(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell)) or len(cell) > 60 or cell.rstrip().endswith(("?", "？", "。"))
 
 
 def follow(value: Any, steps: Sequence[str]) -> Any:

@@ -2,11 +2,12 @@
 
 import json
 import re
+import warnings
 from pathlib import Path
 
 from .._utils.gc import relaxed_gc
 from ..core._check import Item
-from ..core._item import CORE_KEYS, EvalSet, as_items
+from ..core._item import CORE_KEYS, EvalSet, as_items, question_text
 from ..core._reply import to_json
 from ..errors import EvalkitError
 from ._cell_syntax import JSON_COLUMN, from_cells, to_rows
@@ -14,23 +15,13 @@ from ._columns import ColumnMap, Columns
 from ._delimited import delimited_bytes
 from ._images import paths_for_file, paths_from_file
 from ._tables import SPREADSHEETS, Source, Table, format_of, read_table
-from ._write import atomic_write
-from ._xlsx import write_workbook
+from ._write import atomic_write, write_sealed
+from ._xlsx import workbook_bytes
 
-ANSWER_WORD = re.compile("answer|response|output|reply|content|turns|回答")
+_ANSWER_WORD = re.compile("answer|response|output|reply|content|turns|回答", re.IGNORECASE)
 QUESTION_KEYS = ("question", "input", "question" + JSON_COLUMN)
-ITEM_KEYS = (
-    *CORE_KEYS,
-    "expected_output",
-    "metadata",
-    "tags",
-    "answer",
-    "repeat",
-    "cluster",
-    "expected_tools",
-    "relevant",
-    "image",
-)
+_OTHER_KEYS = ("answer", "repeat", "metadata", "tags", "cluster", "image")
+ITEM_KEYS = (*CORE_KEYS, *_OTHER_KEYS, "expected_output", "expected_tools", "relevant", "retrieval_context")
 
 
 @relaxed_gc()
@@ -45,7 +36,7 @@ def load_set(
     """Load the items of a .csv, .tsv, .xlsx, .json, .jsonl, .yaml or .parquet file, a DataFrame, or any dicts.
 
     `columns` maps your headers or dotted paths to the kit's names, as in {"turns.0": "question"}. With `header=False`
-    it maps positions, from 0.
+    it maps positions, from 0. `sheet` is a workbook's sheet, or the dotted path to a list in JSON or YAML.
     """
     return items_of(read_table(path, Columns(QUESTION_KEYS, ITEM_KEYS, columns or {}, header), encoding, sheet), path)
 
@@ -54,7 +45,7 @@ def items_of(table: Table, source: Source) -> list[Item]:
     """Read a table's records as items. Rows that repeat an item, as a file of recorded answers has them, give one."""
     read_cells(table)
     kept = list(range(len(table.records)))
-    if any(key == "id" or ANSWER_WORD.search(str(key).lower()) for fields in table.records[:1] for key in fields):
+    if any(key == "id" or _ANSWER_WORD.search(str(key)) for fields in table.records[:1] for key in fields):
         kept = list(dict.fromkeys(first_rows(table)))
     items = as_items([table.records[index] for index in kept], lambda index: table.place(kept[index]), copy=False)
     return paths_from_file(items, source) if isinstance(source, str | Path) else items
@@ -86,20 +77,33 @@ def first_rows(table: Table) -> list[int]:
 def save_set(eval_set: EvalSet, path: str | Path) -> None:
     """Write the items in the format that the suffix names. The file is replaced whole or not at all.
 
-    A file that holds more than its items, such as comments, titles or other sheets, is first copied to NAME.bak.SUFFIX.
+    A file that holds anything but an earlier version of this set, such as comments, other sheets, recorded answers or
+    another set, is first copied to NAME.bak.SUFFIX.
     """
     suffix, items = format_of(path), paths_for_file(as_items(eval_set, copy=False), path)
-    if suffix == ".xlsx":
-        return write_workbook(path, {"Sheet1": to_rows(json.loads(to_json(items)))}, "set")
 
-    def holds_only_items(file: Path) -> bool:
+    def is_earlier_version(file: Path) -> bool:
         try:
-            return _content(paths_for_file(load_set(file), file), suffix) == file.read_bytes()
+            with warnings.catch_warnings(action="ignore"):
+                old = paths_for_file(load_set(file), file)
         except EvalkitError:
             return False
+        return _carries_on(old, items) and (suffix == ".xlsx" or _content(old, suffix) == file.read_bytes())
 
-    with atomic_write(path, is_own=holds_only_items) as draft:
+    if suffix == ".xlsx":
+        content = workbook_bytes(path, {"Sheet1": to_rows(json.loads(to_json(items)))})
+        return write_sealed(path, content, "set", is_earlier_version)
+    with atomic_write(path, is_own=is_earlier_version) as draft:
         draft.write_bytes(_content(items, suffix))
+
+
+def _carries_on(old: list[Item], new: list[Item]) -> bool:
+    """Tell whether the new items share a question with the old, and keep their answers and their own columns."""
+    asked, keys = set(map(question_text, new)), set(CORE_KEYS).union(*new)
+    shared = [item for item in old if question_text(item) in asked]
+    answer_keys = list(filter(_ANSWER_WORD.search, keys.union(*old)))
+    before, after = ({str(item[key]) for key in answer_keys for item in side if key in item} for side in (old, new))
+    return (bool(shared) or not old) and before <= after and all(item.keys() <= keys for item in shared)
 
 
 def _content(items: list[Item], suffix: str) -> bytes:

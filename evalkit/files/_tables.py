@@ -11,10 +11,11 @@ from typing import Any, TypeAlias
 
 from ..core._item import EvalSet, records_of
 from ..errors import EvalkitError, join_limited, shorten
-from ._columns import ColumnMap, Columns, looks_like_data
+from ._columns import ColumnMap, Columns
 from ._delimited import TABBED, delimited_rows
 from ._headers import Header, find_header
 from ._json import json_values
+from ._layouts import records_in
 from ._parquet import read_parquet
 from ._read import read_text
 from ._xlsx_cells import read_workbook
@@ -23,7 +24,6 @@ Source: TypeAlias = "str | Path | EvalSet"
 Row = tuple[str, dict[str, Any]]  # its place, such as "set.csv, row 7", and its fields
 SPREADSHEETS = (".csv", *TABBED, ".xlsx")
 FORMATS = (*SPREADSHEETS, ".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".parquet")
-_RECORD_KEYS = frozenset(("answer", "response", "output", "prediction", "expected", "reference", "ground_truth"))
 _TOTAL = re.compile(r"(grand )?totals?:?|合計|総計", re.IGNORECASE)
 _AMOUNT = re.compile(r"[-$£€¥]*\d[\d.,]*[%円]?")
 
@@ -34,11 +34,11 @@ class Table:
 
     name: str
     records: list[dict[str, Any]]
-    unit: str  # what `numbers` count: rows, lines or items
-    numbers: Sequence[int]
+    unit: str = "item"  # or "row" or "line", which have their `numbers` in the file
+    numbers: Sequence[int] = ()
 
     def place(self, index: int) -> str:
-        return f"{self.name}, {self.unit} {self.numbers[index]}"
+        return f"{self.name}, {self.unit} {self.numbers[index] if self.numbers else index + 1}"
 
 
 def format_of(path: str | Path) -> str:
@@ -71,13 +71,16 @@ def read_table(
 ) -> Table:
     """Read a file or records. `by_id` names the field that JSON or YAML may give as one mapping from id to value."""
     if not isinstance(source, str | os.PathLike):
-        table = _records_table("The table", [_copied(record, columns) for record in records_of(source)])
+        table = Table("The table", [_copied(record, columns) for record in records_of(source)])
     elif (suffix := format_of(source)) == ".parquet":
-        table = _records_table(str(source), read_parquet(source))
+        table = Table(str(source), read_parquet(source))
     elif suffix == ".xlsx":
         table = _workbook_table(source, columns, sheet)
+    elif suffix in SPREADSHEETS:
+        score = columns.score if columns.header else lambda cells: 0
+        table = _grid_table(*delimited_rows(_text_of(source, encoding), suffix, score), source, columns)
     else:
-        table = _text_table(_unwrapped(read_text(source, encoding=encoding)), source, columns, by_id)
+        table = _nested_table(_text_of(source, encoding), source, columns, sheet, by_id)
     if table.unit != "row":
         _rename_keys(table, columns)
     if table.records:
@@ -85,59 +88,37 @@ def read_table(
     return table
 
 
-def _copied(record: object, columns: Columns) -> object:
+def _copied(record: object, columns: Columns) -> Any:
     if not isinstance(record, Mapping):
         return record
     return {key if type(key) is str else columns.title(key): value for key, value in record.items()}
 
 
-def _unwrapped(text: str) -> str:
-    """Blank the code fence around text that was copied from a chat or a README, and Excel's "sep=" line."""
+def _text_of(path: str | Path, encoding: str | None) -> str:
+    """Read a file without the code fence of text copied from a chat or a README, and without Excel's "sep=" line."""
+    text = read_text(path, encoding=encoding)
     fenced = text.startswith("```") and re.fullmatch(r"```\w*(\n.*\n)```\s*", text, re.DOTALL)
     if fenced:
         return fenced[1]
     return text[5:] if re.match(r"sep=.\n", text) else text
 
 
-def _text_table(text: str, path: str | Path, columns: Columns, by_id: str | None) -> Table:
-    if (suffix := format_of(path)) in SPREADSHEETS:
-        grid, header = delimited_rows(text, suffix, columns.score if columns.header else lambda cells: 0)
-        return _grid_table(grid, header, path, columns)
-    if suffix in (".yaml", ".yml"):
+def _nested_table(text: str, path: str | Path, columns: Columns, sheet: str | None, by_id: str | None) -> Table:
+    if (suffix := format_of(path)) in (".yaml", ".yml"):
         from ._yaml import yaml_values
 
-        return _nested_table(
-            [document for document in yaml_values(text, path) if document[1] != ""], path, columns, by_id
-        )
-    return _nested_table(json_values(text, path), path, columns, by_id)
-
-
-def _records_table(name: str, records: list[Any]) -> Table:
-    return Table(name, records, "item", range(1, len(records) + 1))
-
-
-def _nested_table(values: list[tuple[int, Any]], path: str | Path, columns: Columns, by_id: str | None) -> Table:
+        values = [document for document in yaml_values(text, path) if document[1] != ""]
+    else:
+        values = json_values(text, path)
     whole = values[0][1] if values else None
     if isinstance(whole, dict) and "evalkit_run" in whole:
         raise EvalkitError(f"{path} is a saved run: open it with load_run. To grade it again, give that to run_eval.")
-    if len(values) == 1 and isinstance(whole, dict) and not any(columns.name(key) in columns.expect for key in whole):
-        lists = {key: rows for key, rows in whole.items() if isinstance(rows, list) and rows and type(rows[0]) is dict}
-        fitting = [key for key, rows in lists.items() if columns.score(list(rows[0]))]
-        if len(fitting) > 1:
-            raise EvalkitError(f"{path} has such rows under {join_limited(fitting)}. Parse it, and pass one list.")
-        is_document = format_of(path) not in (".jsonl", ".ndjson") and not columns.score(list(whole))
-        if fitting or (is_document and len(lists) == 1 and not by_id):  # {"items": [...]}
-            whole = lists[(fitting or list(lists))[0]]
-        elif by_id and is_document:
-            whole = [_record_by_id(key, value, by_id) for key, value in whole.items()]
-    if len(values) == 1 and isinstance(whole, list):
-        return _records_table(str(path), whole)
+    if suffix in (".jsonl", ".ndjson") and isinstance(whole, dict) and (by_id or "id" in whole):
+        whole = None  # a line is a record, even where it is the only one
+    if len(values) == 1 and isinstance(whole, dict | list):
+        under, records = records_in(whole, str(path), columns, sheet, by_id)
+        return Table(f"{path}, under {under}" if under else str(path), records)
     return Table(str(path), [value for _, value in values], "line", [line for line, _ in values])
-
-
-def _record_by_id(key: str, value: object, field: str) -> dict[str, Any]:
-    is_record = isinstance(value, dict) and (field.split(".")[0] in value or not _RECORD_KEYS.isdisjoint(value))
-    return {**value, "id": key} if isinstance(value, dict) and is_record else {"id": key, field: value}
 
 
 def _rename_keys(table: Table, columns: Columns) -> None:
@@ -170,7 +151,7 @@ def _grid_table(grid: Iterator[list[str]], header: Header, path: str | Path, col
             titles = next(islice(grid, header.position, None), [])
             if not titles:
                 raise EvalkitError(f"{path} has no {columns.expect[0]!r} column, as it is empty.")
-            if not header.score or _is_data(titles, columns):
+            if not header.score:
                 raise columns.lacking(path, [dict(zip(titles, [*next(grid, []), *titles], strict=False))], titles)
         else:
             grid = iter(rows := list(grid))
@@ -224,9 +205,3 @@ def _require_no_title(rows: list[list[str]], path: str | Path) -> None:
         raise EvalkitError(
             f"{path}, row {top[0][0]}: this looks like a title. With header=False, delete all but the data."
         )
-
-
-def _is_data(titles: list[str], columns: Columns) -> bool:
-    """Tell whether columns= took the first row of a file with no header for its names: none of them reads like one."""
-    chosen = [title for title in titles if title in columns.given]
-    return len(chosen) > 1 and all(looks_like_data([title]) for title in chosen) and any(map(str.isdigit, chosen))

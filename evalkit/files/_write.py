@@ -62,11 +62,14 @@ def starts_with(marker: bytes) -> Callable[[Path], bool]:
     return is_own
 
 
-def write_sealed(path: str | Path, content: bytes, kind: str) -> None:
-    """Write HTML, Markdown, XML or a workbook, ending in a comment with a hash by which a later write sees any edit."""
+def write_sealed(path: str | Path, content: bytes, kind: str, may_go: Callable[[Path], bool] = bool) -> None:
+    """Write HTML, Markdown, XML or a workbook, ending in a comment with a hash by which a later write sees any edit.
+
+    An earlier file that was not edited is replaced with no copy, unless `may_go` says no.
+    """
     if Path(path).suffix.lower() == ".xlsx":  # a zip archive ends with the length of its comment
         content = content[:-2] + len(_seal(b"", kind)).to_bytes(2, "little")
-    with atomic_write(path, is_own=lambda file: _is_sealed(file.read_bytes(), kind)) as draft:
+    with atomic_write(path, is_own=lambda file: _is_sealed(file.read_bytes(), kind) and may_go(file)) as draft:
         draft.write_bytes(content + _seal(content, kind))
 
 

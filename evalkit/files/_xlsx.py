@@ -20,7 +20,11 @@ _NOT_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def write_workbook(path: str | Path, sheets: Mapping[str, Iterable[Sequence[object]]], kind: str = "report") -> None:
+def write_workbook(path: str | Path, sheets: Mapping[str, Iterable[Sequence[object]]]) -> None:
+    write_sealed(path, workbook_bytes(path, sheets), "report")
+
+
+def workbook_bytes(path: str | Path, sheets: Mapping[str, Iterable[Sequence[object]]]) -> bytes:
     """Write each sheet's rows, the header first. Numbers and bools stay so, and text never becomes a formula or a link.
 
     XlsxWriter makes the workbook, and the cells are put in afterwards, since it takes five times as long over them.
@@ -49,7 +53,7 @@ def write_workbook(path: str | Path, sheets: Mapping[str, Iterable[Sequence[obje
                 head, tail = re.split(rb"<sheetData>.*</sheetData>", re.sub(rb"<dimension [^>]*>", b"", data))
                 data = head + bodies[part.filename] + tail
             archive.writestr(part, data, zipfile.ZIP_DEFLATED, compresslevel=1)
-    write_sealed(path, content.getvalue(), kind)
+    return content.getvalue()
 
 
 def _sheet_data(rows: Sequence[Sequence[object]], path: str | Path) -> bytes:

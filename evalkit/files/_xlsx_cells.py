@@ -11,10 +11,11 @@ from typing import Any
 from xml.etree import ElementTree
 
 from ..errors import EvalkitError
-from ._read import MAX_FILE_BYTES, read_bytes
+from ._read import read_bytes, require_small
 
 MAX_CELLS = 20_000_000
 _BUILT_IN_FORMATS = {"0": "General", "1": "0", "2": "0.00", "3": "#,##0", "4": "#,##0.00", "9": "0%", "10": "0.00%"}
+_BUILT_IN_FORMATS |= dict.fromkeys(("37", "38"), "#,##0;(#,##0)") | dict.fromkeys(("39", "40"), "#,##0.00;(#,##0.00)")
 _PLAIN_FORMATS = ("general", "@")
 _LITERAL = r'(?:"[^"]*"|\\.|_.|\[\$[^\]]*\]|[^\w#?.,;"\\\[*@/]|[^\x00-\x7f])*'
 _NUMBER_FORMAT = re.compile(f"({_LITERAL})((?:#,##)?0+)(?:\\.(0+))?({_LITERAL})(?:;.*)?")
@@ -43,8 +44,7 @@ def read_workbook(path: str | Path) -> dict[str, list[list[str]]]:
     data, grids = read_bytes(path), {}
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            if (size := sum(part.file_size for part in archive.infolist())) > MAX_FILE_BYTES:
-                raise EvalkitError(f"{path} unpacks to {size:,} bytes; the limit is {MAX_FILE_BYTES:,}. Split it.")
+            require_small(path, sum(part.file_size for part in archive.infolist()))
             book, parts = CalamineWorkbook.from_filelike(io.BytesIO(data)), _sheet_parts(archive)
             for sheet in book.sheets_metadata:
                 if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet:

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from .._utils.sql import sql_string
 from .._utils.validate import require_between
 from ..core._check import Item
 from ..core._reply import Reply
 from ..errors import EvalkitError
 from ._logs import TEXTS, AnyLogs, Logs, aliases, as_logs, as_names
-from ._sql_files import sql_string
 from ._unreadable import tally
 
 BAD = "(failed OR thumbs_down IS true OR ok IS false)"

@@ -10,9 +10,11 @@ import re
 from pathlib import Path
 
 from ..errors import EvalkitError
+from ..files._json import json_values
 from ..files._read import MAX_FILE_BYTES, read_text
 
 _TAIL_BYTES = 100_000
+_NOT_ONE_A_LINE = re.compile(rb"\s*(\[\s*\{|\{\s*\n)")  # a list of objects, or an object that is indented
 
 
 class ReadableCopies:
@@ -34,11 +36,12 @@ class ReadableCopies:
         return self._copy(path, read_text(path, encoding=self._encoding))
 
     def of_json(self, path: str) -> str:
-        """Give one object a line, also from a file that holds one list of them."""
+        """Give one object a line, also from a file that holds a list of them or indents them."""
         with contextlib.suppress(OSError), open(path, "rb") as file:
-            if file.read(100).removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"["):
-                with contextlib.suppress(ValueError, RecursionError):
-                    return self._copy(path, "\n".join(map(json.dumps, json.loads(read_text(path)))))
+            if _NOT_ONE_A_LINE.match(file.read(1000).removeprefix(codecs.BOM_UTF8)):
+                values = [value for _, value in json_values(read_text(path, encoding=self._encoding), path)]
+                records = (each for value in values for each in (value if isinstance(value, list) else [value]))
+                return self._copy(path, "\n".join(map(json.dumps, records)))
         return path
 
     def _copy(self, path: str, text: str) -> str:

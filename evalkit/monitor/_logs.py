@@ -8,13 +8,15 @@ from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from typing import Any
 
 import duckdb
+from duckdb.func import FunctionNullHandling
 
+from .._utils.sql import sql_string
 from ..errors import EvalkitError, join_limited, shorten
+from ..text._amounts import read_amount
 from . import _sql_files as sources
 from . import _sql_values as cells
 from ._file_copies import ReadableCopies
 from ._logger import VERSION
-from ._sql_files import sql_string
 
 TEXTS = ("id", "question", "answer", "served_model", "prompt_version", "tools", "error")
 _NUMBERS = ("latency_s", "latency_ms", "cost")
@@ -24,7 +26,9 @@ FIELDS = ("time", "date", *TEXTS, *PARSED)
 _USUAL_NAMES = {"time": ("timestamp", "created_at", "datetime", "ts", "date", "day"), "served_model": ("model",)}
 _USUAL_NAMES |= {"date": ("day",)}
 _HAND_OFF_TOOL = "(?i)hand.?(off|over)|escalat|transfer.?to"
-_NO_DATE = 'a time has no date. Name that column too, as in columns={"date": "YOUR_COLUMN"}.'
+_NO_DATE = "a time has no date. " + sources.how_to_pass('columns={"date": "YOURS"}')
+_MAY_GIVE_NULL = FunctionNullHandling.SPECIAL
+_MAX_STEPS = 8  # in a dotted path
 _REJECTED_BYTES_KEPT = 9990  # DuckDB cuts a rejected row at about 10,000
 _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
@@ -72,9 +76,9 @@ class Reading:
 class Logs:
     """A DataFrame, or JSON Lines, CSV or Parquet files, with how to read them. Nothing is read until it is needed.
 
-    `columns` maps the kit's names to yours. Days are counted in `timezone`. Times with no offset are taken to be in
-    `written_in`, or else in `timezone`. `down` lists the feedback values that mean a thumbs-down. `encoding` is
-    for a CSV file whose own is unclear.
+    `columns` maps the kit's names to your columns or dotted paths. Days are counted in `timezone`. Times with no offset
+    are taken to be in `written_in`, or else in `timezone`; one that ends in a name such as PDT needs `written_in`.
+    `down` lists the feedback values that mean a thumbs-down. `encoding` is for a file that is not UTF-8.
     """
 
     source: sources.LogSource = field(repr=False)
@@ -114,6 +118,9 @@ class Logs:
                 with duckdb.connect(config=_SETTINGS | {"temp_directory": scratch}) as database:
                     zone = sql_string(self.written_in or self.timezone)
                     database.execute(f"SET TimeZone = {zone}; SET enable_progress_bar = false")
+                    database.create_function(
+                        "read_amount", _amount, ["VARCHAR"], "DOUBLE", null_handling=_MAY_GIVE_NULL
+                    )
                     yield self._read(database, wanted, copies)
             except duckdb.Error as error:
                 cause = copies.with_original_names(str(error).partition("\n")[0].partition("Error: ")[2])
@@ -122,22 +129,20 @@ class Logs:
                 raise EvalkitError(f"Cannot read the logs: {shorten(cause, 500)}") from None
 
     def _read(self, database: duckdb.DuckDBPyConnection, wanted: sources.Wanted, copies: ReadableCopies) -> Reading:
-        parts = sources.parts(database, self.source, wanted, copies)
-        columns = list(dict.fromkeys(column for part in parts for column in part.columns))
+        columns = _create_raw(database, self.source, wanted, copies)
         found = {name for name, choices in wanted.items() if sources.columns_for(choices, columns)}
-        database.execute("CREATE VIEW raw AS " + " UNION ALL BY NAME ".join(f"({part.select})" for part in parts))
-        raw = database.sql("FROM raw")
-        kinds = dict(zip(raw.columns, map(str, raw.types), strict=True))
+        kinds = _kinds(raw := database.sql("FROM raw"))
         for name in ("time", *self.columns, *(name for name in wanted if name.startswith("extra"))):
             if name not in found and not (name in kinds and raw.filter(f"{name} IS NOT NULL").limit(1).fetchall()):
                 raise sources.no_column("the logs", name if name in FIELDS else "", wanted[name][0], columns)
+            found.add(name)
         blanks = "".join(f", NULL::VARCHAR AS {name}" for name in wanted if name not in kinds)
         timed = "raw"
         if "date" in found and kinds["time"] in ("VARCHAR", "TIME", "INTERVAL"):
             timed, kinds["time"] = f"(SELECT * REPLACE ({cells.with_date('time', 'date')} AS time) FROM raw)", "VARCHAR"
         if kinds["time"] == "VARCHAR" and not self.time_format:
             timed = _with_year_first(database, timed)
-        moment = f"if(broken IS NULL, {cells.instant('time', kinds['time'], self.time_format)}, NULL)"
+        moment = f"if(broken IS NULL, {cells.instant('time', kinds['time'], self.time_format, self.written_in)}, NULL)"
         database.execute(f"CREATE VIEW lines AS SELECT *{blanks}, {moment} AS moment FROM {timed}")
         rows = _WITH_LATE_FEEDBACK if {"v", "event"} <= found else "SELECT *, NULL::VARCHAR AS stray FROM lines"
         extras = "".join(f"{name}, " for name in wanted if name.startswith("extra"))
@@ -157,7 +162,9 @@ class Logs:
             local = f"if({cells.is_date_alone('time')}, moment::TIMESTAMP, {local})"
         return f"""
             SELECT {extras}{", ".join(texts)}, local AS time, local::DATE AS day,
-                {cells.has_zone("time", kinds["time"])} AS has_zone, feedback::VARCHAR AS feedback,
+                {cells.has_zone("time", kinds["time"])} AS has_zone,
+                local IS NULL AND broken IS NULL AND time IS NOT NULL AND NOT {cells.is_clock_alone("time")} AS bad_time,
+                feedback::VARCHAR AS feedback,
                 coalesce(read_thumbs_down, read_feedback) AS thumbs_down, read_ok AS ok, read_cost AS cost,
                 coalesce(read_latency_s, read_latency_ms / 1000) AS latency_s,
                 {cells.present("tools")} AS used_tool, {cells.failed("error")} AS failed,
@@ -176,6 +183,36 @@ class Logs:
                     CASE WHEN moment BETWEEN TIMESTAMPTZ '2000-01-01' AND TIMESTAMPTZ '2100-01-01'
                         THEN {local} END AS local
                 FROM ({rows}))"""
+
+
+def _amount(cell: str | None) -> float | None:
+    return read_amount(cell) if cell else None
+
+
+def _kinds(table: duckdb.DuckDBPyRelation) -> dict[str, str]:
+    return dict(zip(table.columns, map(str, table.types), strict=True))
+
+
+def _create_raw(
+    database: duckdb.DuckDBPyConnection, source: sources.LogSource, wanted: sources.Wanted, copies: ReadableCopies
+) -> list[str]:
+    """Make the view `raw`, with each wanted field from its column or dotted path. Give the logs' own columns."""
+    paths = {name: choices[0].split(".") for name, choices in wanted.items() if "." in choices[0]}
+    if any(len(steps) > _MAX_STEPS for steps in paths.values()):
+        raise EvalkitError(f"A dotted path into the logs may have at most {_MAX_STEPS} steps.")
+    heads = {f"head_{name}": steps[:1] for name, steps in paths.items()}
+    parts = sources.parts(database, source, {**wanted, **heads}, copies)
+    rows = " UNION ALL BY NAME ".join(f"({part.select})" for part in parts)
+    kinds = _kinds(database.sql(rows)) if paths else {}
+    for name, steps in paths.items():
+        if kind := kinds.get(head := f"head_{name}"):
+            value = cells.at_path(head if kind == "VARCHAR" else f"to_json({head})", steps[1:])
+            if name in kinds:  # some files have a column with the whole dotted name
+                rows = f"SELECT * REPLACE (coalesce({name}::VARCHAR, {value}) AS {name}) FROM ({rows})"
+            else:
+                rows = f"SELECT *, {value} AS {name} FROM ({rows})"
+    database.execute(f"CREATE VIEW raw AS {rows}")
+    return list(dict.fromkeys(column for part in parts for column in part.columns))
 
 
 def _with_year_first(database: duckdb.DuckDBPyConnection, rows: str) -> str:

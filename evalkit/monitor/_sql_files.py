@@ -16,6 +16,7 @@ import duckdb
 import numpy as np
 import pandas as pd
 
+from .._utils.sql import sql_identifier, sql_string
 from ..errors import EvalkitError, join_limited
 from ..files._headers import find_separator, normalize_header
 from ._file_copies import ReadableCopies, cut_last_cell
@@ -38,16 +39,6 @@ class Part:
 
     select: str
     columns: Sequence[str]
-
-
-def sql_string(value: object) -> str:
-    """Quote anything as an SQL string."""
-    return "'" + str(value).replace("'", "''") + "'"
-
-
-def sql_identifier(value: object) -> str:
-    """Quote anything as an SQL name."""
-    return '"' + str(value).replace('"', '""') + '"'
 
 
 def columns_for(choices: Iterable[str], columns: Sequence[str]) -> list[str]:
@@ -183,14 +174,14 @@ def _csv(files: Mapping[str, str], wanted: Wanted) -> list[Part]:
 
     def known_names(cells: Sequence[str]) -> int:
         found = [field for field, choices in wanted.items() if columns_for(choices, cells)]
-        return len(found) if "time" in found else 0
+        return len(found) if "time" in found or "head_time" in found else 0  # the head of a dotted path
 
     layouts: defaultdict[tuple[int, str, tuple[str, ...], str], list[str]] = defaultdict(list)
     for path, readable in files.items():
         mark, header = find_separator("".join(_first_lines(readable)), known_names)
         if not header.score:
             raise no_column(path, "time", wanted["time"][0], header.cells)
-        time_is_last = columns_for(wanted["time"], header.cells)[0] == header.cells[-1]
+        time_is_last = columns_for(wanted["time"], header.cells)[:1] == header.cells[-1:]
         cut = cut_last_cell(readable, mark) if time_is_last else ""
         layouts[header.position, mark, tuple(header.cells), cut].append(readable)
     found = []
@@ -207,6 +198,13 @@ def _csv(files: Mapping[str, str], wanted: Wanted) -> list[Part]:
     return found
 
 
+def how_to_pass(option: str) -> str:
+    """Advise an option in the one way that every function of the monitor takes."""
+    return f"Give the logs as monitor.Logs(logs, {option})."
+
+
 def no_column(place: str, field: str, column: str, columns: Iterable[str]) -> EvalkitError:
-    fix = f' Name yours, as in columns={{"{field}": "YOUR_COLUMN"}}.' if field else ""
+    fix = (
+        " Name yours, or give a dotted path into it. " + how_to_pass(f'columns={{"{field}": "YOURS"}}') if field else ""
+    )
     return EvalkitError(f"There is no {column!r} column in {place}. The columns are: {join_limited(columns, 30)}.{fix}")

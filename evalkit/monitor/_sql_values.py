@@ -1,20 +1,28 @@
 """The SQL that reads a log's cells: times, numbers, yes or no, tools and feedback. An unreadable cell gives NULL."""
 
+import json
 import re
 from collections.abc import Iterable, Sequence
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
-from .._utils.validate import DECIMAL_COMMA, NO, NOTHING, THOUSANDS_COMMAS, YES
-from ._sql_files import sql_string
+from .._utils.sql import sql_string
+from .._utils.validate import NO, NOTHING, YES
+from ..replies._failure_marks import NO_ERROR
+from ._sql_files import how_to_pass
 
 _OFFSET = r"(Z|[+-]\d\d(:?\d\d)?)"
 _ISO = rf"\d{{4}}[-/]\d\d?[-/]\d\d?([T ]\d\d?:\d\d(:\d\d(\.\d+)?)?{_OFFSET}?)?"
 _DAY_OR_MONTH_FIRST = r"^\d\d?[-/.]\d\d?[-/.]\d\d"
+_DAY_FIRST = 'time_format="%d/%m/%Y %H:%M"'
 _YEAR_LAST = r"'^\s*(\d\d?)[-/.](\d\d?)[-/.](\d{4})'"
 _RESPELLINGS = (
     (r"^(\d{4})[.年] ?(\d\d?)[.月] ?(\d\d?)日? ?", r"\1-\2-\3 "),
     (r"(:\d\d),(\d)", r"\1.\2"),
+    (r" ?(?:UTC|GMT)([+-]\d[\d:]*)( \(.*\))?$", r"\1"),  # GMT-0800 (Pacific Standard Time), as JavaScript writes it
+    (r"(:\d\d[+-])(\d(:\d\d)?)$", r"\10\2"),  # GMT-8
     (r" ?(UTC|GMT|Z)$", "+00:00"),
-    (r" ?JST$", "+09:00"),  # most other abbreviations name several zones
+    (r" ?JST$", "+09:00"),  # most other short names stand for several zones, so they need `written_in`
     (rf"(:\d\d(?:\.\d+)?) {_OFFSET}$", r"\1\2"),
     (r"^(MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*,? ", ""),
     (r"(\d)(ST|ND|RD|TH)\b", r"\1"),
@@ -26,13 +34,9 @@ _LOCAL = [date + clock for date in _DATES for clock in _CLOCKS]
 _ZONED = [*(f"{spelling}%z" for spelling in _LOCAL if "%H" in spelling), "%Y%m%dT%H%M%S%z", "%d/%b/%Y:%H:%M:%S%z"]
 _NO = (*NOTHING, *NO, "[]", "{}", "()")
 _PASSED, _FAILED = ("pass", "passed", "ok", "success"), ("fail", "failed")
-_FINE_STATUS = (
-    r"[123]\d\d(\.0| [a-z ]+)?|(status_code_)?(ok|unset)|succe(eded|ssful)|completed?|done|finished|stop|info|default"
-)
 _DOWN = ("down", "thumbs_down", "thumbs down", "thumbs-down", "👎", "-1", "-1.0", "negative", "bad", "dislike")
 _UP = ("up", "thumbs_up", "thumbs up", "thumbs-up", "👍", "1", "1.0", "+1", "positive", "good", "like", "neutral")
 _SAME_VALUE = ({"0", "0.0", "false"}, {"1", "1.0", "true"})
-_THIN_SPACES = "[\xa0\u202f]"  # between thousands
 _UNITS = {"cost": r"^\$ ?| ?(\$|USD)$", "latency_s": " ?s$", "latency_ms": " ?ms$"}
 
 
@@ -57,14 +61,15 @@ def filled(cell: str) -> str:
 
 
 def present(cell: str) -> str:
-    """Test whether a cell that holds an error or tools, as a flag, a count, a list or text, holds any."""
+    """Test whether a cell that holds tools, as a flag, a count, a list or text, holds any."""
     nothing = _among(cell, (*_NO, *_PASSED))
     return f"CASE WHEN {cell} IS NULL OR {cell}::VARCHAR IN ('', '[]') THEN false ELSE NOT {nothing} END"
 
 
 def failed(cell: str) -> str:
     """Test whether an error cell holds one. It may be a status, such as 200 or "completed"."""
-    return f"({present(cell)} AND NOT regexp_full_match(lower(trim({cell}::VARCHAR)), {sql_string(_FINE_STATUS)}))"
+    is_fine = f"regexp_full_match(lower(trim({cell}::VARCHAR)), {sql_string(NO_ERROR)})"
+    return f"CASE WHEN {cell} IS NULL OR {cell}::VARCHAR = '' THEN false ELSE NOT {is_fine} END"
 
 
 def flag(cell: str) -> str:
@@ -72,13 +77,27 @@ def flag(cell: str) -> str:
 
 
 def number(cell: str) -> str:
-    """Read a number, with a spreadsheet's unit and commas where they can mean only one thing."""
-    bare = f"regexp_replace({_narrow(cell)}, {sql_string(f'{_UNITS[cell]}|{_THIN_SPACES}')}, '', 'g')"
-    plain = f"""CASE WHEN regexp_full_match({bare}, {sql_string(DECIMAL_COMMA)}) THEN translate({bare}, ',.', '.')
-        WHEN regexp_full_match({bare}, {sql_string(THOUSANDS_COMMAS)}) THEN replace({bare}, ',', '') ELSE {bare} END"""
-    direct, tidied = f"try_cast({cell} AS DOUBLE)", f"try_cast({plain} AS DOUBLE)"
-    return f"""CASE WHEN {direct} BETWEEN 0 AND 1e15 THEN {direct} WHEN {cell} IS NULL THEN NULL
-        WHEN {tidied} BETWEEN 0 AND 1e15 THEN {tidied} END"""
+    """Read an amount. Only a cell that is no plain number goes to `read_amount`, which is Python and so is slower."""
+    bare = f"regexp_replace({_narrow(cell)}, {sql_string(_UNITS[cell])}, '', 'g')"
+    direct = f"try_cast({cell} AS DOUBLE)"
+    return f"""CASE WHEN {direct} BETWEEN 0 AND 1e15 THEN {direct} WHEN NOT {filled(cell)} THEN NULL
+        WHEN try_cast({bare} AS DOUBLE) BETWEEN 0 AND 1e15 THEN try_cast({bare} AS DOUBLE) ELSE read_amount({bare}) END"""
+
+
+def at_path(cell: str, steps: Sequence[str]) -> str:
+    """Follow a dotted path into a cell that holds JSON. A key may itself hold dots, as gen_ai.request.model does."""
+
+    def spellings(steps: Sequence[str]) -> list[str]:
+        if not steps:
+            return [""]
+        keys = [
+            (f".{json.dumps('.'.join(steps[:size]), ensure_ascii=False)}", size) for size in range(1, len(steps) + 1)
+        ]
+        keys += [(f"[{steps[0]}]", 1)] if re.fullmatch(r"-?[0-9]+", steps[0]) else []
+        return [key + rest for key, size in keys for rest in spellings(steps[size:])]
+
+    paths = ", ".join(sql_string("$" + path) for path in spellings(steps))
+    return f"list_any_value(try(json_extract_string({cell}, [{paths}])))"
 
 
 def thumbs_down(cell: str, down: Sequence[object] | None) -> str:
@@ -131,19 +150,25 @@ def year_first(cell: str, *, day_is_first: bool) -> str:
     return f"regexp_replace({cell}, {_YEAR_LAST}, '{order}')"
 
 
-def instant(cell: str, kind: str, time_format: str | None) -> str:
+def _short_names(zone: str | None) -> list[tuple[str, str]]:
+    """Respell the zone's own short names, such as PST and PDT, as their offsets."""
+    seasons = [datetime(datetime.now().year, month, 1, tzinfo=ZoneInfo(zone)) for month in (1, 7)] if zone else []
+    return [(f" {moment:%Z}$", f"{moment:%z}") for moment in seasons if f"{moment:%Z}".isalpha()]
+
+
+def instant(cell: str, kind: str, time_format: str | None, written_in: str | None) -> str:
     """Read a time, by `time_format` first. One with no offset is in the connection's time zone."""
     if kind.startswith(("TIMESTAMP", "DATE")):
         return f"{cell}::TIMESTAMPTZ"
     written = f"trim({cell}::VARCHAR)"
     tidy = f"upper({written})"
-    for pattern, replacement in _RESPELLINGS:
+    for pattern, replacement in (*_short_names(written_in), *_RESPELLINGS):
         tidy = f"regexp_replace({tidy}, {sql_string(pattern)}, {sql_string(replacement)}, 'g')"
     count = f"try_cast({cell} AS DOUBLE)"
     compact = _compact(cell)
     ambiguous = (
         f"file || ' has the time ' || {written} || ', and the logs do not show whether the day or the month comes first. '"
-        """ || 'Say which, as in time_format="%d/%m/%Y %H:%M" or time_format="%m/%d/%Y".'"""
+        f" || {sql_string(how_to_pass(_DAY_FIRST) + ' For the month first, swap %d and %m.')}"
     )
     usual = f"""CASE
         WHEN {cell} IS NULL THEN NULL
@@ -168,6 +193,6 @@ def is_date_alone(cell: str) -> str:
 def has_zone(cell: str, kind: str) -> str:
     if kind != "VARCHAR":
         return "true"  # a typed column cannot mix the two
-    zone = rf"(?i)\d{{4}}Z$|:\d\d(\.\d+)? ?({_OFFSET}|UTC|GMT|JST)\s*$|^\d{{9,}}(\.\d+)?$"
+    zone = rf"(?i)\d{{4}}Z$|:\d\d(\.\d+)? ?({_OFFSET}|JST)\s*$|\d ?(UTC|GMT)|^\d{{9,}}(\.\d+)?$"
     matches = f"(regexp_matches({cell}, {sql_string(zone)}) AND {_compact(cell)} IS NULL)"
     return f"(suffix({cell}, 'Z') OR suffix({cell}, '+00:00') OR {matches})"

@@ -9,6 +9,7 @@ from .._utils import markup
 from ..errors import EvalkitError, join_limited, plural
 from ._logger import hidden
 from ._logs import PARSED, AnyLogs, Logs, Reading, as_logs
+from ._sql_files import how_to_pass
 
 _MAX_UNREADABLE = 0.05  # of a column's cells; past this, the rest are no fair sample of it
 
@@ -18,6 +19,7 @@ def tally(logs: Logs, opened: Reading, columns: Sequence[str] = ()) -> tuple[pd.
     cells = [f"count_if(bad_{name}) AS bad_{name}, count(read_{name}) AS read_{name}" for name in PARSED]
     table = opened.database.sql(f"""
         SELECT day, count(*) AS n, count(problem) AS problems, min(problem) AS problem, count_if(has_zone) AS zoned,
+            count_if(bad_time) AS bad_time,
             {", ".join([*cells, *columns])}
         FROM chats GROUP BY ALL ORDER BY day""").df()
     days = table[table["day"].notna()]
@@ -32,7 +34,7 @@ def tally(logs: Logs, opened: Reading, columns: Sequence[str] = ()) -> tuple[pd.
     if 0 < (zoned := int(days["zoned"].sum())) < (chats := int(days["n"].sum())) and not logs.written_in:
         raise EvalkitError(
             f"{chats - zoned:,} of {plural(chats, 'time')} have no time zone, and the others have one. "
-            'Say which zone those were written in, as in written_in="UTC".'
+            "Say which zone those were written in. " + how_to_pass('written_in="UTC"')
         )
     if note:
         warnings.warn(note, stacklevel=3)
@@ -51,7 +53,11 @@ def _note(table: pd.DataFrame, rejected: list[str], misread: list[str]) -> str:
     if misread:
         said.append(f"Too much of {join_limited(misread)} is unreadable to make a metric from.")
     if table["bad_feedback"].any():
-        said.append("List the feedback values that mean a thumbs-down, as in down=[0].")
+        said.append("List the feedback values that mean a thumbs-down. " + how_to_pass("down=[0]"))
+    if table["bad_time"].any():
+        zone = how_to_pass('written_in="America/Los_Angeles"')
+        said.append(f"If times end in a name such as PDT, say which zone it belongs to. {zone}")
+        said.append('For any other spelling, give Logs its format, as in time_format="%d.%m.%Y %H:%M".')
     examples = list(dict.fromkeys([*rejected[:2], *table["problem"][dayless], *table["problem"].dropna()]))[:3]
     return "\n  ".join([" ".join([*said, "monitor.unreadable lists them."]), *map(_shown, examples)])
 

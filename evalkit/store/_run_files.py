@@ -57,7 +57,7 @@ def save_run(run: pd.DataFrame, path: str | Path) -> None:
     columns = [rest[name].astype(object).where(rest[name].notna(), None).tolist() for name in rest]
     blanks = [_blank(types[name]) for name in names]
     with (
-        atomic_write(path, is_own=starts_with(b'{"evalkit_run"')) as draft,
+        atomic_write(path, is_own=is_saved_run) as draft,
         draft.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file,
     ):
         file.write(to_json(header) + "\n")
@@ -68,6 +68,11 @@ def save_run(run: pd.DataFrame, path: str | Path) -> None:
 
 def _filled_cells_by_id(run: pd.DataFrame, name: str) -> dict[str, str]:
     return {str(key): cell for key, cell in zip(run["id"], run[name].fillna(""), strict=True) if cell}
+
+
+def is_saved_run(path: str | Path) -> bool:
+    file = Path(path).expanduser()
+    return file.is_file() and starts_with(b'{"evalkit_run"')(file)
 
 
 def require_run_path(path: str | Path) -> str | Path:

@@ -11,6 +11,7 @@ import xlsxwriter
 import evalkit as ek
 
 ITEM = {"id": "a", "question": "Hours?", "must": ["9"]}
+MORE = [{"id": key, "question": f"Price of {key}?", "must": ["5"]} for key in "bc"]
 CSV = "id,question,must\na,Hours?,9\n"
 JSON = json.dumps(ITEM)
 YAML = "- id: a\n  question: Hours?\n  must: [9]\n"
@@ -31,6 +32,16 @@ def workbook(rows, name="a.xlsx", **cells):
         for place, arguments in cells.items():
             sheet.write(place, *arguments)
     return name
+
+
+def with_more_items(name, text):
+    if name.endswith(".csv"):
+        return text.rstrip() + "".join(f"\n{item['id']},{item['question']},5" for item in MORE)
+    if name.endswith(".yaml"):
+        return text + "".join(f"\n- {json.dumps(item)}" for item in MORE)
+    first = json.loads(text)
+    items = [*(first if isinstance(first, list) else [first]), *MORE]
+    return json.dumps(items) if name.endswith(".json") else "\n".join(map(json.dumps, items))
 
 
 def refused(message, source, load=ek.load_set, **options):
@@ -65,7 +76,9 @@ def refused(message, source, load=ek.load_set, **options):
 )
 def test_a_file_mended_as_told(name, text, message, old, new, changes):
     refused(message, file(name, text))
-    assert ek.load_set(file(name, text.replace(old, new))) == [ITEM | changes]
+    mended = text.replace(old, new)
+    assert ek.load_set(file(name, mended)) == [ITEM | changes]
+    assert ek.load_set(file(name, with_more_items(name, mended))) == [ITEM | changes, *MORE]
 
 
 @pytest.mark.parametrize(
@@ -97,8 +110,8 @@ def test_a_question_mapped_as_told(message, other, columns):
 
 def test_records_given_as_told():
     refused("a list of dicts", ITEM)
-    refused("Parse it, and pass one list", file("a.json", json.dumps({"dev": [ITEM], "test": [ITEM]})))
-    assert ek.load_set([ITEM]) == ek.load_set(json.loads(Path("a.json").read_text())["dev"]) == [ITEM]
+    refused("Pass sheet='dev'", file("a.json", json.dumps({"dev": [ITEM], "test": [ITEM]})))
+    assert ek.load_set([ITEM]) == ek.load_set("a.json", sheet="dev") == [ITEM]
     refused("Give each its own", [ITEM, ITEM])
     assert ek.load_set([ITEM, ITEM | {"id": "b"}]) == [ITEM, ITEM | {"id": "b"}]
     asked, said = {"role": "user", "content": "Hours?"}, {"role": "assistant", "content": "9"}
@@ -142,8 +155,7 @@ def test_a_missing_file_is_named_and_a_large_one_is_split(suffix, monkeypatch):
         return f"a.{suffix}"
 
     refused(f"Cannot read a.{suffix}: No such file", f"a.{suffix}")
-    module = {"csv": "_read", "xlsx": "_xlsx_cells", "parquet": "_parquet"}[suffix]
-    monkeypatch.setattr(f"evalkit.files.{module}.MAX_FILE_BYTES", 55_000)
+    monkeypatch.setattr("evalkit.files._read.MAX_FILE_BYTES", 55_000)
     items = [ITEM | {"id": key, "note": key * 30_000} for key in "ab"]
     refused("55,000.*Split it", save(items))
     for item in items:
@@ -163,12 +175,11 @@ def test_aliases_written_out(monkeypatch):
     assert ek.load_set(file("a.yaml", YAML + "  x: late\n  y: late")) == [ITEM | {"x": "late", "y": "late"}]
 
 
-def test_an_unclear_encoding_is_named_or_its_line_mended():
-    refused("unclear.*pass encoding=: cp1252", file("a.csv", CSV.replace("Hours?", "ÅÄÖ"), "cp1252"))
-    assert ek.load_set("a.csv", encoding="cp1252") == [ITEM | {"question": "ÅÄÖ"}]
+def test_a_line_in_another_encoding_is_mended():
     good = CSV.replace("Hours?", "Café?").encode()
     Path("a.csv").write_bytes(good + b"b,Caf\xe9?,9")
-    refused("line 3.*Mend the line", "a.csv")
+    with pytest.warns(UserWarning, match="not UTF-8.*garbled"):
+        ek.load_set("a.csv")
     refused("line 3.*Mend the line", "a.csv", encoding="utf-8")
     Path("a.csv").write_bytes(good + "b,Café?,9".encode())
     assert [item["question"] for item in ek.load_set("a.csv")] == ["Café?"] * 2

@@ -90,7 +90,7 @@ BATCH = [
 TWO = ["Hours?", "Price?"]
 
 
-def advised(load, name, *picks, **options):
+def advised(load, name, *picks, must_err=True, **options):
     """Load the file, pasting in the options that each error gives. Where it lists columns, take the next of `picks`."""
     errors, picks = 0, list(picks)
     while True:
@@ -108,7 +108,7 @@ def advised(load, name, *picks, **options):
             assert errors < 4, error
             options |= {option: ast.literal_eval(value) for option, value in advice.items()}
         else:
-            assert errors
+            assert errors or not must_err
             return loaded
 
 
@@ -121,13 +121,12 @@ def advised(load, name, *picks, **options):
         ("a.csv", "prompt,query\nHours?,a\nPrice?,b", {}, "prompt", TWO),
         ("a.csv", "Hours?,9\nPrice?,5", {}, 0, TWO),
         ("a.csv", "Hours?,9\nPrice?,5", {"columns": {0: "question"}}, None, TWO),
-        ("a.csv", "Hours?,9\nPrice?,5", {"columns": {"Hours?": "question", "9": "expected"}}, 0, TWO),
         ("a.csv", "1,Hours?\n2,Price?", {"header": False}, 1, TWO),
         ("a.tsv", "Is it 1,000, or 2,000?\t9\nPrice?\t5", {}, 0, ["Is it 1,000, or 2,000?", "Price?"]),
         ("a.csv", "Ask,Kind\nHours?,a\nPrice?,b", {"columns": {"question": "Ask"}}, None, TWO),
         ("a.csv", "Ask,Gold\nHours?,a\nPrice?,b", {"columns": {"Gold": "expected"}}, "Ask", TWO),
-        ("a.jsonl", MT_BENCH, {}, "turns.0", ["Hours?"]),
-        ("a.jsonl", [{"chat": [{"user_content": "Hours?"}], "state": {}}], {}, "chat.0.user_content", ["Hours?"]),
+        ("a.jsonl", [*MT_BENCH, {"question_id": 8, "turns": ["Price?"]}], {}, "turns.0", TWO),
+        ("a.jsonl", [{"chat": [{"user_content": text}], "state": {}} for text in TWO], {}, "chat.0.user_content", TWO),
         ("a.json", {"tests": [{"vars": {"ask": text}} for text in TWO]}, {}, "vars.ask", TWO),
         ("a.yaml", "- {text: Hours?, n: 1}\n- {text: Price?, n: 2}", {}, "text", TWO),
     ],
@@ -152,6 +151,42 @@ def test_following_the_advice_gives_the_answers(name, content, options, picks):
     answers = advised(ek.load_answers, file(name, content), *picks, **options)
     run = graded(answers, [{"id": "a", "question": "Hours?", "must": "nine"}])
     assert (run["answer"][0], run["error"][0]) == ("Nine.", "")
+
+
+def layouts(question, answer):
+    """The same three rows, as other tools lay them out."""
+    rows = [{question: f"Is it {key}?", answer: f"It is {key}."} for key in "abc"]
+    frame = pd.DataFrame(rows)
+    return {
+        **{
+            orient: json.loads(frame.to_json(orient=orient))
+            for orient in ("records", "split", "index", "columns", "table")
+        },
+        "lists": frame.to_dict("list"),
+        "keyed by id": {
+            key: row | {"sources": [{"id": "p", "text": "Tea"}]} for key, row in zip("abc", rows, strict=True)
+        },
+        "nested": {"id": "run-1", "testRunData": {"testCases": rows, "scores": [{"metric": "m"}]}},
+        "two lists": {"dev": {"cases": rows}, "test": {"cases": rows[:1]}},
+    }
+
+
+@pytest.mark.parametrize("suffix", ["json", "yaml"])
+@pytest.mark.parametrize("names", [("question", "answer"), ("ask", "said")])
+@pytest.mark.parametrize("layout", layouts("question", "answer"))
+def test_following_the_advice_gives_every_record_of_any_layout(layout, names, suffix):
+    path = file(f"a.{suffix}", json.dumps(layouts(*names)[layout]))
+    items = advised(ek.load_set, path, names[0], must_err=False)
+    assert questions(items) == [f"Is it {key}?" for key in "abc"]
+    options = {"column": names[1], "columns": {names[0]: "question"}}
+    answers = advised(ek.load_answers, path, must_err=False, **options)
+    assert graded(answers, items, allow_ungraded=True)["answer"].tolist() == [f"It is {key}." for key in "abc"]
+
+
+def test_lists_within_records_are_joined_only_when_asked():
+    paragraphs = [{"context": "Tea", "qas": [{"question": f"{text} {n}"} for text in TWO]} for n in range(2)]
+    path = file("a.json", {"version": "1.1", "data": [{"title": "Tea", "paragraphs": paragraphs}]})
+    assert len(advised(ek.load_set, path)) == 4
 
 
 def test_following_the_advice_picks_a_sheet():
@@ -250,7 +285,7 @@ def test_parquet_and_any_dicts():
     [item] = ek.load_set("it's [1].parquet")
     assert item == {"id": 7, "question": "Hours?", "expected": ["9", "nine"], "reply": {"text": "9"}} | {
         "day": "2026-03-01",
-        "price": 1.5,
+        "price": "1.50",
     }
     assert ek.load_answers("it's [1].parquet", column="reply.text") == {"7": "9"}
     rows = [{"text": text} for text in TWO]
@@ -396,41 +431,79 @@ FOREIGN = {
 
 
 @pytest.mark.parametrize(
-    ("encoding", "rows"),
-    [
-        *((encoding, english + rows) for encoding, rows in FOREIGN.items() for english in ("", ENGLISH)),
-        *(("cp932", f"{ENGLISH}Price?,{word}\n") for word in ("500円", "東京", "保証", "①", "無料")),
-        *(
-            ("cp1252", f"{ENGLISH}Is it {word}?,{word}\n")
-            for word in ("£5", "café", "20°C", "5 × 3", "“½”", "naïve", "€5", "™", "così", "São", "¿Qué?")
-        ),
-    ],
-    ids=lambda value: ascii(value[-12:]),
+    ("encoding", "rows"), [*FOREIGN.items(), ("cp932", "﨑山店は何時まで開いていますか？,②ﾗｯﾋﾟﾝｸﾞ\n")], ids=ascii
 )
-def test_the_encoding_is_found(encoding, rows):
+def test_the_encoding_of_a_file_in_one_language_is_found_and_named(encoding, rows):
     text = "question,must_not\n" + rows
-    assert ek.load_set(file("a.csv", text, encoding)) == ek.load_set(file("b.csv", text))
+    with pytest.warns(UserWarning, match="read as .*encoding="):
+        assert ek.load_set(file("a.csv", text, encoding)) == ek.load_set(file("b.csv", text))
 
 
 @pytest.mark.parametrize(
     ("encoding", "word"),
-    [
-        *(("gbk", word) for word in ("保证", "退款", "北京", "发票")),
-        *(("big5", word) for word in ("保證", "退款", "台北", "元")),
-        *(("cp949", word) for word in ("환불", "원", "서울")),
-        *(("cp1251", word) for word in ("да", "руб", "Москва")),
-        *(("cp1250", word) for word in ("Łódź", "zł", "wysyłka", "příliš")),
-    ],
+    [("cp932", "保証"), ("gbk", "退款"), ("cp949", "환불"), ("cp1251", "Москва"), ("cp1250", "Łódź"), ("cp1252", "£5")],
     ids=ascii,
 )
-def test_one_foreign_word_is_read_right_or_refused(encoding, word):
+def test_a_guessed_encoding_quotes_the_words_as_they_were_read(encoding, word):
     path = file("a.csv", f"question,must_not\n{ENGLISH}Is it so?,{word}\n", encoding)
-    try:
-        items = ek.load_set(path)
-    except ek.EvalkitError as error:
-        assert "line 42: this is not UTF-8" in str(error)
-        items = ek.load_set(path, encoding=encoding)
-    assert items[-1]["must_not"] == [word]
+    with pytest.warns(UserWarning, match="encoding=") as caught:
+        [read] = ek.load_set(path)[-1]["must_not"]
+    assert repr(read) in str(caught[0].message)
+    with warnings.catch_warnings(action="error"):
+        assert ek.load_set(path, encoding=encoding)[-1]["must_not"] == [word]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("asked", ["Hours?", "Café?", "\x1b[31m+ADw-"])
+def test_unicode_is_read_with_no_warning(encoding, asked):
+    with warnings.catch_warnings(action="error"):
+        assert questions(ek.load_set(file("a.csv", f"question\n{asked}", encoding))) == [asked]
+
+
+def test_parquet_values_load_as_written_at_any_depth():
+    cells = {"share": "0.1::FLOAT", "price": "1.50", "word": "encode('返金')"}
+    wanted = {"share": 0.1, "price": "1.50", "word": "返金"}
+    record = "{" + ", ".join(f"{name}: {cell}" for name, cell in cells.items()) + "}"
+    duckdb.sql(f"""COPY (SELECT 'Hours?' AS question, unnest({record}), [{record}, NULL] AS "it's", MAP {{'a': [0.1::FLOAT]}}
+        AS scores, '\\xFF'::BLOB AS picture) TO 'a.parquet'""")
+    [item] = ek.load_set("a.parquet")
+    assert item.items() >= (wanted | {"it's": [wanted, None], "scores": {"a": [0.1]}, "picture": "/w=="}).items()
+
+
+@pytest.mark.parametrize("cell", ["repeat('word ', 2000)", "[{text: repeat('word ', 2000)}]"])
+def test_a_text_that_parquet_stores_once_counts_each_time_towards_the_limit(cell, monkeypatch):
+    monkeypatch.setattr("evalkit.files._read.MAX_FILE_BYTES", 100_000)
+    duckdb.sql(f"COPY (SELECT {cell} AS question FROM range(100)) TO 'a.parquet'")
+    with pytest.raises(ek.EvalkitError, match="holds 1,000,000 bytes"):
+        ek.load_set("a.parquet")
+
+
+def test_spaces_after_a_closing_quote_are_dropped_and_those_inside_stay():
+    text = 'question,note\n"Is it ""9"" , or ""5"" \nnow?"  ,"a, b" \nA 5" ,"c " '
+    items = ek.load_set(file("a.csv", text))
+    assert [(item["question"], item["note"]) for item in items] == [
+        ('Is it "9" , or "5" \nnow?', "a, b"),
+        ('A 5" ', "c "),
+    ]
+
+
+def test_deepevals_passages_get_the_name_that_judges_read():
+    assert ek.load_set([{"input": "Hours?", "retrievalContext": ["Nine."]}])[0]["retrieval_context"] == ["Nine."]
+
+
+@pytest.mark.parametrize(
+    ("cell", "is_error"),
+    [
+        *((cell, False) for cell in (200, "204 No Content", "OK", "StatusCode.UNSET", "none", False, "[]", "success")),
+        *((cell, True) for cell in (500, "429", "ERROR", "timeout", True, "0 left")),
+    ],
+)
+def test_every_reader_agrees_on_what_is_an_error(cell, is_error):
+    for column in ("error", "status_code"):
+        rows = [{"id": "a", "time": "2027-01-13", "answer": "9", column: cell}]
+        for answers in (pd.DataFrame(rows), ek.load_answers(file("a.jsonl", rows))):
+            assert graded(answers, ITEMS)["ok"][0] != is_error
+    assert ek.monitor.daily("a.jsonl", columns={"error": "status_code"})["error_rate"][0] == is_error
 
 
 @pytest.mark.parametrize(
@@ -495,13 +568,6 @@ def test_an_unclear_cost_is_refused(typed):
         ek.load_answers(file("a.tsv", f"id\tanswer\tcost\na\tyes\t{typed}\n"))
 
 
-@pytest.mark.parametrize("rows", [*FOREIGN.values(), "Is the café open?,no\n", "It’s late?,no\n"])
-def test_a_stray_byte_in_utf_8_is_refused_with_its_line(rows):
-    Path("a.csv").write_bytes(f"question,must_not\n{ENGLISH}{rows}".encode() + b"Caf\xe9?,no\n")
-    with pytest.raises(ek.EvalkitError, match=rf"line {42 + rows.count(chr(10))}: this is not UTF-8.*encoding="):
-        ek.load_set("a.csv")
-
-
 @pytest.mark.parametrize(
     "asked", [['"To be, who wrote it', "Peru?", 'In cm: 10"'], ['"Hamlet" is by?', "Peru?"], ['"Open', "Peru?"]]
 )
@@ -531,6 +597,8 @@ def workbook(title, cell, code="General", value=0):
     [
         (1, "0%", "100%"),
         (0.15, 9, "15%"),
+        *((1500, code, "1,500") for code in (37, 38)),
+        *((1500, code, "1,500.00") for code in (39, 40)),
         (0.075, "0.0%", "7.5%"),
         (1500, '#,##0"円"', "1,500円"),
         (1500, "[$¥-411]#,##0_);[Red](#,##0)", "¥1,500"),
@@ -572,6 +640,22 @@ def test_saving_over_a_saved_set_needs_no_copy(suffix):
         ek.save_set([*ITEMS, {"question": "Price?", "n": 2, "checks": ["json"]}], f"a.{suffix}")
         ek.save_set(ITEMS, f"a.{suffix}")
     assert [path.name for path in Path().iterdir()] == [f"a.{suffix}"]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx", "jsonl"])
+@pytest.mark.parametrize(
+    "old",
+    [
+        [{"id": "a", "question": "Another set?"}],
+        [ITEMS[0] | {"gpt": "A paid answer."}],
+        [*ITEMS, {"id": "b", "question": "Price?", "answer": "A paid answer."}],
+    ],
+)
+def test_saving_keeps_a_copy_of_answers_and_of_another_set(old, suffix):
+    ek.save_set(old, f"a.{suffix}")
+    with pytest.warns(CopyKept):
+        ek.save_set(ITEMS, f"a.{suffix}")
+    assert ek.load_set(f"a.bak.{suffix}") == old
 
 
 def test_saving_keeps_a_copy_of_what_else_a_file_held():

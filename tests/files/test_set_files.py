@@ -30,6 +30,7 @@ def file(name, content, encoding="utf-8"):
 
 
 def saved(items, suffix):
+    Path(f"set.{suffix}").unlink(missing_ok=True)  # or each example would keep a copy of the last
     ek.save_set(items, f"set.{suffix}")
     return ek.load_set(f"set.{suffix}")
 
@@ -140,7 +141,14 @@ def test_japanese_excel_with_its_own_headers():
         ek.load_set("set.csv", columns=columns | {"禁止": "must_not"})
 
 
-@pytest.mark.parametrize("encoding", ["cp932", "utf-8", "utf-16"])
+def test_the_japanese_set_loads_as_excel_saves_it():
+    items = [{key: item[key] for key in ("id", "question")} for item in ek.load_set(ROOT / "data/ja/eval_set.jsonl")]
+    text = "id,question\n" + "".join(f'{item["id"]},"{item["question"]}"\n' for item in items)
+    with pytest.warns(UserWarning, match="read as CP932"):
+        assert ek.load_set(file("a.csv", text, "cp932")) == items
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_a_single_japanese_question_is_enough_to_tell_the_encoding(encoding):
     for item in ek.load_set(ROOT / "data/ja/eval_set.jsonl"):
         [read] = ek.load_set(file("a.csv", f'id,question\n1,"{item["question"]}"\n', encoding))

@@ -312,7 +312,8 @@ def test_every_line_behind_a_stray_quote_is_counted():
         ("a.jsonl", '{"time": "2027-01-13"}', {"columns": {"usd": "cost"}}, "kit's names to yours"),
         ("a.jsonl", '{"time": "2027-01-13"}', {"timezone": "Tokyo"}, "no time zone 'Tokyo'"),
         ("a.jsonl", '{"time": "2027-01-13", "v": 2, "event": "chat"}', {}, "format version 2"),
-        ("a.jsonl", '[{"time": "2027-01-13"}', {}, "one whole object on each line"),
+        ("a.jsonl", '[{"time": "2027-01-13"}', {}, "line 1, column 24: this is not valid JSON"),
+        ("a.jsonl", "time: 2027-01-13", {}, "one whole object on each line"),
         ("a.jsonl", '{"time": 1}'.encode("utf-16"), {}, "not UTF-8"),
         ("a.csv", "Datum,time\n2027-01-13,10:00\n", {}, 'no date.*columns={"date"'),
         ("a.csv", "time,q\n2027-01-13,é\n".encode("cp1252"), {"encoding": "utf-8"}, "a.csv, line 2"),
@@ -375,7 +376,7 @@ def test_a_date_and_a_time_in_two_columns_are_one_moment():
 )
 def test_rows_in_another_encoding_are_counted_and_can_be_read(encoding, asked):
     write("log.csv", f"time,question\r\n2027-01-13,Hello\r\n2027-01-13,{asked}\r\nnever,x\r\n".encode(encoding))
-    with pytest.warns(UserWarning, match="log.csv: unreadable time: never"):
+    with pytest.warns(UserWarning, match="log.csv: unreadable time: never|log.csv is not UTF-8"):
         assert (monitor.daily("log.csv").n[0], set(monitor.chats("log.csv").question)) == (2, {"Hello", asked})
 
 
@@ -391,6 +392,50 @@ def test_mixed_line_ends_blank_lines_and_a_json_list_lose_nothing():
     write("a.csv", "time,q\n2027-01-13,a\r\n   \n2027-01-13,b\n")
     write("b.json", '[\n {"time": "2027-01-13"},\n {"time": "2027-01-14"}\n]')
     assert counts(monitor.daily(["a.csv", "b.json"])) == {"2027-01-13": 3, "2027-01-14": 1}
+
+
+@pytest.mark.parametrize("form", ["lines", "indented", "frame", "flat frame", "csv", "parquet"])
+def test_dotted_paths_read_a_spans_status(form):
+    spans = [
+        {"span": {"start": "2027-01-13T10:00:00Z"}, "status": {"status_code": code}}
+        | {"attributes": {"gen_ai.request.model": "m", "turns": ["Hi", "Hours?"], "usd": 0.25}}
+        for code in ("UNSET", "OK", "ERROR", "UNSET")
+    ]
+    logs = write("a.jsonl", "\n".join(json.dumps(span, indent=4 if form == "indented" else None) for span in spans))
+    if "frame" in form:
+        logs = pd.DataFrame(spans) if form == "frame" else pd.json_normalize(spans)
+    elif form == "csv":
+        pd.DataFrame(spans).map(json.dumps).to_csv(logs := "a.csv", index=False)
+    elif form == "parquet":
+        duckdb.sql(f"COPY (FROM 'a.jsonl') TO '{(logs := 'a.parquet')}'")
+    columns = {"time": "span.start", "error": "status.status_code", "cost": "attributes.usd"}
+    columns |= {"served_model": "attributes.gen_ai.request.model"}
+    columns |= {} if form == "flat frame" else {"question": "attributes.turns.-1"}
+    (day,) = monitor.daily(logs, columns=columns).itertuples()
+    assert (day.n, day.error_rate, day.cost) == (4, 0.25, 1)
+    chat = monitor.chats(logs, columns=columns).iloc[0]
+    assert (chat.served_model, chat.question) == ("m", "" if form == "flat frame" else "Hours?")
+    with pytest.raises(ek.EvalkitError, match=r"no 'status\.kode' column"):
+        monitor.daily(logs, columns=columns | {"error": "status.kode"})
+
+
+def test_a_zones_short_name_is_read_once_the_zone_is_named():
+    times = ["Wed Jan 13 2027 08:30:00 GMT-0800 (Pacific Standard Time)", "2027-01-13 08:30 GMT-8", "2027-01-13T16:30Z"]
+    assert set(monitor.chats(pd.DataFrame({"time": times})).time) == {pd.Timestamp("2027-01-13 16:30")}
+    frame = pd.DataFrame({"time": ["2027-01-13 08:30:00 PST", "2027-07-13 09:30:00 PDT"]})
+    for options in ({}, {"written_in": "Asia/Tokyo"}):
+        with pytest.raises(ek.EvalkitError, match=r'Logs\(logs, written_in="America/Los_Angeles"\)'):
+            monitor.daily(frame, **options)
+    chats = monitor.chats(monitor.Logs(frame, written_in="America/Los_Angeles"))
+    assert set(chats.time.dt.strftime("%H:%M")) == {"16:30"}
+
+
+def test_the_advice_on_columns_holds_for_draft_items():
+    frame = pd.DataFrame({"when": ["2027-01-13"], "question": ["Hours?"], "error": ["timeout"]})
+    alert = {"metric": "error_rate", "direction": "rise", "began": "2027-01-13", "day": "2027-01-13"}
+    with pytest.raises(ek.EvalkitError, match=r'monitor.Logs\(logs, columns={"time": "YOURS"}\)'):
+        monitor.draft_items(frame, alert)
+    assert monitor.draft_items(monitor.Logs(frame, columns={"time": "when"}), alert)[0]["question"] == "Hours?"
 
 
 def test_a_daily_table_is_not_taken_for_chats():

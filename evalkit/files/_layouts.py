@@ -1,0 +1,87 @@
+"""Find the records in a JSON or YAML document, however another tool laid them out."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ..errors import EvalkitError, join_limited
+from ..replies._read import is_known_format
+from ._columns import Columns
+
+Records = list[Any]
+_RECORD_KEYS = frozenset(("answer", "response", "output", "prediction", "expected", "reference", "ground_truth"))
+
+
+def records_in(document: Any, file: str, columns: Columns, sheet: str | None, by_id: str | None) -> tuple[str, Records]:
+    """Give the path to the records, and the records. `sheet` is a path that the user chose.
+
+    `by_id` names the answers' column, which the document may give as one mapping from id to answer.
+    """
+    answer_key = by_id and by_id.split(".")[0]
+
+    def fits(path: str, records: Records) -> bool:
+        goes_by_id = "." not in path or answer_key in records[0]  # deep in a document, all sorts of things have an id
+        return columns.score([key for key in records[0] if key != "id" or goes_by_id]) > 0
+
+    def tables_in(value: Any, path: str, *, search_all: bool) -> Iterator[tuple[str, Records]]:
+        if records := _as_records(value, columns, answer_key, is_whole=not path):
+            yield path, records
+        if search_all or not (records and fits(path, records)):
+            for key, part in _parts_of(value).items():
+                yield from tables_in(part, f"{path}.{key}" if path else key, search_all=search_all)
+
+    if sheet and (chosen := dict(tables_in(document, "", search_all=True)).get(sheet)):
+        return sheet, chosen
+    tables = dict(tables_in(document, "", search_all=False))
+    fitting = [path for path, records in tables.items() if fits(path, records)]
+    if len(fitting) > 1 or any("*" in path for path in fitting):  # joining several lists is for the user to choose
+        raise EvalkitError(f"{file} has such rows under {join_limited(fitting)}. Pass sheet={fitting[0]!r}.")
+    if fitting:
+        return fitting[0], tables[fitting[0]]
+    if isinstance(document, list) or columns.score(list(document)):
+        return "", document if isinstance(document, list) else [document]
+    if by_id:
+        return "", [_record_by_id(key, value, by_id) for key, value in document.items()]
+    paths = sorted((path for path in tables if "*" not in path), key=lambda path: (-len(tables[path]), len(path)))
+    return (paths[0], tables[paths[0]]) if paths else ("", [document])  # the error will list the largest one's columns
+
+
+def _parts_of(value: Any) -> dict[str, Any]:
+    """Name the parts of a value that may hold records. `*.qas` joins the lists under `qas` of all entries of a list."""
+    parts = value if isinstance(value, dict) else {}
+    for record in value if isinstance(value, list) else ():
+        for key, entry in record.items() if isinstance(record, dict) else ():
+            if isinstance(entry, list):
+                parts.setdefault(f"*.{key}", []).extend(entry)
+    return {key: part for key, part in parts.items() if isinstance(part, dict | list) and not is_known_format(part)}
+
+
+def _as_records(value: Any, columns: Columns, answer_key: str | None, *, is_whole: bool) -> Records:
+    """Read a list of records, pandas' "split" layout, a mapping of columns, one record, or a mapping of records."""
+    if not isinstance(value, dict) or not value:
+        return value if value and isinstance(value[0], dict) else []
+    entries, names = list(value.values()), set(map(columns.name, value))
+    if isinstance(titles := value.get("columns"), list) and isinstance(rows := value.get("data"), list):
+        is_table = all(isinstance(row, list) and len(row) == len(titles) for row in rows)
+        return [dict(zip(map(str, titles), row, strict=True)) for row in rows] if is_table else []
+    if _are_columns(entries) and (not answer_key or columns.score(list(value))):
+        cells = (entry.values() if isinstance(entry, dict) else entry for entry in entries)
+        return [dict(zip(value, row, strict=True)) for row in zip(*cells, strict=True)]
+    if is_whole and (names - {"id"} if answer_key not in value else names).intersection(columns.expect):
+        return [value]
+    if all(isinstance(entry, dict) and (not answer_key or answer_key in entry) for entry in entries):
+        has_own_ids = next(iter(value)) == "0" and "id" in entries[0]  # the keys are pandas' row numbers
+        return entries if has_own_ids else [entry | {"id": key} for key, entry in value.items()]
+    return []
+
+
+def _are_columns(entries: list[Any]) -> bool:
+    """Tell whether these are lists of one length or, as pandas writes columns, mappings from the same row numbers."""
+    if all(isinstance(entry, dict) for entry in entries):
+        return len(set(map(tuple, entries))) == 1 and all(map(str.isdecimal, entries[0]))
+    is_even = all(isinstance(entry, list) and entry for entry in entries) and len(set(map(len, entries))) == 1
+    return is_even and any(isinstance(entry[0], str) for entry in entries)
+
+
+def _record_by_id(key: str, value: object, field: str) -> dict[str, Any]:
+    is_record = isinstance(value, dict) and (field.split(".")[0] in value or not _RECORD_KEYS.isdisjoint(value))
+    return {**value, "id": key} if isinstance(value, dict) and is_record else {"id": key, field: value}
