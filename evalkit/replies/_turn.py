@@ -43,8 +43,7 @@ class Turn:
         self.calls.append({"id": call_id, "name": name, "arguments": arguments, "result": result})
 
     def add_result(self, call_id: object, content: object, name: object = None) -> None:
-        named = {"name": name} if name else {}
-        self.results.append({"role": "tool", "tool_call_id": str(call_id or ""), **named, "content": text_of(content)})
+        self.results.append(_result_message(call_id, content, name))
 
     def add_reasoning(self, thought: object) -> None:
         if thought:
@@ -69,26 +68,31 @@ class Turn:
 
     def as_messages(self, position: int) -> list[Message]:
         """Write the turn in OpenAI's chat form, where each tool's result is a message of its own."""
+        if self.holds_only_results:
+            return self.results
         message: Message = {"role": self.role, "content": self.text or self.refusal, **self.unread}
         if self.is_commentary:
             message["phase"] = "commentary"
         if self.reasoning:
             message["reasoning"] = self.reasoning
-        answered = Turn("tool", results=list(self.results))
+        results = list(self.results)
         for number, given in enumerate(self.calls):
             call = as_tool_call(given)
             call_id = str(given.get("id") or f"call_{position}_{number}")
             function = {"name": call["name"], "arguments": to_json(call["arguments"])}
             message.setdefault("tool_calls", []).append({"id": call_id, "type": "function", "function": function})
             if call["result"] is not None:
-                answered.add_result(call_id, call["result"])
-        if self.holds_only_results:
-            return answered.results
-        return [message, *answered.results] if self.role == "assistant" else [*answered.results, message]
+                results.append(_result_message(call_id, call["result"]))
+        return [message, *results] if self.role == "assistant" else [*results, message]
 
     @property
     def holds_only_results(self) -> bool:
         return self.role == "tool" or bool(self.results and not (self.text or self.calls or self.reasoning))
+
+
+def _result_message(call_id: object, content: object, name: object = None) -> Message:
+    named = {"name": name} if name else {}
+    return {"role": "tool", "tool_call_id": str(call_id or ""), **named, "content": text_of(content)}
 
 
 def messages_of(turns: Iterable[Turn]) -> list[Message]:

@@ -36,7 +36,7 @@ def challenges(suites, trials, **options):
 
 def with_scores(trials):
     """The share of unchanged apps that are blocked when a judge fails 5% of good answers, or a score is skewed."""
-    for suite, size in SMALL:
+    for suite, size in [*SMALL, ("half flaky", 1000)]:
         dice, chances, blocked = np.random.default_rng(size), pass_chances(suite, size), np.zeros(2)
         for _ in range(trials):
             sides = [results(dice, chances, MAX_TRIES) for _ in range(2)]
