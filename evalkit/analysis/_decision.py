@@ -24,7 +24,7 @@ _SMALL_DROP = 0.05  # nor does a run in which a drop of this size is ruled out
 ENOUGH_SAMPLES = 3  # with fewer in the baseline, no item can be confirmed
 _TRIES = 12  # how often such an item, or a new one, may fail before it blocks
 _USUALLY = 0.75  # the pass rate in the baseline from which an item is worth asking again
-_LIVE_SAMPLES = 8  # how often a baseline that can be called is asked about such an item
+_LIVE_SAMPLES = 12  # how often a baseline that can be called is asked about such an item
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -113,7 +113,7 @@ def decide(evidence: Evidence) -> Decision:
 def _decide_on_item(decision: Decision, evidence: Evidence, item: int) -> None:
     """Classify an item that the candidate has failed every time, or ask for more samples of it."""
     streak, clean, samples = (int(counts[item]) for counts in (evidence.streak, evidence.clean, evidence.samples))
-    if samples < _LIVE_SAMPLES and samples - clean <= min(clean + 1, (1 - _USUALLY) * _LIVE_SAMPLES):
+    if samples < _LIVE_SAMPLES and samples - clean <= min(clean + 2, (1 - _USUALLY) * _LIVE_SAMPLES):
         decision.ask_baseline.append(item)
     if clean < _USUALLY * samples:
         return

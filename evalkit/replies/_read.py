@@ -138,8 +138,13 @@ def _is_chat(entries: Any) -> bool:
     """Tell whether a list is meant as a chat: all of it is messages, or it has one from the assistant."""
     if not isinstance(entries, list | tuple) or not entries:
         return False
-    known = [(read, data) for data in map(data_of, entries) if (read := reader_of(data))]
-    return len(known) == len(entries) or any(read(data).role == "assistant" for read, data in known)
+    all_known = True
+    for data in map(data_of, entries):
+        if not (read := reader_of(data)):
+            all_known = False
+        elif read(data).role == "assistant":
+            return True
+    return all_known
 
 
 def _read_list(entries: Sequence[Any], question: object) -> Completion | None:
