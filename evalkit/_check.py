@@ -38,13 +38,13 @@ class Plan:
                 check.validate_text_only(item)
 
     def grade(self, answer: str, item: Item) -> dict[str, Any]:
-        """Run checks that are all plain functions, and give the graded cells. These may be shared: do not change them."""
+        """Run checks that are all plain functions, and return the graded cells. These may be shared: do not change them."""
         if not self._only_rules or type(answer) is not str:
             return finish(self.grade_async(answer, item, call_here))
         return self._cells([rule_outcome(rule, answer, item) for rule in self.checks])  # a third quicker
 
     async def grade_async(self, answer: str, item: Item, call: Caller) -> dict[str, Any]:
-        """Run the checks, and give the graded cells. `call` decides where and for how long users' code may run."""
+        """Run the checks, and return the graded cells. `call` decides where and for how long users' code may run."""
         if type(answer) is not str:
             answer = without_history(answer, item.get("question"))
         results: list[Outcome] = []
@@ -85,7 +85,7 @@ class Planner:
 
     @property
     def fingerprint(self) -> str:
-        """Give each check's name with a hash of its settings, from which `compare` tells when two runs' checks differ."""
+        """Return each check's name with a hash of its settings, from which `compare` tells when two runs' checks differ."""
         return ", ".join(f"{check.name}:{outcomes.digest(check.layer + check.settings, 3)}" for check in self.checks)
 
     def constants(self, items: Sequence[Item]) -> dict[str, str]:

@@ -67,12 +67,12 @@ def f1() -> Metric:
 
 
 def precision(label: object) -> Metric:
-    """Give the share of the answers of this class that are right, which is 0 if there are none."""
+    """Return the share of the answers of this class that are right, which is 0 if there are none."""
     return _of_class(label, among_answered=True)
 
 
 def recall(label: object) -> Metric:
-    """Give the share of the items of this class that are answered rightly."""
+    """Return the share of the items of this class that are answered rightly."""
     return _of_class(label, among_answered=False)
 
 

@@ -75,7 +75,7 @@ class Threads(concurrent.futures.Executor):
 
 @functools.cache
 def _threads(process_id: int) -> Threads:
-    """Give the pool of this process; a forked child inherits the object but not its threads."""
+    """Return the pool of this process; a forked child inherits the object but not its threads."""
     return Threads()
 
 

@@ -79,7 +79,7 @@ def listed_cost(usage: Usage, model: str = "", url: str | None = None) -> float 
 
 
 def _listing(model: str, input_tokens: int, url: str | None, tier: str | None) -> _Listing | None:
-    # Price steps start at whole thousands of tokens, and off-peak rates on the half hour.
+    # Price steps start at multiples of 1,000 tokens, and off-peak rates on the half hour.
     size = max(1, math.ceil(input_tokens / 1000)) * 1000
     return _look_up(model, size, url, tier or None, int(time.time() // 1800))
 

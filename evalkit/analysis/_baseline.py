@@ -28,7 +28,7 @@ _OF_THE_WHOLE_RUN = frozenset(("run", "repeat", "best_accepted", *SETUP_COLUMNS)
 
 
 def next_baseline(old: pd.DataFrame, run: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
-    """Give the baseline that replaces `old` when `run` is accepted. `table` is their `Comparison.table`."""
+    """Return the baseline that replaces `old` when `run` is accepted. `table` is their `Comparison.table`."""
     baseline = _with_unchanged_rows(old, secrets.redact_frame(run))
     items = table[table["change"].isin(PAIRED)]
     best = _best_counts(old, items)
@@ -66,7 +66,7 @@ def below_the_best(baseline: pd.DataFrame, table: pd.DataFrame) -> list[str]:
 
 
 def _best_counts(baseline: pd.DataFrame, items: pd.DataFrame) -> Any:
-    """Give the best run's passes and samples, as two rows, for these items of a comparison's table."""
+    """Return the best run's passes and samples, as two rows, for these items of a comparison's table."""
     counts = items[["passed_before", "samples_before"]].to_numpy(int, copy=True).T
     remembered = cells_at(baseline, "best_accepted", items["row_before"].to_numpy())
     for at in np.flatnonzero(remembered != ""):
@@ -90,7 +90,7 @@ def _with_unchanged_rows(old: pd.DataFrame, run: pd.DataFrame) -> pd.DataFrame:
 
 
 def _twins(old: pd.DataFrame, run: pd.DataFrame, names: list[str]) -> Any:
-    """Give for each row of the run the position of an old row with the same cells, or −1. Each is used once."""
+    """Return for each row of the run the position of an old row with the same cells, or −1. Each is used once."""
 
     def contents(frame: pd.DataFrame) -> list[tuple[Any, ...]]:
         return list(zip(*(cells_at(frame, name, np.arange(len(frame))) for name in names), strict=True))

@@ -18,7 +18,7 @@ _ANY_FAILURE = ""
 
 
 def items_in(comparison: Comparison) -> pd.DataFrame:
-    """Give the table of the candidate's items. `Evidence` and `Decision` number them in this order."""
+    """Return the table of the candidate's items. `Evidence` and `Decision` number them in this order."""
     return comparison.table[comparison.table["change"] != "removed"].reset_index(drop=True)
 
 
@@ -64,7 +64,7 @@ def evidence_of(comparison: Comparison, old: pd.DataFrame, new: pd.DataFrame, al
 
 
 def samples_of_baseline(baseline: pd.DataFrame, run: pd.DataFrame) -> Any:
-    """Give `Evidence.before` for a run that has no answers yet, in the order of its items."""
+    """Return `Evidence.before` for a run that has no answers yet, in the order of its items."""
     old = _still_valid(_usable(_without_dropped_checks(baseline, run)), pair(baseline, run))
     return _Rows(old, pd.Index(run["id"].astype("str").unique(), dtype=object)).table("ok")
 

@@ -51,7 +51,7 @@ def gate(
 
 
 def verdict_on(run: Run, baseline: Run | None, limits: Limits) -> tuple[Verdict, Decision]:
-    """Give the gate's verdict, and the decision behind it, which says what is worth asking again."""
+    """Return the gate's verdict, and the decision behind it, which says what is worth asking again."""
     run = one_run(run, "run", every_row=True)
     old = None if baseline is None else lined_up(usable_baseline(baseline), run)
     comparison = None

@@ -25,13 +25,13 @@ def one_run(run: object, role: str, *, every_row: bool = False) -> pd.DataFrame:
 
 
 def stopped_by(frame: pd.DataFrame) -> str:
-    """Name the run that beat this one in `run_matrix(stop_early=True)`, or give "" if it was not stopped."""
+    """Name the run that beat this one in `run_matrix(stop_early=True)`, or return "" if it was not stopped."""
     names = frame["stopped_by"].dropna().unique() if "stopped_by" in frame else ()
     return next((str(name) for name in names if name), "")
 
 
 def stopped_note(frame: pd.DataFrame) -> str:
-    """Say where and why a run was stopped early, or give "" if it was not."""
+    """Say where and why a run was stopped early, or return "" if it was not."""
     if not (winner := stopped_by(frame)):
         return ""
     return f"Stopped after {plural(int(frame['stopped_after'].max()), 'item')}, clearly beaten by {winner!r}."
@@ -66,7 +66,7 @@ def units_of(frame: pd.DataFrame) -> Any:
 
 
 def per_item(frame: pd.DataFrame) -> pd.DataFrame:
-    """Give a row for each item, indexed by its id as text. `worst` and `best` are positions of its rows in the run."""
+    """Return a row for each item, indexed by its id as text. `worst` and `best` are positions of its rows in the run."""
     codes, keys = pd.factorize(np.asarray(frame["id"].astype("str")))
     ok, error = frame["ok"].to_numpy(), errored(frame)
     samples = np.bincount(codes)
@@ -94,7 +94,7 @@ def as_table(values: "pd.Series[Any]", items: Any, size: int) -> Any:
 
 
 def pair(baseline: pd.DataFrame, candidate: pd.DataFrame) -> pd.DataFrame:
-    """Give a row for each item of either run, regressions first. `row_before` and `row_after` point to example rows.
+    """Return a row for each item of either run, regressions first. `row_before` and `row_after` point to example rows.
 
     An error in the baseline is no evidence, so `difference` leaves it out, and is NaN if there is nothing else.
     A run that was stopped early is paired on the items that it was asked.
@@ -181,7 +181,7 @@ def with_matching_ids(baseline: pd.DataFrame, candidate: pd.DataFrame) -> pd.Dat
 
 
 def cells_at(frame: pd.DataFrame, name: str, rows: Any) -> Any:
-    """Give a column at these positions, with "" at position −1 and where the run has no such column."""
+    """Return a column at these positions, with "" at position −1 and where the run has no such column."""
     if name not in frame or frame.empty:
         return np.full(len(rows), "", dtype=object)
     cells = np.asarray(frame[name], dtype=object)[rows]

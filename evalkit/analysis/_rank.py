@@ -14,7 +14,7 @@ from ._summarize import summarize
 
 
 def rank(matrix: Runs) -> pd.DataFrame:
-    """Give a row for each run, best first, with the best and worst rank that it could have.
+    """Return a row for each run, best first, with the best and worst rank that it could have.
 
     It takes a `run_matrix` frame, or a list or dict of runs, their files, or their names or ids in the history.
 

@@ -75,7 +75,7 @@ class _Units:
             self.draws, self.evidence = _DRAWS, max(1, int(marks.any(axis=0).sum()))
 
     def measure(self, *weights: Any) -> Any:
-        """Give the metric for each row of weights, which say how often each kind of unit is taken from each side."""
+        """Return the metric for each row of weights, which say how often each kind of unit is taken from each side."""
         both = np.hstack(weights)
         if isinstance(self._metric, Metric):
             return self._metric.combine(both @ self._parts)
@@ -95,7 +95,7 @@ class _Units:
         return (min(most, self.draws - done) for done in range(0, self.draws, most))
 
     def bootstrap(self, figure: Callable[[Any], Any]) -> tuple[float, float, float]:
-        """Give a figure of the weights, and its 95% percentile interval with the resamples' bias taken out."""
+        """Return a figure of the weights, and its 95% percentile interval with the resamples' bias taken out."""
         value, total = float(figure(self.counts[None])[0]), self.counts.sum()
         drawn = np.concatenate([figure(self.dice.multinomial(total, self.counts / total, n)) for n in self.batches()])
         if math.isnan(value) or not len(drawn := drawn[np.isfinite(drawn)]):
@@ -108,7 +108,7 @@ class _Units:
 def metric_intervals(
     metric: Any, frame: pd.DataFrame, units: Any, groups: list[Any]
 ) -> list[tuple[float, float, float]]:
-    """Give a metric and its 95% interval on each group of row positions."""
+    """Return a metric and its 95% interval on each group of row positions."""
     tally, found = metric.tally(frame) if isinstance(metric, Metric) else None, []
     for rows in groups:
         part = _Units(metric, frame.take(rows), pd.factorize(units[rows])[0], 1, None if tally is None else tally[rows])
@@ -123,7 +123,7 @@ def metric_intervals(
 def paired_metric(
     metric: Any, old: pd.DataFrame, new: pd.DataFrame, units: tuple[Any, Any]
 ) -> tuple[float, float, stats.Paired]:
-    """Give a metric before and after, with a paired bootstrap's interval and the p-value of swapping sides at random.
+    """Return a metric before and after, with a paired bootstrap's interval and the p-value of swapping sides at random.
 
     `units` numbers the item or cluster of each row of the two runs, from 0 with no gaps.
     """

@@ -19,7 +19,7 @@ _NUMERIC = ("floating", "integer", "mixed-integer-float", "boolean", "empty")
 
 
 def summarize(run: Runs, by: str | Sequence[str] | None = None, *, metrics: Metrics | None = None) -> pd.DataFrame:
-    """Give a row for each run in the frame, or for each value of the `by` columns within it.
+    """Return a row for each run in the frame, or for each value of the `by` columns within it.
 
     `low` and `high` are Wilson's 95% interval. An item's repeats count as one, and so do the items of a `cluster`.
     Each score and each of `metrics`, such as `{"f1": metrics.f1()}`, has its interval in `low_NAME` and `high_NAME`.
@@ -111,13 +111,13 @@ def score_names(frame: pd.DataFrame) -> list[str]:
 
 
 def cost_columns(frame: pd.DataFrame) -> "dict[str, pd.Series[float]]":
-    """Give those of `cost`, `judge_cost` and `spent` that apply to the run."""
+    """Return those of `cost`, `judge_cost` and `spent` that apply to the run."""
     names = ("cost", "judge_cost", "spent") if "judge_model" in frame else ("cost", "spent")
     return {name: cost_column(frame, name) for name in names if name in frame}
 
 
 def cost_column(frame: pd.DataFrame, name: str) -> "pd.Series[float]":
-    """Give a money column in which NaN means unknown: a row that failed before any answer came cost nothing."""
+    """Return a money column in which NaN means unknown: a row that failed before any answer came cost nothing."""
     return frame[name].mask(frame[name].isna() & unanswered(frame), 0.0)
 
 
@@ -127,7 +127,7 @@ def unanswered(frame: pd.DataFrame) -> "pd.Series[bool]":
 
 
 def latency_quantiles(frame: pd.DataFrame, shares: Sequence[float], missing: int = 0) -> list[float]:
-    """Give latency quantiles, with the unanswered rows and `missing` more ranked last, so that failing is not fast."""
+    """Return latency quantiles, with the unanswered rows and `missing` more ranked last, so that failing is not fast."""
     failed = unanswered(frame)
     seconds = frame["latency_s"][~failed].dropna().to_numpy(float)
     if not len(seconds):

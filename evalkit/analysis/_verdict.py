@@ -55,7 +55,7 @@ class Verdict(markup.HtmlRepr):
 
     @property
     def tone(self) -> Literal["good", "warn", "bad"]:
-        """Give the colour to show. A pass is not green if nothing checked what the answers say."""
+        """Return the colour to show. A pass is not green if nothing checked what the answers say."""
         if not self.passed:
             return "bad"
         return "warn" if self._has("format", "safety") and not self._has("content", "quality") else "good"

@@ -17,7 +17,7 @@ def accept(against_old: "ek.Verdict", path: str, limits: dict[str, Any]) -> "ek.
     run, comparison = against_old.run, against_old.comparison
     verdict = ek.gate(run, run if (run["error"] == "").any() else None, **limits)
     if not verdict:
-        verdict = dataclasses.replace(verdict, notes=[])  # they would speak of this run as the baseline
+        verdict = dataclasses.replace(verdict, notes=[])  # the notes would describe this run as the baseline
         print(f"{verdict}\nNot accepted as the baseline.")
         return dataclasses.replace(verdict, comparison=comparison)
     baseline = next_baseline(comparison.baseline, run, comparison.table) if comparison else run
@@ -31,7 +31,9 @@ def accept(against_old: "ek.Verdict", path: str, limits: dict[str, Any]) -> "ek.
 
 
 def _given_up(comparison: "ek.Comparison") -> Iterator[str]:
-    """Say what the new baseline no longer asks for, that the old one did."""
+    """Say what the old baseline required that the new one does not."""
+    from ..analysis._evidence import run_checks
+
     losses = []
     if len(fell := comparison.table[comparison.table["change"] == "regressed"]):
         counts = [
@@ -41,7 +43,7 @@ def _given_up(comparison: "ek.Comparison") -> Iterator[str]:
         losses.append(f"{plural(len(fell), 'item')} passed less often: {join_limited(counts)}")
     if removed := comparison.removed:
         losses.append(f"{plural(len(removed), 'item')} left the set: {join_limited(removed)}")
-    if dropped := _check_names(comparison.baseline) - _check_names(comparison.candidate):
+    if dropped := run_checks(comparison.baseline).keys() - run_checks(comparison.candidate):
         losses.append(f"These checks no longer run: {join_limited(sorted(dropped))}")
     losses += comparison.worse_scores.values()
     if len(comparison.tested):
@@ -50,7 +52,3 @@ def _given_up(comparison: "ek.Comparison") -> Iterator[str]:
     if edited := comparison.edited:
         yield f"Edited, so not compared: {join_limited(edited)}."
     yield from (f"Given up: {loss}." for loss in losses)
-
-
-def _check_names(run: Any) -> set[str]:
-    return {entry.rpartition(":")[0] for cell in run["checks"].unique() for entry in cell.split(", ") if entry}

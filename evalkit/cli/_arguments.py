@@ -26,7 +26,7 @@ def value_of(text: str) -> Any:
 
 
 def text_of(given: str | None) -> str | None:
-    """Give the text itself, or that of the file it names."""
+    """Return the text itself, or that of the file it names."""
     looks_like_file = (
         given and " " not in given and Path(given).suffix[1:].isascii() and Path(given).suffix[1:].isalnum()
     )

@@ -9,7 +9,7 @@ from ._project import Project
 
 
 class ReportingCommand(TyperCommand):
-    """Removes older reports first, so that a command that fails, even on a typo, leaves none that passes for its own."""
+    """Removes older reports first, so that after a failed command no stale report is mistaken for a new one."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         ctx.ignore_unknown_options = ctx.resilient_parsing = True

@@ -40,7 +40,7 @@ class GateFlags:
     direction: Directions = None
 
     def options(self) -> dict[str, Any]:
-        """Give the options of `gate`, and refuse a bad one before the run."""
+        """Return the options of `gate`, and refuse a bad one before the run."""
         from ..analysis._limits import Limits
 
         shares = (floor.rpartition("=") for floor in self.min_pass or [])

@@ -48,7 +48,7 @@ class Project:
             raise EvalkitError(f"Cannot read [tool.evalkit] in {file}: {error}.") from None
 
     def defaults(self, context: Any, parameters: Iterable[Any], typed: Collection[str]) -> dict[str, Any]:
-        """Give the command's `default_map`. `typed` names the parameters that are on the command line."""
+        """Return the command's `default_map`. `typed` names the parameters that are on the command line."""
         by_key = {_key_of(parameter): parameter for parameter in parameters}
         set_aside = {other for key, others in _SETS_ASIDE.items() if by_key[key].name in typed for other in others}
         defaults = {}
@@ -73,14 +73,14 @@ class Project:
         return defaults
 
     def values(self, key: str) -> list[str]:
-        """Give a key's values as one would type them in the working folder."""
+        """Return a key's values as one would type them in the working folder."""
         given = self.table.get(key, [])
         if isinstance(given, dict) and key != "check":  # a check's table is a rule with its options
             given = [f"{name}={_as_text(value)}" for name, value in given.items()]
         return [self._from_here(key, _as_text(value)) for value in (given if isinstance(given, list) else [given])]
 
     def _from_here(self, key: str, text: str) -> str:
-        """Make a path that is written from the file's folder start from the working folder."""
+        """Convert a path relative to pyproject.toml into one relative to the working folder."""
         folder = os.path.relpath(self.file.parent)
         path = os.path.join(folder, os.path.expanduser(text))
         names_a_file = key in _TEXTS_OR_PATHS and os.path.isfile(path)

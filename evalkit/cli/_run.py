@@ -90,7 +90,7 @@ def _require_run_paths(*paths: str | Path | None) -> None:
 
 
 def _baseline(against: BaselineFlags, source: SourceFlags) -> Any:
-    """Give the earlier version to call, the saved run, or None if there is nothing to compare with."""
+    """Return the earlier version to call, the saved run, or None if there is nothing to compare with."""
     from ..analysis._gate import usable_baseline
 
     if against.challenge_task:

@@ -33,7 +33,7 @@ class SourceFlags:
             raise EvalkitError("--prompt, --system, --base-url, --setting and --price need --model.")
 
     def app(self) -> Any:
-        """Give the function or the model to call."""
+        """Return the function or the model to call."""
         if self.task:
             return imported(self.task)
         settings = {key: value_of(value) for key, value in map(key_value, self.setting or [])}
@@ -74,7 +74,7 @@ class ItemFlags:
     sheet: Annotated[str | None, flag("Items", "The sheet of an .xlsx file, or the path to a list in JSON.")] = None
 
     def load(self, eval_set: Path, source: SourceFlags) -> tuple[list[Item], Any]:
-        """Give the whole set, and the recorded answers if there are any."""
+        """Return the whole set, and the recorded answers if there are any."""
         from ..files._answers import load_both
         from ..store._run_files import is_saved_run
 
@@ -106,7 +106,7 @@ class BaselineFlags:
 
     @property
     def earlier_model(self) -> dict[str, Any]:
-        """Give the source's flags that differ in the earlier version."""
+        """Return the source's flags that differ in the earlier version."""
         given = {"prompt": self.challenge_prompt, "system": self.challenge_system, "model": self.challenge_model}
         return {name: text for name, text in given.items() if text}
 
@@ -131,7 +131,7 @@ class RunningFlags:
     resume: Annotated[bool, flag("Running", "Go on with the last run of that name.", "--resume")] = False
 
     def options(self) -> dict[str, Any]:
-        """Give the options of `run_eval`."""
+        """Return the options of `run_eval`."""
         options = {name: value for name, value in vars(self).items() if value is not None}
         del options["dry_run"], options["refresh"]
         return options | ({"cache": "refresh"} if self.refresh and self.cache else {})

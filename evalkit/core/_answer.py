@@ -100,7 +100,7 @@ def _read(value: Any, question: object) -> Reply:
 
 
 def _of_output(output: Any) -> Reply:
-    """Give text as it is, a number, a bool or an enum as its text, and any other data as a record."""
+    """Return text as it is, a number, a bool or an enum as its text, and any other data as a record."""
     if isinstance(output, enum.Enum):
         output = output.value if isinstance(output.value, str) else output.name
     try:
@@ -125,7 +125,7 @@ def _as_record(value: Any) -> Any:
 
 
 def reply_of_completion(completion: Completion) -> Reply:
-    """Give a completion's reply, finished or not. It has no cost yet."""
+    """Return a completion's reply, finished or not. It has no cost yet."""
     reply = _of_output("" if completion.output is None else completion.output)
     reply.tools, reply.sources, reply.metadata = completion.tools, completion.sources, completion.metadata
     reply.reasoning, reply.served_model = completion.reasoning, completion.model
@@ -137,7 +137,7 @@ def reply_of_completion(completion: Completion) -> Reply:
 
 
 def finished_reply(completion: Completion) -> Reply:
-    """Give a completion's reply with its cost, or raise if it holds no finished answer."""
+    """Return a completion's reply with its cost, or raise if it holds no finished answer."""
     reply = reply_of_completion(completion)
     costs = [cost for usage in completion.usage if (cost := listed_cost(usage)) is not None]
     if costs and len(costs) == len(completion.usage):

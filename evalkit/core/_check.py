@@ -178,7 +178,7 @@ def _is_bool(value: object) -> bool:
 
 
 def to_cells(checks: Sequence[Check], outcomes: Sequence[Outcome]) -> dict[str, Any]:
-    """Give the graded cells of one row. Empty cells are left out."""
+    """Return the graded cells of one row. Empty cells are left out."""
     cells: dict[str, Any] = {"ok": bool(checks)} if checks else {"ok": False, "reason": UNGRADED}
     for check, outcome in zip(checks, outcomes, strict=True):
         name, status = check.name, None
@@ -217,7 +217,7 @@ def missing_phrases(cell: str) -> list[str]:
 
 
 def error_cells(checks: Sequence[Check], error: str) -> dict[str, Any]:
-    """Give the graded cells of a row that has no answer to grade."""
+    """Return the graded cells of a row that has no answer to grade."""
     layers = {check.layer: "error" for check in checks}
     return {**to_cells(checks, [SKIPPED] * len(checks)), **layers, "ok": False, "error": error, "reason": error}
 

@@ -288,7 +288,7 @@ def item_hash(item: Item) -> str:
 
 
 def value_text(value: object) -> str:
-    """Give the same text for "a" and ["a"], and for 5 and "5", since file formats differ in these."""
+    """Return the same text for "a" and ["a"], and for 5 and "5", since file formats differ in these."""
     if isinstance(value, list):
         try:
             return "\x1f".join(value)

@@ -159,7 +159,7 @@ def reply_of(answer: str) -> Reply:
 
 
 def why_tools_unknown(answer: str) -> str:
-    """Say why the answer's tool calls cannot be told, or give ""."""
+    """Say why the answer's tool calls cannot be told, or return ""."""
     if not isinstance(answer, Answer):
         return _NO_TOOL_REPORT
     if answer.reply.tools is None:
@@ -178,7 +178,7 @@ def why_tools_unknown(answer: str) -> str:
 
 
 def why_not_words(answer: str) -> str:
-    """Say that the answer is a record, or give "". Words found in one may be those of the question or the passages."""
+    """Say that the answer is a record, or return "". Words found in one may be those of the question or the passages."""
     if not isinstance(answer, Answer) or not answer.reply.is_record:
         return ""
     record = json.loads(answer.reply.text)
@@ -231,7 +231,7 @@ def _texts_in(value: object) -> Iterator[str]:
 
 
 def reply_fields(reply: Reply) -> dict[str, Any]:
-    """Give the fields that are set, as JSON data from which `Reply(**fields)` makes the same reply."""
+    """Return the fields that are set, as JSON data from which `Reply(**fields)` makes the same reply."""
     fields = {name: value for name in (*COUNTS, "tools", "sources") if (value := getattr(reply, name)) is not None}
     fields["text"] = reply.text
     for name in ("messages", "metadata", "reasoning", "reasoning_shown", "is_record"):

@@ -20,7 +20,7 @@ REPLY_COLUMNS = ("answer", "served_model", *COUNTS, *STRUCTURED, "reasoning", "r
 
 
 def reply_cells(answer: str) -> Cells:
-    """Give the cells that hold an answer and its reply. `reply_from` is the way back."""
+    """Return the cells that hold an answer and its reply. `reply_from` is the way back."""
     if not isinstance(answer, Answer):
         return {"answer": answer}
     reply = answer.reply
@@ -37,7 +37,7 @@ def reply_cells(answer: str) -> Cells:
 
 
 def billed_cells(error: Exception) -> Cells:
-    """Give the cells of a reply that was paid for and is no answer. Its text or tool calls may be cut off anywhere."""
+    """Return the cells of a reply that was paid for and is no answer. Its text or tool calls may be cut off anywhere."""
     if not isinstance(reply := getattr(error, "reply", None), Reply):
         return {}
     cells = {name: getattr(reply, name) for name in (*COUNTS, "served_model", "reasoning")}

@@ -89,7 +89,7 @@ def build_frame(
 
 
 def _item_fields(items: Sequence[Item]) -> dict[str, list[Any]]:
-    """Give the column of `expected`, and one for each field of the items' metadata."""
+    """Return the column of `expected`, and one for each field of the items' metadata."""
     fields = _keys_of(items)
     return {
         key if key == "expected" else metadata_column(key, fields): _flat([item.get(key) for item in items])
@@ -119,7 +119,7 @@ class _RowCells:
         return [name for name in (*GRADE_COLUMNS, *scores, *_OPTIONAL_COLUMNS) if name in wanted]
 
     def column(self, name: str) -> Any:
-        """Give a column's values, or the one value that fills it."""
+        """Return a column's values, or the one value that fills it."""
         import numpy as np
         import pandas as pd
 
@@ -221,7 +221,7 @@ def _flat(values: list[Any]) -> list[Any]:
 
 
 def as_run(run: object, role: str = "run", *, every_row: bool = False) -> "pd.DataFrame":
-    """Check that a frame is a run, and give its complete passes, or with `every_row` the rows from asking again too.
+    """Check that a frame is a run, and return its complete passes, or with `every_row` the rows from asking again too.
 
     A run that went through a CSV file gets its empty text back.
     """

@@ -90,7 +90,7 @@ def repeat_rate(
 
 
 def _clock(times: Iterable[Any] | None, keep_for: str | datetime.timedelta | None, n: int) -> tuple[list[float], float]:
-    """Give when each question came, and how long an answer is kept, in seconds."""
+    """Return when each question came, and how long an answer is kept, in seconds."""
     if times is None and keep_for is None:
         return [0.0] * n, math.inf
     if times is None or not isinstance(keep_for, str | datetime.timedelta):

@@ -108,7 +108,7 @@ def tune_escalation(
 
 
 def _lined_up(cheap: pd.DataFrame, strong: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Give both runs, with the same item and repeat in each row."""
+    """Return both runs, with the same item and repeat in each row."""
     first, second = single_run(cheap)[1], single_run(strong)[1]
     second = with_matching_ids(second, first)
     table = pair(first, second)
@@ -128,7 +128,7 @@ def _lined_up(cheap: pd.DataFrame, strong: pd.DataFrame) -> tuple[pd.DataFrame, 
 
 
 def _apply(rule: Rule, frame: pd.DataFrame, known: Sequence[str], kinds: tuple[type, ...], wanted: str) -> Any:
-    """Give the rule's value for each row, or NaN where no answer came: such a row stays an error."""
+    """Return the rule's value for each row, or NaN where no answer came: such a row stays an error."""
     known = [known] if isinstance(known, str) else [name for name in known if name != "question"]
     if hidden := [
         name for name in known if name in (*GRADING_KEYS, "expected_tools", "relevant") or is_own_column(name)

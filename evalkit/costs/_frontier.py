@@ -82,7 +82,7 @@ def _allow_for_stopping(
 
 
 def paired_rates(base: pd.DataFrame, frame: pd.DataFrame) -> pd.DataFrame:
-    """Give each baseline item's pass rate in both runs, with every missing verdict counted against the candidate.
+    """Return each baseline item's pass rate in both runs, with every missing verdict counted against the candidate.
 
     So the candidate fails where it has no verdict, and the baseline passes where it has none.
     """

@@ -37,7 +37,7 @@ class Frontier(markup.HtmlRepr):
         return str(costs.idxmin()) if len(costs) else None
 
     def bill(self, per_day: float | None = None) -> pd.DataFrame:
-        """Give dollars with `low` and `high`, for 1,000 answers or for a month at `per_day` answers a day."""
+        """Return dollars with `low` and `high`, for 1,000 answers or for a month at `per_day` answers a day."""
         require_between(0, per_day=per_day or 0)
         each = self.table[["cost_per_answer", "cost_low", "cost_high"]].set_axis(["dollars", "low", "high"], axis=1)
         return each * (1000 if per_day is None else per_day * DAYS_IN_MONTH)

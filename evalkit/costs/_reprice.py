@@ -46,7 +46,7 @@ def reprice(run: pd.DataFrame, prices: Mapping[str, Mapping[str, float]] | None 
 
 
 def priced_parts(frame: pd.DataFrame) -> pd.DataFrame:
-    """Give the dollars for each kind of token, or NaN where the price or the counts are unknown."""
+    """Return the dollars for each kind of token, or NaN where the price or the counts are unknown."""
     thousands = np.ceil(frame["input_tokens"].fillna(1) / 1000)  # long inputs can cost more
     kinds = frame[["price", "model", "served_model"]].assign(size=thousands * 1000)
     distinct = [_price(*kind) for kind in kinds.drop_duplicates().itertuples(index=False)]

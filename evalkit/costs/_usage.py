@@ -36,7 +36,7 @@ def breakdown(runs: Runs) -> pd.DataFrame:
 
 
 def latency(runs: Runs, *, percentiles: Sequence[float] = (50, 90, 95, 99)) -> pd.DataFrame:
-    """Give each run's latency percentiles in seconds, over its `timed` rows.
+    """Return each run's latency percentiles in seconds, over its `timed` rows.
 
     A call that gave no answer counts as slower than any that did, so a percentile that reaches those is infinite.
     """

@@ -37,7 +37,7 @@ class Shop:
         self.orders: dict[str, str] = self.facts["orders"]
         self.eval_set: list[Item] = load_set(DATA / language / "eval_set.jsonl")
         fields = ("change", "kind", "start", "per_day", "complaint_day", "alert_day")
-        self.changes = [dict(zip(fields, change, strict=True)) for change in CHANGES]
+        self.changes: list[dict[str, Any]] = [dict(zip(fields, change, strict=True)) for change in CHANGES]
 
     def bot(
         self,

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..core._reply import Reply
 from .bot import PracticeBot
-from .shop import CHANGES, Shop
+from .shop import Shop
 
 MONTH = datetime.datetime(2027, 3, 1, tzinfo=datetime.UTC)
 QUIET_DAYS, CHATS_PER_DAY = 28, 400
@@ -51,7 +51,7 @@ def _question_pools(shop: Shop, language: str, tools_for: Callable[[str], list[s
 def logs(language: str = "en", *, seed: int = 4) -> pd.DataFrame:
     """Simulate a row per chat. Each change lasts until its complaint day, and hits as many people a day as in lesson 1."""
     shop, dice = Shop(language), random.Random(seed)
-    edit, model, world = (dict(zip(("start", "per_day", "end"), change[2:5], strict=True)) for change in CHANGES)
+    edit, model, world = shop.changes
 
     @functools.cache
     def reply(question: str, brief: bool, version: str, informed: bool, wording: int) -> Reply:
@@ -63,15 +63,19 @@ def logs(language: str = "en", *, seed: int = 4) -> pd.DataFrame:
     rows: list[dict[str, Any]] = []
     for day in range(1 - QUIET_DAYS, 31):
         midnight = MONTH + datetime.timedelta(days=day - 1)
-        brief, swapped = (change["start"] <= day <= change["end"] for change in (edit, model))
+        brief, swapped = (change["start"] <= day <= change["complaint_day"] for change in (edit, model))
         weights = [edit["per_day"], model["per_day"], world["per_day"] * (day >= world["start"]), 4]
         volume = round(CHATS_PER_DAY * _WEEK[midnight.weekday()] * dice.uniform(0.95, 1.05))
         for second in sorted(dice.sample(range(86_400), volume)):
             topic, question = dice.choice(dice.choices(pools, [*weights, CHATS_PER_DAY - sum(weights)])[0])
             said = reply(
-                question, brief, "practice-2" if swapped else "practice-1", day > world["end"], dice.randrange(12)
+                question,
+                brief,
+                "practice-2" if swapped else "practice-1",
+                day > world["complaint_day"],
+                dice.randrange(12),
             )
-            refused, failed = topic == "gift wrapping" and day <= world["end"], dice.random() < ERRORS
+            refused, failed = topic == "gift wrapping" and day <= world["complaint_day"], dice.random() < ERRORS
             unhappy = dice.random() < (THUMBS_DOWN_WHEN_REFUSED if refused else USUAL_THUMBS_DOWN)
             rows.append(
                 {

@@ -24,7 +24,7 @@ REPLY_KEYS = (*_LIST_KEYS, *COUNTS, "reasoning", "served_model", *FAILURE_COLUMN
 
 
 def answer_values(table: Table, columns: Columns, column: str) -> list[Any]:
-    """Give each row's answer, the error that stands in its place, or None."""
+    """Return each row's answer, the error that stands in its place, or None."""
     values = _with_replies(table, columns, _without_empty_chats(_values_under(table, columns, column)))
     if "custom_id" in columns.seen:
         values = list(map(_as_only_call, values))
@@ -74,7 +74,7 @@ def _as_only_call(value: Any) -> Any:
 
 
 def _records_around(column: str, table: Table, columns: Columns) -> Iterator[list[Any]]:
-    """Give each level of records that holds the answers, since one of them may say that an answer was cut off."""
+    """Return each level of records that holds the answers, since one of them may say that an answer was cut off."""
     if not {"response_metadata", "object", "choices", "candidates"}.isdisjoint(table.records[0]):
         yield table.records  # the row itself may be a response
     records: list[Any] = []

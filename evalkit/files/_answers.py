@@ -33,7 +33,7 @@ class Answers(dict[str, Any]):
     column = "answer"
 
     def matched_to(self, items: Sequence[Item]) -> "dict[str, Any] | pd.DataFrame":
-        """Give the answers by these items' ids: a dict, or a frame if there are repeats."""
+        """Return the answers by these items' ids: a dict, or a frame if there are repeats."""
         answers = dict(self)
         if self.rows:
             answers |= {

@@ -117,7 +117,7 @@ def _from_workbook(key: str, cell: Any) -> Any:
 
 
 def to_cell(key: str, value: Any) -> str | None:
-    """Give the text that reads back as this value, or None if only a JSON column can hold it. A number becomes text."""
+    """Return the text that reads back as this value, or None if only a JSON column can hold it. A number becomes text."""
     if key in ("must", "must_not", "checks"):
         entries = [value] if isinstance(value, str) else value
         is_plain = all(isinstance(entry, str) and not _SEMICOLON_LIST.search(entry) for entry in entries)

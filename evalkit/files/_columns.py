@@ -40,7 +40,7 @@ class Columns:
         self.names = functools.cache(self._names)
 
     def title(self, column: str | int) -> str:
-        """Give the header of a column. In a file with no header, position 2 is called column_2."""
+        """Return the header of a column. In a file with no header, position 2 is called column_2."""
         return str(column) if self.header else re.sub(r"^\d+", r"column_\g<0>", str(column))
 
     def name(self, cell: str) -> str:
@@ -105,7 +105,7 @@ class Columns:
             raise EvalkitError(f"{place}: columns= takes your headers first, in that order. Pass columns={turned}.")
 
     def values_at(self, path: str, records: Sequence[dict[str, Any]]) -> list[Any]:
-        """Give each record's value in a column or at a dotted path, or None where it has none."""
+        """Return each record's value in a column or at a dotted path, or None where it has none."""
         names = {normalize_header(cell): self.name(cell) for cell in self.seen}
         present = dict.fromkeys(chain.from_iterable(dict.fromkeys(map(tuple, records))))
         keys, steps = {normalize_header(key): key for key in present}, path.split(".")
@@ -151,7 +151,7 @@ def follow(value: Any, steps: Sequence[str]) -> Any:
 
 
 def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
-    """Give the dotted path to each plain value in a record. A list gives two entries at most.
+    """Return the dotted path to each plain value in a record. A list gives two entries at most.
 
     A chat or a response counts as one value, since one part of it may be the user's words or the reasoning.
     """

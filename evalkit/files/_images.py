@@ -111,7 +111,7 @@ def as_url(address: str) -> str:
 
 
 def _read(address: str) -> tuple[bytes, str]:
-    """Give an image's bytes and its kind, such as "png", which goes by the bytes and not by the name."""
+    """Return an image's bytes and its kind, such as "png", which goes by the bytes and not by the name."""
     from PIL import Image
 
     is_inline = address.startswith("data:")
@@ -181,7 +181,7 @@ def paths_for_file(items: list[Item], file: str | Path) -> list[Item]:
 
 
 def _from_here(path: Path) -> str:
-    """Give a path that is relative if it lies below the working folder, so that it names no one's home."""
+    """Return a path that is relative if it lies below the working folder, so that it names no one's home."""
     path = Path(os.path.abspath(path))
     return (path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path).as_posix()
 
@@ -205,7 +205,7 @@ def _with_paths(items: list[Item], change: Callable[[str], str]) -> list[Item]:
 
 @functools.lru_cache(maxsize=256)
 def thumbnail(path: str, image_hash: str) -> str:
-    """Give a small copy of an image as a data URL, if the file is still the one that the run saw."""
+    """Return a small copy of an image as a data URL, if the file is still the one that the run saw."""
     from PIL import Image, ImageOps
 
     if path.startswith(_ON_THE_WEB) or not os.path.isfile(os.path.expanduser(path)):

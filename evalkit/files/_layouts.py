@@ -12,7 +12,7 @@ _RECORD_KEYS = frozenset(("answer", "response", "output", "prediction", "expecte
 
 
 def records_in(document: Any, file: str, columns: Columns, sheet: str | None, by_id: str | None) -> tuple[str, Records]:
-    """Give the path to the records, and the records. `sheet` is a path that the user chose.
+    """Return the path to the records, and the records. `sheet` is a path that the user chose.
 
     `by_id` names the answers' column, which the document may give as one mapping from id to answer.
     """

@@ -61,7 +61,7 @@ def read_cells(table: Table) -> None:
 
 
 def first_rows(table: Table) -> list[int]:
-    """Give, for each row, the index of its item's first row. Rows share an item only when `repeat` numbers them."""
+    """Return, for each row, the index of its item's first row. Rows share an item only when `repeat` numbers them."""
     if not table.records or not all(str(fields.get("repeat")).isdecimal() for fields in table.records):
         return list(range(len(table.records)))
     firsts: dict[tuple[str, int], int] = {}

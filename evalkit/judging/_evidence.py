@@ -16,7 +16,7 @@ _ITEM_KEYS = ("sources", "context", "contexts", "retrieved_contexts", "retrieval
 
 
 def _sources(answer: str, item: Item) -> object:
-    """Give the reply's passages, or else the item's."""
+    """Return the reply's passages, or else the item's."""
     given = answer.reply.sources if isinstance(answer, Answer) else None
     given = given or next(filter(None, (as_data(item.get(key)) for key in _ITEM_KEYS)), [])
     if isinstance(given, str) and given.startswith("["):  # a list, as a table's cell holds it

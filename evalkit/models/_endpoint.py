@@ -39,7 +39,7 @@ def resolve(given: Endpoint, label: str) -> Endpoint:
 
 
 def _urls(given: Endpoint, environment: Mapping[str, str]) -> tuple[str | None, str | None]:
-    """Give the base URL to call, and the one that the environment names."""
+    """Return the base URL to call, and the one that the environment names."""
     host = HOSTS[given.provider]
     named = environment.get(host.url_variable)
     if given.provider in ("openai", *GOOGLE):  # their SDKs know the address, and take a given one as it is

@@ -194,7 +194,7 @@ def _user_part(part: Any) -> dict[str, Any]:
 
 
 def _model_parts(message: dict[str, Any]) -> tuple[list[Any], list[_Call]]:
-    """Give the parts of the model's turn, and its calls."""
+    """Return the parts of the model's turn, and its calls."""
     calls = message.get("tool_calls") or []
     if OWN_TURN in message:
         asked = [part["functionCall"] for part in message[OWN_TURN] if "functionCall" in part]

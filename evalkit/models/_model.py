@@ -196,7 +196,7 @@ def messages_for(item: Item, prompt: str | None, system: str | None) -> Messages
 
 
 def _split_content(content: Any) -> tuple[Any, list[Any]]:
-    """Give a message's words, and its other parts, such as images."""
+    """Return a message's words, and its other parts, such as images."""
     if not isinstance(content, list):
         return content, []
     parts = [part if isinstance(part, dict) else {"text": str(part)} for part in content]
@@ -229,7 +229,7 @@ def _as_text(settings: dict[str, Any]) -> str:
 
 
 def _describe(setting: Any) -> object:
-    """Give a stable form for the SDKs' own objects, such as a pydantic schema or a ThinkingConfig."""
+    """Return a stable form for the SDKs' own objects, such as a pydantic schema or a ThinkingConfig."""
     if isinstance(setting, type) and hasattr(setting, "model_json_schema"):
         return setting.model_json_schema()
     return setting.model_dump(exclude_none=True) if hasattr(setting, "model_dump") else repr(setting)

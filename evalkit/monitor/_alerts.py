@@ -69,7 +69,7 @@ def bands(
     false_alarms_per_year: float = AlertConfig.false_alarms_per_year,
     direction: str = AlertConfig.direction,
 ) -> pd.DataFrame:
-    """Give each day's `value`, the `usual` level known by then, and the `low` to `high` that holds 19 ordinary days in 20.
+    """Return each day's `value`, the `usual` level known by then, and the `low` to `high` that holds 19 ordinary days in 20.
 
     The last three are NaN on a day that is not watched, and on every day while the history is too short.
     """
@@ -121,7 +121,7 @@ def _new_versions(days: pd.DataFrame, column: str, began: int, day: int) -> str:
 
 
 def logs_behind(logs: AnyLogs, alert: Mapping[Any, Any]) -> tuple[Logs, Span]:
-    """Give the logs, counted in the alert's own time zone, and the span of the chats that raised it."""
+    """Return the logs, counted in the alert's own time zone, and the span of the chats that raised it."""
     own = ("day", *_COLUMNS, "new_words", "timezone")
     where = {str(name): value for name, value in alert.items() if name not in own}
     zone = {"timezone": alert["timezone"]} if "timezone" in alert else {}

@@ -10,7 +10,7 @@ Day = tuple[float, float, int]  # the value, its weight in chats, and the weekda
 _DAYS_TO_SEE_A_WEEK = 21
 _CLEAR_PATTERN = 3.5  # the F statistic of the weekdays, which chance exceeds in about 1 baseline in 70
 _LEAST_SIZE = 0.25
-_CARRY_OVER = 3  # sampling noise hides part of the likeness of days, and it reaches beyond the next day
+_CARRY_OVER = 3  # scales up the lag-1 autocorrelation, which noise hides and which lasts more than a day
 INCIDENT_SCORE = 5  # standard deviations
 
 
@@ -27,7 +27,7 @@ def share_gap(share: float, n: float, other: float, other_n: float) -> float:
 
 
 def incidents(days: Sequence[Day], kind: Kind) -> set[int]:
-    """Find the positions of days that are unlike both the median day and their own weekday, to learn nothing from them."""
+    """Find the outliers to leave out of the baseline: days far from both the median day and their own weekday."""
     chats, is_positive = sum(n for _, n, _ in days), all(value > 0 for value, _, _ in days)
 
     def gap(day: Day, usual: float) -> float:
@@ -80,7 +80,7 @@ class Level:
             self._last = value, n
 
     def persistence(self) -> float:
-        """Estimate how much further a sum of days strays when each day is like the one before, beyond what chance explains."""
+        """Estimate the factor by which day-to-day autocorrelation widens the spread of a sum of days."""
         correlation = 1 - self.steps / self.squares if self.squares > 0 else 0
         return 1 + _CARRY_OVER * max(correlation - 1 / math.sqrt(self.days), 0)
 
@@ -130,7 +130,7 @@ class Week:
             self.centre = self._whole.mean
 
     def flatten(self, day: Day, *, learned: bool = False) -> tuple[float, float]:
-        """Restate a day. One that was `learned` pulled its weekday's mean towards itself, so it lies further out."""
+        """Remove the weekly pattern from a day. A `learned` day is part of its weekday's mean, so its gap is scaled up."""
         value, n, weekday = day
         own = self._weekdays[weekday]
         if self.centre is None or own.days < 2:
@@ -154,7 +154,7 @@ class Week:
         return (whole.squares - within) / 6 > _CLEAR_PATTERN * max(within / (whole.days - 7), least_noise, 0)
 
     def _size(self, own: Level, centre: float) -> float:
-        """Give a weekday's variance over an average day's: what is counted varies more where there is more of it."""
+        """Return a weekday's variance relative to an average day's. A count's variance grows with its mean."""
         if self.kind == "mean" or centre <= 0 or (self.kind == "rate" and centre >= 1):
             return 1.0
         rest = (1 - own.mean) / (1 - centre) if self.kind == "rate" else 1

@@ -15,7 +15,7 @@ SHORTEST_BASELINE = 7
 ALLOWANCE = 0.75  # in standard deviations: the quickest for a shift of twice this
 SIDES = {"both": (1, -1), "rise": (1,), "fall": (-1,)}
 _PASSING_DAYS = 4
-_NEW_SCALE = 3  # once a total is this many times the usual, as after a launch, its old spread says nothing
+_NEW_SCALE = 3  # a total this many times the usual, as after a launch, cannot be scored by its old spread
 _GROWTH_DAYS = 84  # the latest ordinary days, from which a total's level and growth are taken
 
 
@@ -106,7 +106,7 @@ class CusumDetector:
         self._learned = end
 
     def _fit(self) -> None:
-        if self._kind == "total":  # traffic grows, and that alone is no news
+        if self._kind == "total":  # steady growth in traffic should raise no alert
             del self._ordinary[: -max(_GROWTH_DAYS, int(self._rule.baseline_days))]
             self._growth = daily_growth({place: self._days[place] for place in self._ordinary})
         days = list(map(self._without_growth, self._ordinary))
@@ -133,7 +133,7 @@ class CusumDetector:
         return self._week.restore(flat, self._days[place][2]) * self._grown(place)
 
     def _allowance(self, today: int) -> float:
-        """Allow a total also the standard error of its fitted growth, which would add to the sum day after day."""
+        """Return the CUSUM's slack. A total's includes the standard error of its fitted growth, which would accumulate."""
         if self._kind != "total":
             return ALLOWANCE
         n, middle = len(self._ordinary), statistics.fmean(self._ordinary)
@@ -152,13 +152,15 @@ class CusumDetector:
             self._alarm_if_due(side, today)
         if self._standing and self._shifted.days >= self._rule.baseline_days:  # it has lasted, so it is the new usual
             self._learn_afresh(self._standing.began, today + 1)
-        elif not any(running.total for running in self._sums.values()):  # days under suspicion are not learned
+        elif not any(
+            running.total for running in self._sums.values()
+        ):  # days join the baseline only when the sums are zero
             self._learn_until(today + 1)
         elif self._kind == "total" and not self._standing and today - _PASSING_DAYS > self._learned:
             self._learn_until(today - _PASSING_DAYS)  # or a growth that was misjudged would never be corrected
 
     def _follow(self, standing: Alarm, today: int) -> None:
-        """Keep one change to one alarm. It stands until its sum runs down, and only a further move raises another."""
+        """Update the standing alarm. It ends when its sum reaches zero, and only a further shift raises another."""
         usual, shifted, running = self._usual, self._shifted, self._sums[standing.side]
         if running.total >= self._rule.limit:
             running.total, standing.last = self._rule.limit, today
@@ -169,7 +171,7 @@ class CusumDetector:
             return
         for alarm in itertools.takewhile(lambda alarm: alarm.day >= self._learned, reversed(self.alarms)):
             alarm.over, alarm.last = True, standing.last
-        # A mild, passing alarm was probably wobble. To leave it out would understate the wobble for good.
+        # A mild, brief alarm was probably noise. Leaving its days out of the baseline would understate the noise.
         mild = all(abs(usual.score(*day, usual)) < INCIDENT_SCORE for day in self._flat[self._learned :])
         if not (mild and standing.last - standing.day < _PASSING_DAYS):
             self._learned = standing.last + 1

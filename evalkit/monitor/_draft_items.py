@@ -83,7 +83,7 @@ class Evidence:
 
     @functools.cached_property
     def _action_words(self) -> dict[str, float]:
-        """Nothing marks a chat whose tool was skipped, but its question has the words that used to go with the tool."""
+        """Find the words in questions that used to lead to the tool. They point to chats in which it was skipped."""
         sides = (f"{_ACTIONS[self.metric]} {test}" for test in ("IS true", "IS NOT true"))
         with_it, without = (select(self.logs, self.before, only=only)["question"] for only in sides)
         return overrepresented_words(with_it, without, times=10)

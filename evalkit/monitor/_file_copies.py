@@ -25,7 +25,7 @@ class ReadableCopies:
         self._originals: dict[str, str] = {}
 
     def of_csv(self, path: str) -> str:
-        """Give UTF-8 with one kind of line end. DuckDB would count a row in another encoding, and then not show it."""
+        """Return UTF-8 with one kind of line end. DuckDB would count a row in another encoding, and then not show it."""
         status = os.stat(path)
         is_utf8, has_mixed_ends = _survey(os.path.abspath(path), status.st_size, status.st_mtime_ns)
         can_copy = status.st_size <= MAX_FILE_BYTES and not path.endswith(".gz")
@@ -36,7 +36,7 @@ class ReadableCopies:
         return self._copy(path, read_text(path, encoding=self._encoding))
 
     def of_json(self, path: str) -> str:
-        """Give one object a line, also from a file that holds a list of them or indents them."""
+        """Return one object a line, also from a file that holds a list of them or indents them."""
         with contextlib.suppress(OSError), open(path, "rb") as file:
             if _NOT_ONE_A_LINE.match(file.read(1000).removeprefix(codecs.BOM_UTF8)):
                 values = [value for _, value in json_values(read_text(path, encoding=self._encoding), path)]
@@ -72,7 +72,7 @@ def _survey(path: str, size: int, modified: int) -> tuple[bool, bool]:
 
 
 def cut_last_cell(path: str, separator: str) -> str:
-    """Give the file's last cell if no line end follows it, and it is only the start of one like the cell above."""
+    """Return the file's last cell if no line end follows it, and it is only the start of one like the cell above."""
     with open(path, "rb") as file:
         file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
         lines = ["", *file.read().decode("utf-8", "replace").split("\n")]

@@ -90,7 +90,7 @@ def _launch(chats: Any, baseline_days: int) -> int:
 
 
 def warn_of_gaps(daily: pd.DataFrame, metric: str) -> None:
-    """Warn of days without the metric, or one that stopped being logged would look as if it stayed normal."""
+    """Warn of days without the metric, since a metric that is no longer logged would look normal."""
     unpriced = int(daily["unpriced"].sum()) if metric.startswith("cost") and "unpriced" in daily else 0
     said = []
     if blank := int((daily[metric].isna() & (pd.to_numeric(daily["n"]) > 0)).sum()):

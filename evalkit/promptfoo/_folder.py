@@ -78,7 +78,7 @@ class Project:
         self.references = References(self.folder, self.data, self.note)
 
     def once(self, key: object, make: Callable[[], T]) -> T:
-        """Give what `make` gave the first time that this key was asked for."""
+        """Return what `make` gave the first time that this key was asked for."""
         if key not in self._made:
             self._made[key] = make()
         return self._made[key]  # type: ignore[no-any-return]

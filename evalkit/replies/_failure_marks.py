@@ -28,7 +28,7 @@ FAILURE_COLUMNS = (*_ENDING_KEYS, *_ERROR_KEYS, "truncated")
 
 
 def why_failed(row: Mapping[str, Any]) -> str:
-    """Say how a row shows that its answer is no finished answer, or give ""."""
+    """Say how a row shows that its answer is no finished answer, or return ""."""
     for key, value in row.items():
         is_stop_token = key == "stop_reason" and not is_blank(row.get("finish_reason")) and row["finish_reason"]  # vLLM
         if key in FAILURE_COLUMNS and not is_blank(value) and not is_stop_token and _is_failure(key, str(value)):

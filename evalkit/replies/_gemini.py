@@ -14,7 +14,7 @@ _NO_WORDS = {"inlineData", "fileData", "thoughtSignature", "text", "thought", "p
 
 
 def fields_of(value: Any) -> Data:
-    """Give a record's filled fields by the API's names. The SDK writes usage_metadata for usageMetadata."""
+    """Return a record's filled fields by the API's names. The SDK writes usage_metadata for usageMetadata."""
     return {_camel_case(key): field for key, field in (as_data(value) or {}).items() if field is not None}
 
 

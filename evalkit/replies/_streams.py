@@ -16,7 +16,7 @@ class Events(list[Any]):
     result: Any = None  # a framework's own object, which holds the outcome once its stream has been read
 
     def outcome(self) -> Any:
-        """Give the framework's result, or the joined text, or else the events for an adapter to read."""
+        """Return the framework's result, or the joined text, or else the events for an adapter to read."""
         if self.result is not None:
             return self.result
         if not all(isinstance(piece, str | None) for piece in self):

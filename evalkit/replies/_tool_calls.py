@@ -55,7 +55,7 @@ def is_definition(given: object) -> bool:
 
 
 def call_in_text(text: str, *, as_json_too: bool) -> str:
-    """Quote the start of a tool call that stands in an answer's text, or give ""."""
+    """Quote the start of a tool call that stands in an answer's text, or return ""."""
     found = _CALL_MARKUP.search(text) or (as_json_too and _CALL_AS_DATA.search(text))
     return shorten(text[found.start() : found.start() + 80].strip(), 40) if found else ""
 

@@ -58,7 +58,7 @@ def ranking_table(ranking: pd.DataFrame) -> list[list[str]]:
 
 
 def usage(run: pd.DataFrame) -> str:
-    """Word the tokens and money in one line, or give "" if the run reports neither."""
+    """Word the tokens and money in one line, or return "" if the run reports neither."""
     if run.empty:
         return ""
     totals, parts = {name: costs.sum(skipna=False) for name, costs in cost_columns(run).items()}, []

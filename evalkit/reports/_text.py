@@ -1,4 +1,4 @@
-"""Users' text in a report: masked, or as HTML that is whole, folded, or marked where it differs from another text."""
+"""Users' text in a report: masked, or as HTML that is shown in full, folded, or marked where it differs from another text."""
 
 import re
 
@@ -68,7 +68,7 @@ def _spans(before: str, after: str) -> list[tuple[bool, str, str]]:
         return []
     steps, merged = Indel.opcodes(old, new).as_list(), list[tuple[bool, int, int]]()
     for place, (kind, start, end, new_start, _) in enumerate(steps):
-        # A lone space or kana that happens to match would chop a change into crumbs.
+        # A lone space or kana that happens to match would split one change into many.
         crumb = end - start == 1 and (old[start].isspace() or "ぁ" <= old[start] <= "ー") and 0 < place < len(steps) - 1
         same = kind == "equal" and not crumb
         if not merged or merged[-1][0] != same:

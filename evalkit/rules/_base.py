@@ -181,7 +181,7 @@ def expected_of(item: Item) -> Any:
 
 
 def last_question(item: Item) -> str:
-    """Give what the user asked last: the question, or the last of the user's turns in a conversation."""
+    """Return what the user asked last: the question, or the last of the user's turns in a conversation."""
     asked = item.get("question")
     turns = [turn["content"] for turn in asked if turn["role"] == "user"] if isinstance(asked, list) else []
     return str(turns[-1]) if turns else question_text(item)

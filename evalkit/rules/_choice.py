@@ -136,8 +136,8 @@ def _chosen(answer: str, options: dict[str, str]) -> str:
 def _chosen_in_prose(text: str) -> str:
     if praised := list(_IS_CORRECT.finditer(text)):
         return _picked(*praised)
-    if whole := _ALONE.fullmatch(text):
-        return "" if _DOUBT.search(text) else _picked(whole)
+    if only := _ALONE.fullmatch(text):
+        return "" if _DOUBT.search(text) else _picked(only)
     picks = []  # each sentence that speaks for one option, outside any list that goes through them all
     for sentence in _SENTENCE_END.split(_DENIED.sub("", _IN_A_LIST.sub("", text))):
         named = [alone] if (alone := _ALONE.match(sentence)) else list(_NAMED.finditer(sentence))

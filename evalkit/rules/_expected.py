@@ -34,7 +34,7 @@ def _bare(text: str) -> str:
 
 
 def normalize_label(text: str) -> str:
-    """Give the form in which labels are compared. Those that are equal as numbers, such as 1 and 1.0, are one."""
+    """Return the form in which labels are compared. Those that are equal as numbers, such as 1 and 1.0, are one."""
     label = _bare(text)
     return label.rstrip("0").rstrip(".") if label.endswith("0") and _DECIMAL.fullmatch(label) else label
 
@@ -56,8 +56,8 @@ def equals() -> Check:
             return PASSED
         if normalize_label(answer) in map(normalize_label, wanted := references(item)):
             return PASSED
-        whole = [to_json(expected)] if isinstance(expected := expected_of(item), list) else []
-        if any(text.startswith(("{", "[")) and same(parsed(answer), text) for text in (*wanted, *whole)):
+        as_one_list = [to_json(expected)] if isinstance(expected := expected_of(item), list) else []
+        if any(text.startswith(("{", "[")) and same(parsed(answer), text) for text in (*wanted, *as_one_list)):
             return PASSED
         return Outcome(False, reason=f"expected {' or '.join(map(quoted, wanted))}, got {quoted(answer)}")
 

@@ -67,9 +67,11 @@ def fields() -> Check:
     def grade(answer: str, item: Item) -> Outcome:
         record, expected = parsed(answer), expected_of(item)
         if not isinstance(record, dict):
-            whole = record if isinstance(record, Outcome) else Outcome(False, reason=f"not a record: {quoted(answer)}")
-            parts = dict.fromkeys(expected, whole)
-            return Outcome(False, score=0, reason=whole.reason, error=whole.error, parts=parts)
+            failure = (
+                record if isinstance(record, Outcome) else Outcome(False, reason=f"not a record: {quoted(answer)}")
+            )
+            parts = dict.fromkeys(expected, failure)
+            return Outcome(False, score=0, reason=failure.reason, error=failure.error, parts=parts)
         parts = {
             key: _compare(key, record.get(key), wanted)
             if key in record or wanted is None

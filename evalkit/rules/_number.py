@@ -98,7 +98,7 @@ def _is_year(match: Number) -> bool:
 
 @functools.lru_cache(maxsize=256)
 def _asked_scale(question: str) -> int:
-    """Give 1,000,000 for a question that asks in millions, and 1 if it names no scale."""
+    """Return 1,000,000 for a question that asks in millions, and 1 if it names no scale."""
     if not (asked := _ASKED_SCALE.search(fold(question))):
         return 1
     word = next(filter(None, asked.groups()))
@@ -135,7 +135,7 @@ def _why_another_unit(pairs: list[tuple[Number, Number]]) -> str:
 
 
 def _why_another_formula(answer: str, reference: str) -> str:
-    """Say how an answer that ends in the right numbers is a formula of another shape, or give ""."""
+    """Say how an answer that ends in the right numbers is a formula of another shape, or return ""."""
     if not (said := _formula_in(answer)):
         return ""
     matches = _last_quantity(reference)

@@ -89,7 +89,7 @@ def _has(said: Words, word: str) -> bool:
 
 
 def _rivals(said: Words, alias: Words, beside: str, step: int) -> list[str]:
-    """Give what stands next to each `beside` in the answer, such as the North of North Carolina, or "" for nothing."""
+    """List the word next to each `beside` in the answer, such as North in North Carolina, or "" if there is none."""
     is_name, has_comma = any(word[0].isupper() for word in alias.written), "," in alias.folded
     tokens = [pair for pair in zip(said.folded, said.written, strict=True) if pair[0] != "," or not has_comma]
     rivals = []

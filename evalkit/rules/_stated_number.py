@@ -59,7 +59,7 @@ class Stated(NamedTuple):
 
     @property
     def rival(self) -> Number | None:
-        """Give the 3 of a marked answer `3 or 7`."""
+        """Return the 3 of a marked answer `3 or 7`."""
         if not self.marked or len(self.numbers) < 2:
             return None
         first, last = self.numbers[-2:]
@@ -154,7 +154,7 @@ def _numbers_asked_about(question: str) -> dict[str, list[tuple[str, str, str]]]
 
 
 def _neighbours(number: Number) -> tuple[str, str, str]:
-    """Give the word before a number and the two after it. Each is "" where punctuation comes first."""
+    """Return the word before a number and the two after it. Each is "" where punctuation comes first."""
     before = _WORD_BEFORE.search(number.string, max(0, number.start() - _NEAR), number.start())
     after = _WORDS_AFTER.match(number.string, number.end())
     assert after  # all of it is optional

@@ -163,7 +163,7 @@ def _together(replies: list[Reply], messages: list[Message]) -> Reply:
     counts = {name: [getattr(reply, name) for reply in replies] for name in COUNTS}
     totals: dict[str, Any] = {name: sum(values) for name, values in counts.items() if None not in values}
     sources = [reply.sources for reply in reversed(replies) if reply.sources is not None]
-    whole = Reply(
+    combined = Reply(
         messages=messages,
         sources=next(filter(None, sources), []) if sources else None,
         is_record=replies[-1].is_record,
@@ -174,5 +174,5 @@ def _together(replies: list[Reply], messages: list[Message]) -> Reply:
         **totals,
     )
     reported = any(reply.tools is not None for reply in replies)  # any turn's report shows that the agent gives one
-    whole.tools = calls_in(whole.messages) if reported else None
-    return whole
+    combined.tools = calls_in(combined.messages) if reported else None
+    return combined

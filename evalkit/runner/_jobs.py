@@ -52,7 +52,7 @@ class Suite:
             self.constants["judge_model"] = ", ".join(dict.fromkeys(model.label for model in self.judges))
 
     def stored(self, item: Item) -> Item:
-        """Give an item as a run keeps it, with its images' paths and hashes and not their bytes."""
+        """Return an item as a run keeps it, with its images' paths and hashes and not their bytes."""
         return self._stored.get(item["id"], item)
 
 
@@ -136,11 +136,11 @@ class Job:
         return self.suite.items[index], self.suite.plans[index], repeat
 
     def positions(self, index: int) -> range:
-        """Give the positions of one item's repeats among the rows."""
+        """Return the positions of one item's repeats among the rows."""
         return range(index * self.repeats, (index + 1) * self.repeats)
 
     def add_row(self, index: int, repeat: int | None = None) -> int:
-        """Make room for one more answer to an item, and give its position. No rate counts it until its pass is complete."""
+        """Make room for one more answer to an item, and return its position. No rate counts it until its pass is complete."""
         if repeat is None:  # a single extra answer, numbered after the last possible pass
             repeat = max(MOST_PASSES, self.repeats) + self._times_asked_again[index]
             self._times_asked_again[index] += 1

@@ -130,7 +130,7 @@ class Session:
         self._stopping.set()
 
     async def pause(self, seconds: float) -> None:
-        """Wait before a call, and give the call up if the run is stopping."""
+        """Wait before a call, and return the call up if the run is stopping."""
         if seconds > 0:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._stopping.wait(), seconds)

@@ -27,7 +27,7 @@ _OldRows = dict[tuple[str, int], Any]  # the baseline's rows, by id and repeat
 
 
 def regrade(baseline: pd.DataFrame, checks: list[Check], runner: Runner) -> list[str]:
-    """Keep the new grades in the `baseline_grades` cell of each item's first row, and give a note on what was done."""
+    """Keep the new grades in the `baseline_grades` cell of each item's first row, and return a note on what was done."""
     candidate = runner.jobs[-1]
     baseline, layout = as_run(baseline), as_run(candidate.frame())
     same_checks = [name for name, settings in run_checks(layout).items() if run_checks(baseline).get(name) == settings]

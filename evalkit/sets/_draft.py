@@ -251,7 +251,7 @@ def _fault_in(item: Item) -> str:
 
 
 def _stems(text: str) -> set[str]:
-    """Give the words without a plural's s, so that "14-day" has all the words of "14 days"."""
+    """Return the words without a plural's s, so that "14-day" has all the words of "14 days"."""
     return {word.removesuffix("s") for word in re.findall(r"\w+", fold(text))}
 
 

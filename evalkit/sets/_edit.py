@@ -68,7 +68,7 @@ def mask(items: EvalSet, *, allow: Iterable[str] = ()) -> list[Item]:
 
 
 def _fields(item: Item) -> dict[str, str]:
-    """Give each field but the id as text that does not depend on the file's format."""
+    """Return each field but the id as text that does not depend on the file's format."""
     return {
         key: to_cell(key, value) or to_json(value) for key, value in item.items() if key != "id" and value != ""
     } | {"question": question_text(item)}

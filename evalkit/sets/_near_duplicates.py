@@ -18,7 +18,7 @@ _PUNCTUATION = re.compile(r"[!-#'(),.:;?。、「」『』・…¿¡]+(?!\d)")
 
 
 def asked(item: Item) -> str:
-    """Give the question, or all that the user said in a chat."""
+    """Return the question, or all that the user said in a chat."""
     question = item["question"]
     if isinstance(question, str):
         return question

@@ -31,7 +31,7 @@ def require_chance(**chances: float) -> None:
 
 
 def wilson(passed: float, n: float, confidence: float = 0.95) -> Interval:
-    """Give Wilson's interval for a pass rate. With no trials it is (0, 1)."""
+    """Return Wilson's interval for a pass rate. With no trials it is (0, 1)."""
     if not 0 <= passed <= n:
         raise EvalkitError(f"{passed} passes out of {n} is not possible.")
     z2 = z_score(confidence) ** 2
@@ -49,7 +49,7 @@ def mean_interval(
     clusters: ArrayLike | None = None,
     scale: float = 1,
 ) -> Interval:
-    """Give an interval for a mean that allows for skew, and for values as far out as `bounds` that were not yet seen.
+    """Return an interval for a mean that allows for skew, and for values as far out as `bounds` that were not yet seen.
 
     It is the score interval of a multinomial: Wilson's on 0 and 1, and Tango's on −1, 0 and 1. On other values it is
     never narrower than Student's. Values with the same label in `clusters` count as one. `scale` gives the
@@ -101,7 +101,7 @@ def _lower_bound(seen: Any, shares: Any, least: float, reach: float) -> float:
 
 
 def cluster_sums(values: ArrayLike, clusters: ArrayLike | None) -> tuple[Any, Any]:
-    """Give each cluster's total and size. With no clusters, each value is its own."""
+    """Return each cluster's total and size. With no clusters, each value is its own."""
     values = np.asarray(values, dtype=float)
     if clusters is None:
         return values, np.ones(len(values))

@@ -8,7 +8,7 @@ from ..errors import EvalkitError
 
 
 def kappa(first: Iterable[Hashable], second: Iterable[Hashable]) -> float:
-    """Give Cohen's kappa for two ratings in any number of classes. It is NaN if every rating is the same."""
+    """Return Cohen's kappa for two ratings in any number of classes. It is NaN if every rating is the same."""
     import pandas as pd
 
     a, b = list(first), list(second)

@@ -11,7 +11,7 @@ from ._intervals import Interval, cluster_sums, mean_interval
 
 
 def mcnemar(worse: float, better: float, *, mid_p: bool = True) -> float:
-    """Give McNemar's two-sided p-value. The exact test (`mid_p=False`) rejects less often than it claims to."""
+    """Return McNemar's two-sided p-value. The exact test (`mid_p=False`) rejects less often than it claims to."""
     from scipy.special import betainc
 
     fewer, more = sorted((worse, better))

@@ -47,7 +47,7 @@ def p_of_lower_group(usual: Any, group: Any) -> float:
 
 
 def _share_below(drawn: Any, seen: float) -> float:
-    """Give the mid-p of a standardised sum. If no draw is that low, use the normal tail."""
+    """Return the mid-p of a standardised sum. If no draw is that low, use the normal tail."""
     share = float((drawn < seen - 1e-9).mean() + (drawn <= seen + 1e-9).mean()) / 2
     return share or min(1 / _DRAWS, _normal_tail(seen))
 

@@ -33,7 +33,7 @@ def chance_to_see(difference: float, n: float, *, noise: float = 0.05, confidenc
 
 
 def _at_most(successes: Any, trials: Any, chance: float) -> Any:
-    """Give the binomial distribution function, without the half second that scipy.stats takes to load."""
+    """Return the binomial distribution function, without the half second that scipy.stats takes to load."""
     from scipy.special import betainc
 
     inside = betainc(np.maximum(trials - successes, 1), np.maximum(successes + 1, 1), 1 - chance)

@@ -90,7 +90,7 @@ class Samples:
         return np.array([1 - np.prod((1 - each) ** items) for each in as_small])[which]
 
     def evidence_of_drop(self) -> float:
-        """Give the log likelihood ratio for higher odds of failing, mixed over several sizes of drop.
+        """Return the log likelihood ratio for higher odds of failing, mixed over several sizes of drop.
 
         With no drop, the chance that it ever reaches log(1 / alpha) is at most alpha, however often it is read. A
         cluster adds the mean of its items' ratios, which keeps that bound however they depend on each other.

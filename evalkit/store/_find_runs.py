@@ -16,14 +16,14 @@ Runs: TypeAlias = Run | Sequence[Run] | Mapping[str, Run]
 
 
 def find_run(given: object, role: str = "run", *, every_row: bool = False) -> pd.DataFrame:
-    """Give the run that this is or names."""
+    """Return the run itself, or load the one that a path, name or id refers to."""
     if isinstance(given, numbers.Integral):  # such as a cell of `list_runs`
         given = int(given)
     return as_run(load_run(given) if isinstance(given, str | int | Path) else given, role, every_row=every_row)
 
 
 def find_runs(given: Runs, *, every_row: bool = False) -> dict[str, pd.DataFrame]:
-    """Give each run by its name, from a matrix, a list of runs and matrices, or a dict from names to runs."""
+    """Return each run by its name, from a matrix, a list of runs and matrices, or a dict from names to runs."""
     if isinstance(given, Mapping):
         frames = [find_run(run, every_row=every_row).assign(run=str(name)) for name, run in given.items()]
     else:
@@ -47,7 +47,7 @@ def find_runs(given: Runs, *, every_row: bool = False) -> dict[str, pd.DataFrame
 
 
 def find_matrix(given: Runs, role: str = "run", *, every_row: bool = False) -> pd.DataFrame:
-    """Give one or more runs as one frame, in which the `run` column tells them apart."""
+    """Return one or more runs as one frame, in which the `run` column tells them apart."""
     if isinstance(given, list | tuple | pd.Series | Mapping):
         return stack(list(find_runs(given, every_row=every_row).values()))
     return find_run(given, role, every_row=every_row)

@@ -11,7 +11,7 @@ _COMMIT_CHARACTERS = 10
 
 
 def git_state() -> dict[str, str]:
-    """Give the cells `git_commit` and `git_changes` for the working folder, or none outside a git repository.
+    """Return the cells `git_commit` and `git_changes` for the working folder, or none outside a git repository.
 
     `git_changes` names the tracked files that differ from the commit. It ends with a hash of the difference, which
     tells two edits of one file apart.

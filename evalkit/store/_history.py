@@ -68,7 +68,7 @@ def _without_secrets(row: Cells) -> str:
 
 
 def _cost(row: Cells) -> float | None:
-    """Give what the row cost, or None where that is unknown."""
+    """Return what the row cost, or None where that is unknown."""
     cost = row.get("cost", 0.0 if row.get("error") and not row.get("answer") else math.nan) + row.get("judge_cost", 0)
     return None if math.isnan(cost) else float(cost)
 

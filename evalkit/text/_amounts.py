@@ -14,7 +14,7 @@ _EITHER_MARK = re.compile(r"[1-9]\d{0,2}(,\d{3}|\.(?!000)\d{3})")  # 1,200 or 1.
 
 @functools.lru_cache(maxsize=65_536)
 def read_amount(cell: str, whole: bool = False) -> float | None:
-    """Give an amount of 0 or more, or None if the cell holds none or is ambiguous. `whole` says that it is a count."""
+    """Return an amount of 0 or more, or None if the cell holds none or is ambiguous. `whole` says that it is a count."""
     text = plain(cell).strip(" $")
     if _EITHER_MARK.fullmatch(text):
         if whole:

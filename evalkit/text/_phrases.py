@@ -90,7 +90,7 @@ def contains(answer: str, phrase: str) -> bool:
 
 @functools.lru_cache(maxsize=16)
 def _all_letters(answer: str) -> bytes:
-    """Give the letters and digits of an answer, which rule most phrases out much sooner than folding does."""
+    """Return the letters and digits of an answer, which rule most phrases out much sooner than folding does."""
     letters = _letters(answer)
     may_hide = _MARK in letters or ("(" in answer and b"source" in letters)
     return letters + _letters(without_markup(answer)) if may_hide else letters
@@ -149,7 +149,7 @@ def _places(text: str, needle: str) -> Iterator[tuple[int, int]]:
 
 @functools.lru_cache(maxsize=4096)
 def _loosely(needle: str) -> tuple[str, re.Pattern[str] | None]:
-    """Give a part that must be there as it is, and a pattern that lets the needle's punctuation vary, if any can."""
+    """Return a part that must be there as it is, and a pattern that lets the needle's punctuation vary, if any can."""
     bare = _QUOTED.sub(lambda quoted: quoted[0][1:-1], needle)
     if bare == needle and not _MAY_VARY.search(needle):
         return needle, None

@@ -70,7 +70,7 @@ class App(ipywidgets.VBox):  # type: ignore[misc]
 
 
 def page_of(total: int, page: int, size: int, empty: str = "None") -> tuple[int, slice, dict[str, Any]]:
-    """Give the nearest page that exists, its rows, and what the script's `pager` shows."""
+    """Return the nearest page that exists, its rows, and what the script's `pager` shows."""
     page = max(0, min(page, (total - 1) // size))
     start, end = page * size, min(total, (page + 1) * size)
     where = f"{start + 1:,}–{end:,} of {total:,}" if total else empty

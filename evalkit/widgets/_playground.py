@@ -60,10 +60,9 @@ class Playground(App):
             self.lights = markup.banner(str(unchecked("this item")), "warn")
             return
         reply, start = self._replies[item], self.starts[item]["values"]
-        if self.values != start:  # a recorded conversation no longer goes with it
-            called = (
-                reply.tools if tools == start["tools"] else typed_list(tools, "tools")
-            )  # names alone lose arguments
+        if self.values != start:  # it was edited, so drop the recorded conversation
+            # The box holds only names, so unless it was edited, keep the recorded calls with their arguments.
+            called = reply.tools if tools == start["tools"] else typed_list(tools, "tools")
             reply = dataclasses.replace(reply, text=answer, tools=called, messages=(), is_record=False)
         named = [passage["id"] or passage["text"] for passage in reply.passages]
         sources = [f"Sources: {shorten(join_limited(named))}."] if named else []
@@ -72,7 +71,7 @@ class Playground(App):
 
 
 def playground(eval_set: EvalSet, *, checks: Checks = (), answers: Any = None) -> Playground:
-    """Pick an item, type an answer, and see each layer's verdict. `answers` (a run or a mapping) start the box off."""
+    """Pick an item, type an answer, and see each layer's verdict. `answers` (a run or a mapping) prefill the box."""
     if not (items := as_items(eval_set)):
         raise EvalkitError("The eval set is empty, so there is nothing to answer.")
     if isinstance(answers, pd.DataFrame) and "id" in answers:

@@ -23,7 +23,7 @@ def set_size(n: int = 50, *, drop: float = 0.1, pass_rate: float = 0.9, noise: f
     def draw(n: int, drop: float, noise: float) -> tuple[str, go.Figure]:
         low, high = stats.wilson(pass_rate * n, n)
         chance, least = stats.chance_to_see(drop, n, noise=noise), stats.smallest_difference(n, noise=noise)
-        # Each is rounded against the reader's hopes, so that no tile promises what another denies.
+        # Both are rounded pessimistically, so that the tiles never contradict each other.
         seen = "none" if math.isnan(least) else _points(math.ceil(1000 * least) / 1000)
         tiles = [
             (f"a score of {pass_rate:.0%} means", f"{low:.0%} to {high:.0%}", "95% interval", "flat"),

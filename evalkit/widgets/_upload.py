@@ -26,7 +26,7 @@ class Uploader(App):
         )
 
     def on_store(self, name: str, size: int, start: int, content: bytes) -> None:
-        """Take a part of a file, and save it once whole. If a different file has the name, this one gets a number."""
+        """Take a part of a file, and save it once complete. If a different file has the name, this one gets a number."""
         if size > MAX_FILE_BYTES:
             raise EvalkitError(
                 f"{name} is over {MAX_FILE_BYTES // 10**6} MB. Drag it into the file browser on the left."

@@ -53,7 +53,7 @@ _OPENINGS = ("Quick question: ", "Hello! ")
 
 
 def help_pages() -> Path:
-    """Write the shop's policy as a folder of Markdown files, and give the folder."""
+    """Write the shop's policy as a folder of Markdown files, and return the folder."""
     folder = Path("my_work/shop_help")
     folder.mkdir(parents=True, exist_ok=True)
     for title, text in Shop().policy.items():

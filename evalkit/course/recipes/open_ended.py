@@ -90,7 +90,7 @@ def practice_judge(prompt: str) -> str:
 
 
 def orders_database() -> Path:
-    """Write the shop's orders to a SQLite file, and give its path."""
+    """Write the shop's orders to a SQLite file, and return its path."""
     path = Path("my_work/shop_orders.sqlite")
     path.parent.mkdir(exist_ok=True)
     with contextlib.closing(sqlite3.connect(path)) as database, database:

@@ -46,7 +46,7 @@ class Case:
 
     @property
     def settings(self) -> dict[str, Any]:
-        """Give the options that promptfoo does not know, which it hands to the provider."""
+        """Return the options that promptfoo does not know, which it hands to the provider."""
         return {
             key: value for key, value in self.test["options"].items() if key not in _OPTIONS and key not in _SWITCHES
         }

@@ -54,7 +54,7 @@ def as_string(value: Any) -> str:
 
 
 def as_text(value: Any) -> str:
-    """Give text as it is, and anything else as compact JSON."""
+    """Return text as it is, and anything else as compact JSON."""
     return value if isinstance(value, str) else stringify(value)
 
 

@@ -80,7 +80,7 @@ def _is_template(text: str) -> bool:
 
 
 def linked(variables: Vars) -> dict[str, Any]:
-    """Give the vars as scripts and assertions see them: without a final newline, and with `{{ other }}` filled in."""
+    """Return the vars as scripts and assertions see them: without a final newline, and with `{{ other }}` filled in."""
     found = {name: value.removesuffix("\n") if isinstance(value, str) else value for name, value in variables.items()}
     linking = [name for name, value in found.items() if isinstance(value, str) and "{{" in value]
     for name in linking * 5:
