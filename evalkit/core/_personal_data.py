@@ -136,8 +136,17 @@ def _kind(match: re.Match[str], before: str) -> str | None:
     if (value.isdigit() or shape in ("three_four", "lettered")) and _LABELLED.search(before):
         return None
     if shape in ("card", "maybe_card"):
-        is_likely = shape == "card" or _SHORT_CARD.fullmatch(value) or _SPEAKS_OF_CARD.search(before)
-        return "card" if is_likely and _passes_luhn(value) else None
+        return "card" if _is_card(match, before) else None
+    return _phone_or_postal(match, before)
+
+
+def _is_card(match: re.Match[str], before: str) -> bool:
+    is_likely = match.lastgroup == "card" or _SHORT_CARD.fullmatch(match[0]) or _SPEAKS_OF_CARD.search(before)
+    return bool(is_likely) and _passes_luhn(match[0])
+
+
+def _phone_or_postal(match: re.Match[str], before: str) -> str | None:
+    shape, value = match.lastgroup, match[0]
     if _SAYS_PHONE.search(before) or (shape == "unbroken" and len(value) > 7 and _SPEAKS_OF_PHONE.search(before)):
         return "phone"
     if shape == "national":

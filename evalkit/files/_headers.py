@@ -29,7 +29,7 @@ def normalize_header(name: str) -> str:
 def find_header(rows: Iterable[list[str]], score: Score) -> Header:
     """Find the header below any titles. A data row is never taken for it, whatever its cells spell."""
     top = list(islice(rows, _HEADER_WITHIN))
-    widths = [sum(1 for cell in cells if cell.strip()) for cells in top]
+    widths = [sum(map(bool, map(str.strip, cells))) for cells in top]
     best, best_width = None, 0
     for position, (cells, width) in enumerate(zip(top, widths, strict=True)):
         if width <= best_width or not (known := score(cells)):

@@ -1,6 +1,5 @@
 """Write an evaluation as promptfoo's results file."""
 
-import functools
 import json
 import time
 import uuid
@@ -22,7 +21,6 @@ from .config.load import Column
 Result = dict[str, Any]
 _COUNTS = ("prompt", "completion", "cached", "total", "numRequests")
 _DETAILS = ("reasoning", "acceptedPrediction", "rejectedPrediction", "cacheReadInputTokens", "cacheCreationInputTokens")
-_is_secret = functools.lru_cache(secrets.is_secret)
 
 
 def require_results_path(path: str | Path) -> None:
@@ -90,7 +88,7 @@ def _without_keys(value: Any, secret: bool = False) -> Any:
     """Hide every key in the settings. Vars and assertion values are the user's data, and stay."""
     if isinstance(value, dict):
         return {
-            name: entry if name in ("vars", "value") else _without_keys(entry, _is_secret(name))
+            name: entry if name in ("vars", "value") else _without_keys(entry, secrets.is_secret(name))
             for name, entry in value.items()
         }
     if isinstance(value, list):
