@@ -17,22 +17,10 @@ def records_in(document: Any, file: str, columns: Columns, sheet: str | None, by
     `by_id` names the answers' column, which the document may give as one mapping from id to answer.
     """
     answer_key = by_id and by_id.split(".")[0]
-
-    def fits(path: str, records: Records) -> bool:
-        goes_by_id = "." not in path or answer_key in records[0]  # deep in a document, all sorts of things have an id
-        return columns.score([key for key in records[0] if key != "id" or goes_by_id]) > 0
-
-    def tables_in(value: Any, path: str, *, search_all: bool) -> Iterator[tuple[str, Records]]:
-        if records := _as_records(value, columns, answer_key, is_whole=not path):
-            yield path, records
-        if search_all or not (records and fits(path, records)):
-            for key, part in _parts_of(value).items():
-                yield from tables_in(part, f"{path}.{key}" if path else key, search_all=search_all)
-
-    if sheet and (chosen := dict(tables_in(document, "", search_all=True)).get(sheet)):
+    if sheet and (chosen := dict(_tables_in(document, "", columns, answer_key, search_all=True)).get(sheet)):
         return sheet, chosen
-    tables = dict(tables_in(document, "", search_all=False))
-    fitting = [path for path, records in tables.items() if fits(path, records)]
+    tables = dict(_tables_in(document, "", columns, answer_key, search_all=False))
+    fitting = [path for path, records in tables.items() if _fits(path, records[0], columns, answer_key)]
     if len(fitting) > 1 or any("*" in path for path in fitting):  # joining several lists is for the user to choose
         raise EvalkitError(f"{file} has such rows under {join_limited(fitting)}. Pass sheet={fitting[0]!r}.")
     if fitting:
@@ -43,6 +31,20 @@ def records_in(document: Any, file: str, columns: Columns, sheet: str | None, by
         return "", [_record_by_id(key, value, by_id) for key, value in document.items()]
     paths = sorted((path for path in tables if "*" not in path), key=lambda path: (-len(tables[path]), len(path)))
     return (paths[0], tables[paths[0]]) if paths else ("", [document])  # the error will list the largest one's columns
+
+
+def _tables_in(value: Any, path: str, columns: Columns, answer_key: str | None, search_all: bool) -> Iterator[Any]:
+    """Yield each path that holds records, with them. Records that fit are not searched, unless `search_all` is on."""
+    if records := _as_records(value, columns, answer_key, is_whole=not path):
+        yield path, records
+    if search_all or not (records and _fits(path, records[0], columns, answer_key)):
+        for key, part in _parts_of(value).items():
+            yield from _tables_in(part, f"{path}.{key}" if path else key, columns, answer_key, search_all)
+
+
+def _fits(path: str, record: dict[str, Any], columns: Columns, answer_key: str | None) -> bool:
+    goes_by_id = "." not in path or answer_key in record  # deep in a document, all sorts of things have an id
+    return columns.score([key for key in record if key != "id" or goes_by_id]) > 0
 
 
 def _parts_of(value: Any) -> dict[str, Any]:
@@ -60,18 +62,26 @@ def _as_records(value: Any, columns: Columns, answer_key: str | None, *, is_whol
     if not isinstance(value, dict) or not value:
         return value if value and isinstance(value[0], dict) else []
     entries, names = list(value.values()), set(map(columns.name, value))
-    if isinstance(titles := value.get("columns"), list) and isinstance(rows := value.get("data"), list):
-        is_table = all(isinstance(row, list) and len(row) == len(titles) for row in rows)
-        return [dict(zip(map(str, titles), row, strict=True)) for row in rows] if is_table else []
+    if isinstance(value.get("columns"), list) and isinstance(value.get("data"), list):
+        return _with_titles(value["columns"], value["data"])
     if _are_columns(entries) and (not answer_key or columns.score(list(value))):
         cells = (entry.values() if isinstance(entry, dict) else entry for entry in entries)
-        return [dict(zip(value, row, strict=True)) for row in zip(*cells, strict=True)]
+        return _with_titles(list(value), list(zip(*cells, strict=True)))
     if is_whole and (names - {"id"} if answer_key not in value else names).intersection(columns.expect):
         return [value]
-    if all(isinstance(entry, dict) and (not answer_key or answer_key in entry) for entry in entries):
-        has_own_ids = next(iter(value)) == "0" and "id" in entries[0]  # the keys are pandas' row numbers
-        return entries if has_own_ids else [entry | {"id": key} for key, entry in value.items()]
-    return []
+    return _with_keys_as_ids(value, answer_key)
+
+
+def _with_titles(titles: list[Any], rows: list[Any]) -> Records:
+    is_table = all(isinstance(row, list | tuple) and len(row) == len(titles) for row in rows)
+    return [dict(zip(map(str, titles), row, strict=True)) for row in rows] if is_table else []
+
+
+def _with_keys_as_ids(records: dict[str, Any], answer_key: str | None) -> Records:
+    if not all(isinstance(record, dict) and (not answer_key or answer_key in record) for record in records.values()):
+        return []
+    has_own_ids = "id" in records.get("0", ())  # the keys are pandas' row numbers
+    return [record if has_own_ids else record | {"id": key} for key, record in records.items()]
 
 
 def _are_columns(entries: list[Any]) -> bool:
