@@ -123,7 +123,7 @@ def test_the_workbench_goes_from_an_upload_to_a_check_to_a_report(lab):
         lab.page.evaluate(
             """(source) => jupyterapp.shell.currentWidget.content.widgets.map((cell) => cell.model.sharedModel)
                 .find((cell) => cell.source.startsWith("FILE = ")).setSource(source)""",
-            f"{settings}\nOLD, NEW, CHECKS, MAX_COST = 'Bot v1', 'Bot v2', [], None",
+            f"{settings}\nOLD, NEW, CHECKS, MAX_COST, RESUME = 'Bot v1', 'Bot v2', [], None, False",
         )
         lab.run_all()
         return lab.output_of("ek.widgets.compare")
@@ -133,14 +133,15 @@ def test_the_workbench_goes_from_an_upload_to_a_check_to_a_report(lab):
     upload = lab.output_of("ek.widgets.upload")
     upload.get_by_label("Upload").set_input_files({"name": "mine.csv", "mimeType": "text/csv", "buffer": sheet})
     expect(upload).to_contain_text("my_work/mine.csv")
-    view = run_with("FILE = 'my_work/mine.csv'\nCOLUMNS = {'Customer asks': 'question'}\nREAD_WITH = {}")
+    mine = "FILE = 'my_work/mine.csv'\nCOLUMNS = {'Customer asks': 'question'}\nREAD_WITH = {}"
+    view = run_with(mine)
     for text in ("Banana", "ungraded"):
         expect(view).to_contain_text(text)
     editor = lab.output_of("ek.widgets.edit_set")
     editor.get_by_label("must", exact=True).fill("9:00")
     editor.get_by_label("Save", exact=True).click()
     expect(editor).to_contain_text("Saved 1 item")
-    expect(run_with(editor.locator("pre").first.inner_text())).to_contain_text("9:00")
+    expect(run_with(mine)).to_contain_text("9:00")
     assert lab.run("print(len(verdict.comparison.regressed))") == "1"
     assert "regressed" in (lab.folder / "notebooks/my_work/mine/report.html").read_text("utf-8")
     assert not lab.console_errors
