@@ -207,6 +207,9 @@ def _story(alert: Alert) -> tuple[str, ...]:
 
 
 def _chart(metric: str, days: pd.DataFrame) -> dict[str, Any]:
+    if metric != "n":  # the range of a day with hardly a chat is so wide that it would flatten all the others
+        busy = days["n"] >= days["n"].quantile(0.75) / 10
+        days = days.assign(low=days["low"].where(busy), high=days["high"].where(busy))
     lines = {
         name: [None if pd.isna(value) else float(f"{value:.4g}") for value in days[name]]
         for name in ("value", "low", "high")

@@ -176,3 +176,9 @@ def test_a_slice_that_goes_silent_falls_to_zero_and_raises_one_alert(logs):
     counted = monitor.daily(logs, columns=COLUMNS, by="channel")
     for table in (counted, counted[["day", "channel", "n"]].astype({"day": str}).set_index("day")):
         assert monitor.alerts(table, "n", by="channel")[["channel", "value"]].values.tolist() == [["app", 0]]
+
+
+def test_a_lone_test_chat_does_not_set_the_scale_of_a_chart():
+    logs = pd.DataFrame({"time": [pd.Timestamp("2027-02-05"), *steady_traffic(0)]})
+    board = ek.widgets.dashboard(logs.assign(error=logs.index % 30 == 1), "error_rate")
+    assert max(filter(None, board.charts[0]["high"])) < 0.1
