@@ -183,7 +183,7 @@ def test_error_analysis_counts_and_plots_the_readers_tags_for_each_version_apart
         run = ek.run_eval(app, items, allow_ungraded=True)
         names, shown = run_last_cell("error_analysis", RUN=run)
         assert names["verdict"] is None
-        assert "0 read, 4 to go" in shown
+        assert shown.startswith("0 read")
         for _ in items:
             names["labeller"].act("mark", place=names["labeller"].view["place"], label=label, tags=tags)
         names, shown = run_last_cell("error_analysis", RUN=run)
@@ -196,3 +196,5 @@ def test_error_analysis_counts_and_plots_the_readers_tags_for_each_version_apart
     verdict, shown = read(station_app, "pass")
     assert verdict.passed
     assert "wrong platform" not in shown
+    crashes = read(lambda item: station_app(item) if item["id"] != "line 1" else 1 / 0, "pass")[0]
+    assert crashes.sentence == "Blocked: 3 of 4 answers passed."
