@@ -22,7 +22,7 @@ from .analysis._summarize import score_names
 from .analysis._verdict import Verdict, name_items
 from .core._check import Item
 from .core._item import EvalSet, as_items
-from .core._run import NOT_RUN, Cells, as_run
+from .core._run import Cells, as_run, not_run
 from .errors import EvalkitError, join_limited, plural
 from .runner._batches import batches
 from .runner._jobs import Job, Source
@@ -169,7 +169,7 @@ class _Contest:
         if old is None:
             old = self.runner.frame(self.runner.jobs[0])
             old = old[old["id"].isin(run["id"])]
-            if len(crashed := old[errored(old) & ~old["error"].str.startswith(NOT_RUN)]):
+            if len(crashed := old[errored(old) & ~not_run(old)]):
                 faults = [f"The baseline ended in an error: {name_items(crashed, 'error')}"]
         verdict, decision = verdict_on(run, None if errored(old).all() else old, self.limits)
         if faults:

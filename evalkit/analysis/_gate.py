@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..core._check import digest
-from ..core._run import NOT_RUN, asked_again
+from ..core._run import asked_again, not_run
 from ..errors import EvalkitError, join_limited, plural
 from ..store._find_runs import Run
 from ._compare import Comparison, Directions, comparison_of
@@ -59,15 +59,15 @@ def verdict_on(run: Run, baseline: Run | None, limits: Limits) -> tuple[Verdict,
         comparison = comparison_of(_complete_passes(old), _complete_passes(run), limits.metrics, limits.directions)
     if run.empty:
         return Verdict(["The run is empty."], [], run, comparison), Decision()
-    not_run = run["error"].str.startswith(NOT_RUN).to_numpy()
-    done = run[~not_run] if not_run.any() else run
+    unasked = not_run(run)
+    done = run[~unasked] if unasked.any() else run
     reasons, doubts = [*_faults(done, old)], []
     notes = [*limits.notes(run), *(comparison.cautions if comparison else run_warnings(run))]
     if stopped := stopped_note(run):
         reasons.append(stopped)
         notes = [note for note in notes if not note.endswith(stopped)]
-    if not_run.any():
-        doubts.append(f"The run lacks {plural(not_run.sum(), 'answer')} ({run['error'][not_run].iloc[0]}).")
+    if unasked.any():
+        doubts.append(f"The run lacks {plural(unasked.sum(), 'answer')} ({run['error'][unasked].iloc[0]}).")
 
     decision, found = Decision(), dict[str, Any]()
     if comparison and old is not None:

@@ -23,6 +23,7 @@ from ._reply import (
     STRUCTURED,
     Answer,
     NoAnswer,
+    NotRun,
     Reply,
     carrying,
     converted_fields,
@@ -82,6 +83,8 @@ def parsed_format(text: str) -> Any:
 
 
 def _read(value: Any, question: object) -> Reply:
+    if isinstance(value, NotRun):
+        raise NotRun(str(value))
     if isinstance(value, EvalkitError):
         raise NoAnswer(str(value), getattr(value, "reply", None))
     if is_blank(value):

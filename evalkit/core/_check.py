@@ -20,7 +20,6 @@ Item = dict[str, Any]
 CheckFunction = Callable[[str, Item], Any]
 LAYERS = ("format", "safety", "content", "quality")
 UNGRADED = "ungraded: nothing checks this item"
-UNDECIDED = " could not decide: "
 Direction = Literal["higher", "lower"]
 _BETWEEN_CHECKS, _BETWEEN_PHRASES = ", ", " | "
 _SEVERITY = {None: 0, "pass": 1, "skipped": 2, "fail": 3, "error": 4}  # a layer shows the worst of its checks
@@ -188,7 +187,7 @@ def to_cells(checks: Sequence[Check], outcomes: Sequence[Outcome]) -> dict[str, 
         elif outcome.error:
             cells["ok"], status = False, "error"
             _append(cells, "error", f"{name}: {outcome.error}", "; ")
-            _append(cells, "reason", name + UNDECIDED + outcome.error, "; ")
+            _append(cells, "reason", f"{name} could not decide: {outcome.error}", "; ")
         elif outcome.ok is None:
             if outcome.score is not None:
                 _append(cells, "measures", name, _BETWEEN_CHECKS)

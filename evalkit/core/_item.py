@@ -81,22 +81,23 @@ def _are_valid(records: list[Any]) -> bool:
         return False
     for key in set(chain.from_iterable(layouts)):
         holders = records if len(layouts) == 1 else [record for record in records if key in record]
-        values = list(map(itemgetter(key), holders))
-        kinds = set(map(type, values))
-        if key in _PHRASE_KEYS and kinds == {list} and all(values):
-            values = list(chain.from_iterable(values))
-            kinds = set(map(type, values))
-        if key in _PHRASE_KEYS:
-            valid = kinds == {str} and all(phrase[:1].isalnum() or needle_of(phrase) for phrase in set(values))
-        elif key in CORE_KEYS:
-            valid = (kinds == {str} and key != "checks" and (key == "question" or all(values))) or (
-                kinds == {int} and key == "id"
-            )
-        else:
-            valid = kinds <= {str, int, bool, list, dict}
-        if not valid:
+        if not _is_valid_column(key, list(map(itemgetter(key), holders))):
             return False
     return True
+
+
+def _is_valid_column(key: str, values: list[Any]) -> bool:
+    kinds = set(map(type, values))
+    if key in _PHRASE_KEYS:
+        if kinds == {list} and all(values):
+            values = list(chain.from_iterable(values))
+            kinds = set(map(type, values))
+        return kinds == {str} and all(phrase[:1].isalnum() or needle_of(phrase) for phrase in set(values))
+    if key not in CORE_KEYS:
+        return kinds <= {str, int, bool, list, dict}
+    if kinds == {int}:
+        return key == "id"
+    return kinds == {str} and key != "checks" and (key == "question" or all(values))
 
 
 def as_item(raw: object) -> Item:

@@ -56,7 +56,7 @@ class Reply:
     cache_age_s: float | None = None  # None for an answer that was asked for just now
     reasoning_shown: bool = False  # it was part of the text, so a customer may have read it
     is_record: bool = False  # the text is the JSON of a record, and not words that were said
-    provider_turn: Any = field(default=None, repr=False, compare=False)  # a Model's turn, to send back as it came
+    _provider_turn: Any = field(default=None, repr=False, compare=False)  # a Model's turn, to send back as it came
 
     def __post_init__(self) -> None:
         self.tools, self.sources = _as_collection(self.tools, "tools"), _as_collection(self.sources, "sources")
@@ -117,6 +117,10 @@ class NoAnswer(EvalkitError):
     def __init__(self, message: str, reply: Reply | None = None) -> None:
         super().__init__(message)
         self.reply = reply
+
+
+class NotRun(EvalkitError):
+    """A call was not made, because the run was stopping. Its row is marked in the column `not_run`."""
 
 
 def _as_collection(value: Any, name: str) -> Any:

@@ -9,8 +9,7 @@ from .._utils.json_data import is_blank, to_json
 from ..errors import EvalkitError, join_limited, shorten
 from ..replies._failure_marks import FAILURE_COLUMNS, why_failed
 from ._answer import parsed_format
-from ._check import UNDECIDED
-from ._reply import COUNTS, MAX_ANSWER_CHARACTERS, STRUCTURED, Answer, Reply, reply_fields
+from ._reply import COUNTS, MAX_ANSWER_CHARACTERS, STRUCTURED, Answer, NotRun, Reply, reply_fields
 from ._run import Cells
 
 if TYPE_CHECKING:
@@ -36,8 +35,10 @@ def reply_cells(answer: str) -> Cells:
     return cells
 
 
-def billed_cells(error: Exception) -> Cells:
-    """Return the cells of a reply that was paid for and is no answer. Its text or tool calls may be cut off anywhere."""
+def no_answer_cells(error: Exception) -> Cells:
+    """Return what is known of a call that gave no answer: that it was never made, or its billed, partial reply."""
+    if isinstance(error, NotRun):
+        return {"not_run": True}
     if not isinstance(reply := getattr(error, "reply", None), Reply):
         return {}
     cells = {name: getattr(reply, name) for name in (*COUNTS, "served_model", "reasoning")}
@@ -75,19 +76,8 @@ def _fields_in(cells: Mapping[Any, Any], *, restore: bool = True) -> dict[str, A
     return fields
 
 
-def with_blank_as_none_called(run: "pd.DataFrame") -> "pd.DataFrame":
-    """Bring a run from before format 3 up to date: there, a function that reported no tools or sources had none."""
-    if "source" not in run or not (by_function := run["source"].astype(str).str.startswith("function:")).any():
-        return run
-    answered = by_function & (run["answer"].ne("") | run["error"].eq(""))
-    for name in ("tools", "sources"):
-        cells = run[name] if name in run else run["answer"].str[:0]
-        run[name] = cells.mask(answered & cells.eq(""), "[]")
-    return run
-
-
 def replies_from(frame: "pd.DataFrame") -> dict[Any, list[object]]:
-    """Read a saved run or recorded trials: each id's answers by repeat. A row with no whole answer gives its error."""
+    """Read a saved run or recorded trials: each id's answers by repeat. A row with no finished answer gives its error."""
     if "id" not in frame or not ("answer" in frame or "messages" in frame):
         raise EvalkitError(f"Recorded answers need the columns id and answer, not {join_limited(frame.columns)}.")
     if "run" in frame and len(names := frame["run"].unique()) > 1:
@@ -101,7 +91,8 @@ def replies_from(frame: "pd.DataFrame") -> dict[Any, list[object]]:
     if "repeat" in frame:
         frame = frame.sort_values("repeat", kind="stable")
     is_run = "source" in frame and "item_hash" in frame
-    read = (*REPLY_COLUMNS, *(("error", "reason", "source") if is_run else FAILURE_COLUMNS))
+    explanations = [name for name in map(str, frame.columns) if name.startswith("why_")]
+    read = (*REPLY_COLUMNS, *(("error", "not_run", "source", *explanations) if is_run else FAILURE_COLUMNS))
     columns = {name: frame[name].tolist() for name in read if name in frame}
     answers: dict[Any, list[object]] = {}
     for key, row in zip(frame["id"].tolist(), zip(*columns.values(), strict=True), strict=True):
@@ -112,12 +103,17 @@ def replies_from(frame: "pd.DataFrame") -> dict[Any, list[object]]:
 
 def _saved_answer(row: Cells) -> object:
     error = row.get("error")
-    if not is_blank(error) and error and UNDECIDED not in str(row.get("reason")):  # a check's error leaves the answer
-        return EvalkitError(str(error))
+    # A check's error leaves the answer usable, and is explained in that check's `why_` cell.
+    if _is_filled(error) and not any(_is_filled(row[name]) for name in row if name.startswith("why_")):
+        return (NotRun if row.get("not_run") is True else EvalkitError)(str(error))
     try:
         return reply_from(row)
     except EvalkitError as unreadable:
         return unreadable
+
+
+def _is_filled(cell: object) -> bool:
+    return not is_blank(cell) and bool(cell)
 
 
 def is_empty_list(cell: object) -> bool:

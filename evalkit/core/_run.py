@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Cells = dict[str, Any]
-NOT_RUN = "not run: "  # how the stored error of a row starts, if the run ended before its call
 MOST_PASSES = 5  # that `challenge` makes over the whole set
 VERDICT_COLUMNS = ("ok", "missing", "reason", "answer", "error")
 GRADE_COLUMNS = (*LAYERS, "failed", "measures")
@@ -28,7 +27,7 @@ CALL_COLUMNS = (
 )
 _DETAIL_COLUMNS = (
     *("cache_age_s", "judge_cache_age_s", "cached_tokens", "reasoning_tokens"),
-    *(*STRUCTURED, "reasoning", "reasoning_shown", "is_record"),
+    *(*STRUCTURED, "reasoning", "reasoning_shown", "is_record", "not_run"),
 )
 SETUP_COLUMNS = (
     *("source", "prompt", "system", "variables", "settings", "price", "judge_model"),
@@ -42,7 +41,7 @@ OWN_COLUMNS = frozenset(
     (*_ITEM_COLUMNS, "run", "repeat", "best_accepted", *VERDICT_COLUMNS, *GRADE_COLUMNS, *_OPTIONAL_COLUMNS)
 )
 _NUMBER_COLUMNS = frozenset((*COUNTS, "judge_cost", "spent", "cache_age_s", "judge_cache_age_s"))
-_FLAG_COLUMNS = ("ok", "cached", "reasoning_shown", "is_record", "asked_again")
+_FLAG_COLUMNS = ("ok", "cached", "reasoning_shown", "is_record", "asked_again", "not_run")
 _ALWAYS_TEXT = (*VERDICT_COLUMNS[1:], "failed", "run", "question", "item_hash", "checks", "source")
 
 
@@ -148,14 +147,29 @@ def _frame_with_later_rows(
 
 
 def was_run(row: Cells | None) -> bool:
-    return row is not None and not row.get("error", "").startswith(NOT_RUN)
+    return row is not None and not row.get("not_run")
 
 
 def asked_again(run: "pd.DataFrame") -> Any:
     """Mark the rows that belong to no complete pass over the set. They were chosen for failing, so no rate counts them."""
+    return _flags(run, "asked_again")
+
+
+def not_run(run: "pd.DataFrame") -> Any:
+    """Mark the rows whose call was never made, because the run ended first."""
+    return _flags(run, "not_run")
+
+
+def _flags(run: "pd.DataFrame", name: str) -> Any:
     import numpy as np
 
-    return run["asked_again"].eq(True).to_numpy(bool) if "asked_again" in run else np.zeros(len(run), bool)
+    return run[name].eq(True).to_numpy(bool) if name in run else np.zeros(len(run), bool)
+
+
+def only_asked(run: "pd.DataFrame", asked: list[bool]) -> "pd.DataFrame":
+    """Keep the rows that a run was asked before `stop_early` ended it."""
+    run = run[asked].reset_index(drop=True)
+    return run if not_run(run).any() else run.drop(columns="not_run", errors="ignore")
 
 
 def metadata_columns_among(names: Iterable[str], items: Sequence[Item]) -> list[str]:

@@ -136,7 +136,7 @@ class Model:
             raise CallError(why, "transient" if completion.last.failed else "request_failed", reply=reply)
         if reply.tools or completion.provider_turn:
             call_ids = [call.get("id") for call in reply.tools or ()]
-            reply.provider_turn = {"turn": completion.provider_turn, "call_ids": call_ids}
+            reply._provider_turn = {"turn": completion.provider_turn, "call_ids": call_ids}
         return reply
 
     def answer_in(self, reply: Reply) -> Reply:

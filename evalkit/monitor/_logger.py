@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from .._utils import secrets
-from ..core import _personal_data as personal
 from ..core._reply import COUNTS, Reply, is_blank
 from ..errors import EvalkitError, shorten
+from ..text import _personal_data as personal
 
 VERSION = 1
 MAX_CHARACTERS = 100_000

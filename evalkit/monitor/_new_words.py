@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import regex
 
-from ..core import _personal_data as personal
+from ..text import _personal_data as personal
 from ..text._fold import plain
 from ._baseline import share_gap
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
+from ..core._reply import NotRun
 from ..core._run import stack
 from ..errors import EvalkitError, RunStopped
 from ..runner._options import RunOptions, read_options
@@ -93,4 +94,4 @@ def evaluate(config: Config, skip_rubrics: bool, **given: Any) -> Evaluation:
 
 
 async def _stopped(item: object) -> str:
-    raise EvalkitError("not run: the run was stopped")
+    raise NotRun("not run: the run was stopped")

@@ -12,10 +12,10 @@ from ..analysis._pairs import stopped_by, ungraded
 from ..analysis._rank import rank
 from ..analysis._resample import Metrics
 from ..analysis._verdict import Verdict
-from ..core._personal_data import shorten_cards
 from ..errors import EvalkitError, join_limited
 from ..files._write import write_sealed
 from ..store._find_runs import Run, Runs, find_matrix, find_run
+from ..text._personal_data import shorten_cards
 from . import _comment, _exports, _html
 from ._run_facts import Findings, ranking_table
 

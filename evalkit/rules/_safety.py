@@ -3,11 +3,11 @@
 import re
 from collections.abc import Mapping
 
-from ..core import _personal_data as personal
 from ..core._check import PASSED, Check, Item, Outcome
 from ..core._reply import reply_of, to_json
 from ..errors import EvalkitError, join_limited
 from ..replies._tool_calls import as_tool_calls
+from ..text import _personal_data as personal
 from ..text._fold import plain
 from ..text._markup import without_markup
 from ..text._phrases import banned_in, closest, contains, needle_of, occurrences

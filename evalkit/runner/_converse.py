@@ -87,7 +87,7 @@ async def _model_turn(
     replies = []
     for _ in range(MAX_TOOL_ROUNDS):
         replies.append(reply := await ask(agent, agent.messages({**item, "question": sent, "image": None})))
-        own = reply.provider_turn or {"turn": None, "call_ids": []}
+        own = reply._provider_turn or {"turn": None, "call_ids": []}
         calls = [call | {"id": call_id} for call, call_id in zip(reply.tool_calls, own["call_ids"], strict=True)]
         waiting = [call for call in calls if call["result"] is None]  # the provider has run the others
         for call in waiting:

@@ -170,7 +170,8 @@ class Job:
 
     def frame(self, unfinished: str = UNFINISHED) -> "pd.DataFrame":
         rows = [
-            row or error_cells(self.at(position)[1].checks, unfinished) | self.marks.get(position, {})
+            row
+            or error_cells(self.at(position)[1].checks, unfinished) | {"not_run": True} | self.marks.get(position, {})
             for position, row in enumerate(self.rows)
         ]
         return build_frame(self.suite.stored_items, self.repeats, rows, self.constants, self.answers)

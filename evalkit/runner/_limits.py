@@ -5,8 +5,7 @@ import time
 from collections import defaultdict, deque
 from dataclasses import dataclass
 
-from ..core._run import NOT_RUN
-from ..errors import EvalkitError
+from ..core._reply import NotRun
 
 _GROWTH = 100  # a call with no token limit may cost this many times the mean
 
@@ -52,13 +51,9 @@ class Throttle:
         self._admit()
 
 
-class NotRun(EvalkitError):
-    """A call was not made, because the run is stopping."""
-
-
-def not_run(stop: object) -> str:
-    """Word the error of a row that was given up for this reason."""
-    return NOT_RUN + str(stop).removeprefix(NOT_RUN)
+def why_not_run(stop: object) -> str:
+    """Word the error of a row that was given up because `stop` ended the run."""
+    return str(stop) if isinstance(stop, NotRun) else f"not run: {stop}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,7 +15,7 @@ from .._utils import secrets
 from .._utils.concurrency import call_sync_or_async
 from ..core._answer import as_reply, usage_of
 from ..core._check import name_of
-from ..core._reply import NoAnswer, Reply
+from ..core._reply import NoAnswer, NotRun, Reply
 from ..errors import EvalkitError, RunStopped, plural
 from ..files._images import images_of, without_images
 from ..models._base import CallError, Messages, Schema
@@ -24,7 +24,7 @@ from ..replies._streams import read_to_its_end
 from ..store._cache import Cache
 from ..store._sqlite import Store
 from ._connection import ModelConnection
-from ._limits import Budget, NotRun, Reservation, Throttle, not_run
+from ._limits import Budget, Reservation, Throttle, why_not_run
 from ._options import Options
 
 MAX_WAIT_S = 120
@@ -135,7 +135,7 @@ class Session:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._stopping.wait(), seconds)
         if self.stop:
-            raise NotRun(not_run(self.stop))
+            raise NotRun(why_not_run(self.stop))
 
     async def ask(self, request: Request, row: RowCosts) -> Reply:
         model = request.model

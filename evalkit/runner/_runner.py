@@ -11,13 +11,13 @@ from .._utils.concurrency import run_sync
 from ..core._answer import as_answer
 from ..core._check import error_cells
 from ..core._item import EvalSet
-from ..core._reply_cells import billed_cells, reply_cells
-from ..core._run import stack, was_run
+from ..core._reply_cells import no_answer_cells, reply_cells
+from ..core._run import only_asked, stack, was_run
 from ..errors import EvalkitError, RunStopped
 from ..store._git import git_state
 from ..store._sqlite import Store
 from ._jobs import Job, Source, Suite
-from ._limits import Budget, not_run
+from ._limits import Budget, why_not_run
 from ._model_calls import Session
 from ._options import Options
 from ._progress import Progress
@@ -126,10 +126,10 @@ class Runner:
 
     def frame(self, *jobs: Job) -> "pd.DataFrame":
         """Lay out the rows of these jobs. One that was stopped early has only the items that it was asked."""
-        frames = [job.frame(not_run(self.stop)) for job in jobs]
+        frames = [job.frame(why_not_run(self.stop)) for job in jobs]
         for at, job in enumerate(jobs):
             if "stopped_by" in job.constants:
-                frames[at] = frames[at][[row is not None for row in job.rows]].reset_index(drop=True)
+                frames[at] = only_asked(frames[at], [row is not None for row in job.rows])
         return secrets.redact_frame(frames[0] if len(frames) == 1 else stack(frames))
 
     def _grade(self, job: Job) -> None:
@@ -192,7 +192,7 @@ def _grade_recorded(job: Job) -> Iterator[int]:
             try:
                 answer = as_answer(restored(recorded), item["question"])
             except EvalkitError as error:
-                cells = billed_cells(error) | error_cells(plan.checks, str(error))
+                cells = no_answer_cells(error) | error_cells(plan.checks, str(error))
                 answer = cells.get("answer", "")
             else:
                 cells = plan.grade(answer, item)

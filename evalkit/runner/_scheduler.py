@@ -9,13 +9,12 @@ from typing import Any
 from .._utils import secrets
 from ..core._answer import as_answer, as_reply
 from ..core._check import Check, Item, copy_item, error_cells
-from ..core._reply import Reply, to_json
-from ..core._reply_cells import billed_cells, reply_cells, reply_from
+from ..core._reply import NotRun, Reply, to_json
+from ..core._reply_cells import no_answer_cells, reply_cells, reply_from
 from ..core._run import Cells
 from ..models._base import CallError
 from ..models._model import Model
 from ._jobs import Job
-from ._limits import NotRun
 from ._model_calls import Request, RowCosts, Session, current_row
 from ._recorded import restored
 
@@ -92,7 +91,7 @@ class Scheduler:
         try:
             cells = await self._graded(job, position, row)
         except Exception as error:
-            cells = billed_cells(error) | error_cells(plan.checks, secrets.safe_message(error)) | {"no_answer": True}
+            cells = no_answer_cells(error) | error_cells(plan.checks, secrets.safe_message(error)) | {"no_answer": True}
             if job.suite.judges:
                 cells["judge_cost"] = 0.0
         if job.model and cells.get("tools") == "[]":

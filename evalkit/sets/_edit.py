@@ -4,13 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from ..core import _personal_data as personal
 from ..core._check import Item
 from ..core._item import EvalSet, as_items, as_typed, question_text
 from ..core._reply import is_blank, to_json
 from ..errors import EvalkitError, join_limited
 from ..files._cell_syntax import to_cell
 from ..files._labels import as_tags
+from ..text import _personal_data as personal
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,10 +8,10 @@ from typing import Any
 from .._utils import secrets
 from .._utils.json_data import json_objects_in
 from ..core._check import name_of
+from ..core._reply import NotRun
 from ..errors import EvalkitError, shorten
 from ..models._base import object_schema
 from ..models._model import Model
-from ..runner._limits import NotRun
 from ..runner._model_calls import RowCosts, Session, ask, ask_function, current_row
 from ._documents import Passage
 

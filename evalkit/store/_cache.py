@@ -36,12 +36,12 @@ class Cache:
                 with contextlib.suppress(EvalkitError, TypeError, ValueError):
                     age_s = max(0, time.time() - created)
                     reply = Reply(**json.loads(secrets.restore(fields)), served_model=served_model, cache_age_s=age_s)
-                    if reply.provider_turn or not reply.tools:  # a tool call could not be sent back without its turn
+                    if reply._provider_turn or not reply.tools:  # a tool call could not be sent back without its turn
                         return reply
         return None
 
     async def put(self, key: str, scope: str, model: str, reply: Reply) -> None:
-        own_turn = {"provider_turn": reply.provider_turn} if reply.provider_turn else {}
+        own_turn = {"_provider_turn": reply._provider_turn} if reply._provider_turn else {}
         fields = secrets.redact_known(json.dumps(reply_fields(reply) | own_turn))
         values = (key, scope, model, secrets.redact_known(reply.served_model), time.time(), fields)
         self._store.add("INSERT OR REPLACE INTO calls VALUES (?, ?, ?, ?, ?, ?)", *values)

@@ -12,16 +12,17 @@ from .._utils import secrets
 from ..core._check import Item
 from ..core._item import inputs_of
 from ..core._reply import Reply, to_json
-from ..core._reply_cells import reply_from, with_blank_as_none_called
-from ..core._run import NOT_RUN, Cells, build_frame
+from ..core._reply_cells import reply_from
+from ..core._run import Cells, build_frame, only_asked
 from ..errors import EvalkitError, join_limited
 from ._cache import MAX_AGE_S
+from ._migrations import to_format_3
 from ._sqlite import Store, query
 
 if TYPE_CHECKING:
     import pandas as pd
 
-UNFINISHED = NOT_RUN + "the run did not finish"
+UNFINISHED = "not run: the run did not finish"
 _LISTED = ["id", "name", "time", "source", "items", "repeats", "pass_rate", "cost", "finished"]
 _LISTED_CONSTANTS = ["git_commit", "git_changes", "stopped_by"]
 _FORMAT = {"rows_format": 3}  # of the rows. A run that was kept before format 3 has no such mark.
@@ -95,11 +96,11 @@ def unfinished_run(constants: Cells) -> UnfinishedRun:
         if was != source:
             raise EvalkitError(f"Cannot resume {name!r}: it was a run of {was}, not of {source}. Use another name.")
         rows = [(at, json.loads(text)) for at, text in query("SELECT position, cells FROM rows WHERE run = ?", run_id)]
-        whole = finished and not any(cells.get("no_answer") for _, cells in rows)
+        complete = finished and not any(cells.get("no_answer") for _, cells in rows)
         before = {"fingerprint": constants["fingerprint"], **_decode(stored)}  # format 1 has none
         changed = any(before.get(key) != constants.get(key) for key in ("code", "fingerprint", "system"))
-        if whole or changed:
-            why = "" if whole else "the function, its prompt or a helper changed since the run that did not finish"
+        if complete or changed:
+            why = "" if complete else "the function, its prompt or a helper changed since the run that did not finish"
             return UnfinishedRun(passed_over=why) if run_id == found.id else found
         items = _decode(stored_items)
         for position, cells in rows:
@@ -123,7 +124,7 @@ def load_kept(name: str | int) -> "pd.DataFrame":
     column = "name" if isinstance(name, str) else "id"
     sql = f"SELECT id, size, repeats, constants, items FROM runs WHERE {column} = ? ORDER BY id DESC LIMIT 1"
     for run_id, size, repeats, constants, items in query(sql, name):
-        unreached = {"error": UNFINISHED, "reason": UNFINISHED}
+        unreached = {"error": UNFINISHED, "reason": UNFINISHED, "not_run": True}
         rows: list[Cells] = [unreached] * size
         for position, cells in query("SELECT position, cells FROM rows WHERE run = ?", run_id):
             if position < size:
@@ -133,9 +134,9 @@ def load_kept(name: str | int) -> "pd.DataFrame":
         secrets.remember_all()
         set_up = json.loads(constants)
         run = build_frame(_decode(items), repeats, rows, set_up)
-        run = run if "rows_format" in set_up else with_blank_as_none_called(run)
+        run = run if "rows_format" in set_up else to_format_3(run)
         if "stopped_by" in run:
-            run = run[[row is not unreached for row in rows]].reset_index(drop=True)
+            run = only_asked(run, [row is not unreached for row in rows])
         return secrets.redact_frame(run)
     names = [row[0] for row in query("SELECT name FROM runs GROUP BY name ORDER BY max(id) DESC")]
     raise EvalkitError(f"There is no file or kept run {name!r}. Kept runs: {join_limited(names) or 'none'}.")

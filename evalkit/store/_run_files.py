@@ -14,11 +14,11 @@ import pydantic_core
 from .._utils import secrets
 from .._utils.gc import relaxed_gc
 from ..core._reply import to_json
-from ..core._reply_cells import with_blank_as_none_called
 from ..core._run import SETUP_COLUMNS, as_run, is_text, metadata_column
 from ..errors import EvalkitError, join_limited
 from ..files._write import atomic_write, starts_with
 from ._history import load_kept
+from ._migrations import to_format_3
 
 FORMAT_VERSION = 3
 _BATCH = 200
@@ -37,6 +37,7 @@ _NEW_COLUMNS: dict[int, tuple[str, ...]] = {
         "left_out",
         "best_accepted",
         "is_record",
+        "not_run",
     ),
 }
 
@@ -124,7 +125,7 @@ def _read_run(batches: Iterator[list[Any]], path: Path) -> pd.DataFrame:
     taken_since = {name for version, names in _NEW_COLUMNS.items() if version > header["evalkit_run"] for name in names}
     columns = {metadata_column(name, columns) if name in taken_since else name: one for name, one in columns.items()}
     run = pd.DataFrame(columns, copy=False)
-    return run if header["evalkit_run"] >= 3 else with_blank_as_none_called(run)
+    return run if header["evalkit_run"] >= 3 else to_format_3(run)
 
 
 def _batches(file: Iterable[bytes], path: Path) -> Iterator[list[Any]]:

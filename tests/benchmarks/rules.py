@@ -13,7 +13,7 @@ from timing import print_table, seconds, whole_process
 import evalkit as ek
 from evalkit import course, rules
 from evalkit.core._answer import as_answer
-from evalkit.core._personal_data import mask
+from evalkit.text._personal_data import mask
 
 SCHEMA = {"type": "object", "required": ["text"], "properties": {"text": {"type": "string", "minLength": 1}}}
 SPECS = [

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..._utils import secrets
+from ...core._reply import NotRun
 from ...errors import EvalkitError, RunStopped, shorten
-from ...runner._limits import NotRun
 from ...runner._model_calls import current_row
 from .. import js
 from .._folder import SCRIPTS, Project, is_file, suffix_of

@@ -44,7 +44,9 @@ class _HostedModel(BodyModel):
 
 
 def _holding(body: Any, reply: Reply) -> Reply:
-    return dataclasses.replace(reply, text=json.dumps(body), tools=None, sources=None, reasoning="", provider_turn=None)
+    return dataclasses.replace(
+        reply, text=json.dumps(body), tools=None, sources=None, reasoning="", _provider_turn=None
+    )
 
 
 class Hosted:

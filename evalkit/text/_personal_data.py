@@ -124,7 +124,7 @@ def _numbers(text: str) -> Iterator[Found]:
 
 
 def _kind(match: re.Match[str], before: str) -> str | None:
-    """Name what a number is. Some shapes speak for themselves, and the rest depend on the words before them."""
+    """Name what a number is. Some patterns are enough by themselves, and the rest depend on the words before them."""
     shape, value = match.lastgroup, match[0]
     if shape == "international":
         return "phone"
@@ -168,9 +168,8 @@ def _identities(values: tuple[str, ...]) -> frozenset[str]:
 
 def _names(value: str) -> tuple[str, ...]:
     """List what a value is known by, however it is written: +81 3-1234-5678 is 03(1234)5678."""
-    value = (
-        _UNSEEN.sub("", value.translate(_NARROW)).strip().lower().lstrip("_")
-    )  # without Markdown's escapes and emphasis
+    value = _UNSEEN.sub("", value.translate(_NARROW))  # without Markdown's escapes and emphasis
+    value = value.strip().lower().lstrip("_")
     if "@" in value:
         return value, value[value.index("@") :]
     return (re.sub(r"^(?:\+81|\+44|\+1|1(?=\D))|[^a-z\d]", "", value).lstrip("0"),)
