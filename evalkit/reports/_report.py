@@ -43,21 +43,7 @@ def report(
     """
     limits = Limits.among(locals())
     write = writer_for(path)
-    if isinstance(run, Verdict | Comparison) and (baseline is not None or metrics or directions):
-        raise EvalkitError(f"A {type(run).__name__} already has its baseline, metrics and directions. Pass none.")
-    if isinstance(run, Verdict):
-        if limits != Limits():
-            raise EvalkitError("A Verdict already has its limits. Pass only path=.")
-        verdicts = [run]
-    elif isinstance(run, Comparison):
-        scoring: dict[str, Any] = {"metrics": run.metrics, "directions": run.directions}
-        verdicts = [gate(run.candidate, run.baseline, **vars(limits) | scoring)]
-    else:
-        matrix = find_matrix(run, every_row=True)
-        baseline = None if baseline is None else find_run(baseline, "baseline", every_row=True)
-        runs = [part for _, part in matrix.groupby("run", sort=False)] or [matrix]
-        runs.sort(key=lambda each: bool(stopped_by(each)))  # the first must have every item
-        verdicts = [gate(each, baseline, **vars(limits)) for each in runs]
+    verdicts = _verdicts(run, baseline, limits)
     first, *others = (verdict.run for verdict in verdicts)
     # With no baseline, the runs of a matrix are set against the first, as in the compare view.
     comparisons = [verdict.comparison for verdict in verdicts if verdict.comparison]
@@ -68,6 +54,24 @@ def report(
     with markup.hiding(str if is_masked else shorten_cards):
         write(Findings(verdicts, comparisons, ranking_table(rank([first, *others])) if rankable else []), Path(path))
     return Path(path).expanduser()
+
+
+def _verdicts(run: Runs | Comparison | Verdict, baseline: Run | None, limits: Limits) -> list[Verdict]:
+    """Gate each run that `report` was given."""
+    if isinstance(run, Verdict | Comparison) and (baseline is not None or limits.metrics or limits.directions):
+        raise EvalkitError(f"A {type(run).__name__} already has its baseline, metrics and directions. Pass none.")
+    if isinstance(run, Verdict):
+        if limits != Limits():
+            raise EvalkitError("A Verdict already has its limits. Pass only path=.")
+        return [run]
+    if isinstance(run, Comparison):
+        scoring: dict[str, Any] = {"metrics": run.metrics, "directions": run.directions}
+        return [gate(run.candidate, run.baseline, **vars(limits) | scoring)]
+    matrix = find_matrix(run, every_row=True)
+    baseline = None if baseline is None else find_run(baseline, "baseline", every_row=True)
+    runs = [part for _, part in matrix.groupby("run", sort=False)] or [matrix]
+    runs.sort(key=lambda each: bool(stopped_by(each)))  # the first must have every item
+    return [gate(each, baseline, **vars(limits)) for each in runs]
 
 
 def writer_for(path: str | Path) -> Callable[[Findings, Path], None]:
