@@ -42,11 +42,15 @@ def _prepend(variable: str, folder: Path) -> None:
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
 def lab(context: typer.Context, folder: Annotated[str, Argument(help="Where your copy lives.")] = ".") -> None:
     """Open the course in JupyterLab. Other options, such as --no-browser or --port=9000, go to Jupyter."""
-    from ..course.folder import JUPYTER_CONFIG, START, copy_course, is_checkout
+    from ..course.folder import JUPYTER_CONFIG, START, copy_course, is_checkout, sign_course
 
     extra, root = ([folder, *context.args], Path()) if folder.startswith("-") else (context.args, Path(folder))
     if not is_checkout(root) and (copied := copy_course(root)):
         print(f"Copied {plural(copied, 'file')} to {root.resolve()}.")
+    try:
+        sign_course()
+    except OSError as error:
+        print(f"Cannot mark the lessons as trusted ({error}). After a reload, run a widget's cell again.")
     os.chdir(root)
     # So that `!evalkit` in a cell finds this installation, even when it was started by its full path.
     _prepend("PATH", Path(sys.executable).parent)

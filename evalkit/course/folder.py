@@ -1,6 +1,9 @@
-"""Find the course's notebooks and data, and give a learner a copy."""
+"""Find the course's notebooks and data, give a learner a copy, and have Jupyter trust it."""
 
+import contextlib
 import shutil
+import subprocess
+from collections.abc import Iterator
 from pathlib import Path
 
 from ..errors import EvalkitError
@@ -35,3 +38,30 @@ def copy_course(folder: Path) -> int:
     except OSError as error:
         raise EvalkitError(f"Cannot copy the course to {folder}: {error.strerror}. Name another folder.") from None
     return len(lacking)
+
+
+def sign_course() -> None:
+    """Have Jupyter trust the notebooks as they are shipped. In an untrusted one, a reload shows no widget.
+
+    A signature is of a notebook's content, so it holds for every exact copy and for nothing else.
+    """
+    from jupyter_core.paths import jupyter_data_dir
+    from nbformat import reads
+    from nbformat.sign import NotebookNotary
+
+    Path(jupyter_data_dir()).mkdir(parents=True, exist_ok=True, mode=0o700)
+    notary = NotebookNotary(data_dir=jupyter_data_dir())  # type: ignore[no-untyped-call]
+    with contextlib.closing(notary.store):
+        for content in _as_shipped():
+            notary.sign(reads(content.decode(), 4))  # type: ignore[no-untyped-call]
+
+
+def _as_shipped() -> Iterator[bytes]:
+    """Read each notebook from the installed package or, in a clone, from git's HEAD."""
+    for path in notebooks():
+        if ROOT == _PACKAGED:
+            yield path.read_bytes()
+            continue
+        command = ["git", "cat-file", "blob", f"HEAD:./{path.relative_to(ROOT).as_posix()}"]
+        with contextlib.suppress(OSError, subprocess.CalledProcessError):  # no git, or a notebook that is not ours
+            yield subprocess.run(command, cwd=ROOT, capture_output=True, check=True).stdout

@@ -13,6 +13,7 @@ function make(name, properties = {}, ...children) {
 }
 
 const unique = () => crypto.getRandomValues(new Uint32Array(3)).join("-");
+const isSaveKey = (event) => (event.ctrlKey || event.metaKey) && !event.altKey && event.key.toLowerCase() === "s";
 
 // Buttons that turn `values.page`, around the `range` in a trait that holds the result of `page_of`.
 function pager(model, name) {
@@ -30,6 +31,13 @@ function pager(model, name) {
 function guard(frame, body) {
   const notice = frame.insertBefore(make("div", { className: "ek ek-notice", role: "alert" }), body);
   let locked = false;
+  // The notice keeps to the part of the widget that is on the screen. Jupyter's output boxes defeat `position: sticky`.
+  const observer = new IntersectionObserver(([{ intersectionRect: seen, boundingClientRect: whole, isIntersecting }]) => {
+    const hidden = isIntersecting ? Math.min(seen.top - whole.top, whole.height - notice.offsetHeight) : 0;
+    notice.style.translate = `0 ${hidden}px`;
+    observer.disconnect();
+  });
+  const follow = () => observer.observe(frame);
   // `inert` would stop the copying of what was typed, and hand the keys to the notebook, where X cuts the cell.
   for (const type of ["keydown", "click", "mousedown", "pointerdown", "pointerup", "change"]) {
     const block = (event) => {
@@ -43,6 +51,8 @@ function guard(frame, body) {
     locked = state === "silent" || state === "gone";
     frame.dataset.kernel = state;
     notice.textContent = NOTICES[state] ?? "";
+    document[NOTICES[state] ? "addEventListener" : "removeEventListener"]("scroll", follow, true);
+    if (NOTICES[state]) follow();
     body.ariaDisabled = String(locked);
     for (const box of body.querySelectorAll("input, textarea")) box.readOnly = locked;
   };
@@ -133,6 +143,12 @@ export default {
     // Without both, JupyterLab takes a key pressed on a button for a notebook command, such as "cut this cell".
     el.dataset.lmSuppressShortcuts = "true";
     el.addEventListener("keydown", (event) => event.stopPropagation());
+    const saveNotebook = (event) => {
+      if (!isSaveKey(event)) return;
+      event.preventDefault();
+      el.parentElement.dispatchEvent(new KeyboardEvent("keydown", event));
+    };
+    el.addEventListener("keydown", saveNotebook, true);
     const whole = await page.widget_manager.get_model(page.get("app")); // anywidget's view of it lacks comm_live
     const model = connect(kernel, () => !whole.comm_live, guard(frame, body));
     const cleanUp = render({ model, el: body });
