@@ -9,15 +9,13 @@ import traitlets
 
 from .._check import Checks, Planner, check
 from .._utils import markup
-from ..core._check import LAYERS, Item, digest
+from ..core._check import LAYERS, Item
 from ..core._item import CORE_KEYS, EvalSet, as_items, made_id
-from ..core._reply import Reply, to_json
+from ..core._reply import Reply
 from ..errors import EvalkitError, plural, shorten
 from ..files._sets import load_set
 from ..files._tables import format_of
-from ..files._write import CopyKept, atomic_write
-from ..sets._edit import add
-from ..store._sqlite import make_home
+from ..files._write import CopyKept
 from ..text._fold import fold
 from ._base import App, assets, page_of
 from ._set_draft import Draft, Entry
@@ -45,25 +43,9 @@ def edit_set(
     Its `items` are the set as edited. Unsaved edits outlive the kernel: open the same set again and they are back.
     Once the items are saved, the same call opens what was saved. Any other set at `path` opens with them added.
     """
-    items = load_set(eval_set_or_path) if isinstance(eval_set_or_path, str | Path) else as_items(eval_set_or_path)
-    if isinstance(eval_set_or_path, str | Path) and not path:
-        return Editor(items, items, str(eval_set_or_path), checks)
-    # Saving leaves a note of where these very items went, so that one which was removed there does not come back.
-    went_to = _journal(f"{Path.cwd()} {path} {to_json(items)}").with_suffix(".saved")
-    was_saved = went_to.exists()
-    target = went_to.read_text("utf-8") if was_saved else str(path or "")
-    try:
-        saved = load_set(target)
-    except EvalkitError:  # there is no file yet, or it is no set, which is refused on saving
-        return Editor(items, [], str(path or ""), checks, went_to)
-    return Editor(saved if was_saved else add(saved, items), saved, target, checks, went_to)
-
-
-def _journal(name: str) -> Path:
-    try:
-        return make_home() / "edits" / f"{digest(name)}.json"
-    except OSError as error:
-        raise EvalkitError(f"Cannot keep edits in {error.filename}: {error.strerror}. Set EVALKIT_HOME.") from None
+    if not isinstance(eval_set_or_path, str | Path):
+        return Editor(Draft(as_items(eval_set_or_path), str(path or "")), checks)
+    return Editor(Draft(load_set(eval_set_or_path), str(path)) if path else Draft(None, str(eval_set_or_path)), checks)
 
 
 class Editor(App):
@@ -74,35 +56,49 @@ class Editor(App):
     view = traitlets.Dict().tag(sync=True)
     originals = traitlets.Dict().tag(sync=True)  # apart from the view, so that a keystroke does not send them again
 
-    def __init__(
-        self, items: list[Item], saved: list[Item], path: str, checks: Checks, went_to: Path | None = None
-    ) -> None:
-        if path:
-            format_of(path)
-        self._planner, self._path, self._folder, self._went_to = Planner(checks), path, Path.cwd(), went_to
-        name = str(Path(path).expanduser().resolve()) if path else to_json([item["id"] for item in items])
-        self._draft = Draft(items, _journal(name), saved)
-        self._fields = list(dict.fromkeys(chain(CORE_KEYS, *items, ["tags"])))[:_MAX_FIELDS]
-        self._found, self._verdict, self._note = list(self._draft.entries), "", ""
+    def __init__(self, draft: Draft, checks: Checks) -> None:
+        if draft.path:
+            format_of(draft.path)
+        self._planner, self._draft = Planner(checks), draft
+        self._seen = draft.entries  # as the page had them when the action under way began
+        self._warned_of: list[list[str]] = []
+        originals = (entry.original for entry in draft.entries.values())
+        self._fields = list(dict.fromkeys(chain(CORE_KEYS, *originals, ["tags"])))[:_MAX_FIELDS]
+        self._found, self._verdict, self._note = list(draft.entries), "", ""
         self._open = next(iter(self._found), None)
-        if went_to and saved:
-            self._note = f"Opened the {plural(len(saved), 'item')} saved in {path}. {self._draft.status()}."
+        if draft.given is not None and draft.in_file:
+            self._note = f"Opened the {plural(draft.in_file, 'item')} saved in {draft.path}. {draft.status()}."
         if back := len(self._draft.unsaved()):
             self._note = f"Brought back unsaved edits to {plural(back, 'item')}."
-        values = dict.fromkeys(("search", "only", *_TRIAL), "") | {"path": self._path, "page": 0}
+        values = dict.fromkeys(("search", "only", *_TRIAL), "") | {"path": draft.path, "page": 0}
         super().__init__(hints=[[name, _HINTS.get(name, "")] for name in self._fields], values=values)
         self._show()
 
     @property
     def items(self) -> list[Item]:
         """The set as edited, whether saved or not."""
+        self.act("refresh")
         return self._draft.items()
 
     def act(self, action: str, **arguments: Any) -> None:
         with self.hold_sync():
-            self._note = ""
-            super().act(action, **arguments)
+            self._seen, self._note = self._draft.entries, ""
+            super().act("refresh")
+            if not self.problem:
+                super().act(action, **arguments)
             self._show()
+
+    def on_refresh(self) -> None:
+        path = self._draft.path
+        self._draft.refresh()
+        if self.values["path"] == path:
+            self.values = self.values | {"path": self._draft.path}
+
+    def _entry(self, key: str) -> Entry:
+        """Find the entry that the page means. If it has just gone from the file, it comes back to take the edit."""
+        if key not in self._draft.entries:
+            self._draft.entries[key] = self._seen[key]
+        return self._draft.entries[key]
 
     def on_set(self, **values: Any) -> None:
         self.values = self.values | values
@@ -133,25 +129,30 @@ class Editor(App):
         self.on_set(page=len(self._found))
 
     def on_edit(self, key: str, field: str, text: str) -> None:
-        entry = self._draft.entries[key]
+        entry = self._entry(key)
+        entry.note_changes_since(self._seen.get(key, entry), [field])
         entry.typed.pop(field, None)
-        if (field, text) not in map(entry.cell, self._fields):
+        if (field, text) not in map(entry.cell, self._fields) or entry.replaced:
             entry.typed[field] = text
-        self._verdict = ""
+        entry.removed, self._verdict = False, ""
         self._draft.keep()
 
     def on_remove(self, key: str) -> None:
-        self._draft.entries[key].removed = True
+        entry = self._entry(key)
+        entry.note_changes_since(self._seen.get(key, entry), self._fields)
+        entry.removed = True
         self._draft.keep()
 
     def on_undo(self, key: str) -> None:
-        """Bring back a removed item with its edits, or else drop the edits."""
-        entry = self._draft.entries[key]
-        entry.typed, entry.removed, self._verdict = entry.typed if entry.removed else {}, False, ""
+        """Bring back a removed item with its edits, or else drop the edits that the page showed."""
+        entry, self._verdict = self._entry(key), ""
+        seen = self._seen.get(key, entry)
+        entry.drop({} if seen.removed else seen.typed)
+        entry.removed = False
         self._draft.keep()
 
     def on_try(self, key: str) -> None:
-        self._verdict, entry = "", self._draft.entries[key]
+        self._verdict, entry = "", self._entry(key)
         if self._state(entry)[0] == "no check":
             self._verdict = markup.banner(
                 "Nothing checks this item yet.", "warn", "Add a phrase to must, then try again."
@@ -168,21 +169,33 @@ class Editor(App):
         )
 
     def on_save(self) -> None:
-        if not (path := self.values["path"].strip() or self._path):
+        draft = self._draft
+        if not (path := self.values["path"].strip() or draft.path):
             raise EvalkitError("Type a file name, such as eval_set.csv, then save.")
-        target = (self._folder / Path(path).expanduser()).resolve()
-        blank = {key: entry for key, entry in self._draft.entries.items() if not (entry.original or entry.changed)}
+        for key, entry in draft.unsaved().items():
+            if obstacle := self._obstacle(key, entry):
+                self.on_open(key)
+                raise EvalkitError(f"Not saved. {obstacle}")
         with warnings.catch_warnings(record=True, action="always", category=CopyKept) as caught:
-            items = self._draft.save(target)
-        if self._went_to:
-            with atomic_write(self._went_to) as note:
-                note.write_text(path, "utf-8")
-        self._draft.entries |= blank  # not in the file, but typing may be on its way to one
-        self._path, self._draft.journal = path, _journal(str(target))
-        copies = (str(warning.message) for warning in caught if warning.category is CopyKept)
-        self._note = " ".join([f"Saved {plural(len(items), 'item')} to {path}.", *copies])
-        self._found = [key for key in self._found if key in self._draft.entries]
-        self._open = self._open if self._open in self._draft.entries else next(iter(self._found), None)
+            items = draft.save(path)
+        notes = [str(warning.message) for warning in caught if warning.category is CopyKept]
+        if draft.file(path) != draft.file(draft.path):
+            notes.append(f"That is a copy: this editor stays on {draft.path}, which is as it was.")
+        self._note = " ".join([f"Saved {plural(len(items), 'item')} to {path}.", *notes])
+
+    def _obstacle(self, key: str, entry: Entry) -> str:
+        """Say why an edited item cannot be saved yet, or give ""."""
+        if any([key, *change] not in self._warned_of for change in entry.replaced):
+            return "The open item was also changed elsewhere. Read the notice under it, then save again."
+        if entry.removed or not (entry.original or "".join(entry.typed.values())):
+            return ""
+        try:
+            item = entry.item()
+            if "checks" in entry.typed:
+                Planner(()).plan({"id": made_id(item)} | item)
+        except EvalkitError as error:
+            return f"Mend the open item first. {error}"
+        return ""
 
     def _state(self, entry: Entry) -> tuple[str, str]:
         """Give the mark on an item's row, and what is wrong with it."""
@@ -199,8 +212,13 @@ class Editor(App):
             return "to fix", str(error)
 
     def _show(self) -> None:
+        entries = self._draft.entries
+        if entries is not self._seen:  # items may have come or gone, through a save or in another editor
+            listed = {*self._found, self._open}
+            self._found = [key for key in entries if key in listed or key not in self._seen]
+            self._open = self._open if self._open in entries else next(iter(self._found), None)
         number, shown, paging = page_of(len(self._found), self.values["page"], _PAGE)
-        entries, page, self.values = self._draft.entries, self._found[shown], self.values | {"page": number}
+        page, self.values = self._found[shown], self.values | {"page": number}
         rows = [
             {"key": key, "changed": entries[key].changed, "mark": self._state(entries[key])[0]}
             | {name: markup.printable(shorten(entries[key].cell(name)[1], 120)) for name in ("id", "question")}
@@ -213,11 +231,19 @@ class Editor(App):
             "edits": {key: {"typed": dict(entry.typed), "removed": entry.removed} for key, entry in at_hand.items()},
             "status": self._note or self._draft.status(),
             "open": self._open,
-            "warning": "" if self._open is None else self._warning(entries[self._open]),
+            "warning": "" if self._open is None else self._warning(self._open),
             "verdict": self._verdict,
             **paging,
         }
 
-    def _warning(self, entry: Entry) -> str:
+    def _warning(self, key: str) -> str:
+        entry = self._draft.entries[key]
         wrong = self._state(entry)[1]
-        return markup.banner(wrong, "warn") if wrong and entry.original | entry.typed else ""
+        banners = [markup.banner(wrong, "warn")] if wrong and entry.original | entry.typed else []
+        if entry.replaced:
+            self._warned_of += [[key, *change] for change in entry.replaced if [key, *change] not in self._warned_of]
+            texts = (f"{field}: {text}" for field, text in entry.replaced)
+            banners.append(
+                markup.banner("Saving replaces this, which was written elsewhere meanwhile:", "warn", *texts)
+            )
+        return "".join(banners)

@@ -1,28 +1,36 @@
 """Unsaved edits to an eval set, kept as typed in a journal until they are safely in the set's file."""
 
+import contextlib
 import functools
-import json
+import hashlib
+import warnings
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 from ..core._check import Item
-from ..core._item import as_item, as_items
+from ..core._item import as_item, as_items, made_id
 from ..core._reply import to_json
 from ..errors import EvalkitError, plural
 from ..files._cell_syntax import EMPTY_QUESTION, JSON_COLUMN, from_cells, to_cell
 from ..files._sets import load_set, save_set
 from ..files._write import atomic_write
-from ..sets._edit import changes
+from ..sets._edit import add
 from ..text._fold import fold
+from ._journal import Journal
 
 
 @dataclass
 class Entry:
-    """An item as it was, and the cells typed over it. They need not be valid yet."""
+    """An item as it was, and the cells typed over it. They need not be valid yet.
+
+    `replaced` has each field and text that was written elsewhere in the meantime, and that these edits would replace.
+    """
 
     original: Item
     typed: dict[str, str] = field(default_factory=dict)
     removed: bool = False
+    replaced: list[list[str]] = field(default_factory=list)
 
     @property
     def changed(self) -> bool:
@@ -47,28 +55,111 @@ class Entry:
     def item(self) -> Item:
         if not self.typed:
             return self.original
-        typed = from_cells({key: text for key, text in self.typed.items() if text.strip()})
+        try:  # a cell that would draw a warning from a file can be mended here and now
+            with warnings.catch_warnings(action="error", category=UserWarning):
+                typed = from_cells({key: text for key, text in self.typed.items() if text.strip()})
+        except UserWarning as doubt:
+            raise EvalkitError(str(doubt)) from None
         cleared = dict.fromkeys(key.removesuffix(JSON_COLUMN) for key in self.typed)
         item = as_item(self.original | cleared | typed)
         if "question" not in item:
             raise EvalkitError(f"Type a question, or {EMPTY_QUESTION} for one that is empty on purpose.")
         return item
 
+    def note_changes_since(self, seen: "Entry", headers: list[str]) -> None:
+        """Before these fields are overwritten, keep any text in them that `seen` did not have."""
+        for key in (header.removesuffix(JSON_COLUMN) for header in headers):
+            if (text := self.cell(key)[1]) not in ("", seen.cell(key)[1]) and [key, text] not in self.replaced:
+                self.replaced.append([key, text])
+
+    def drop(self, typed: dict[str, str]) -> None:
+        """Take back these edits where they still stand. Unsaved text that one of them replaced comes back."""
+        self.typed = {header: text for header, text in self.typed.items() if typed.get(header) != text}
+        for key, text in reversed(self.replaced):
+            header, saved = Entry(self.original).cell(key)
+            if text != saved:
+                self.typed.setdefault(header, text)
+        self.replaced = [[key, text] for key, text in self.replaced if text != self.cell(key)[1]]
+
 
 class Draft:
-    """The entries by a key that never changes. Edits left in the journal are laid over the items, field by field."""
+    """The set's file with the journal's edits laid over it, as entries by a key that never changes.
 
-    def __init__(self, items: list[Item], journal: Path, saved: list[Item]) -> None:
-        self.journal = journal
-        self._start, self._given = saved, len(items) - len(saved)
-        self.entries = {str(item["id"]): Entry(item) for item in items}
-        if journal.exists():
+    Every editor of a file shares that file's journal, and calls `refresh` before it acts.
+    """
+
+    def __init__(self, given: list[Item] | None, path: str) -> None:
+        """`given` items join those in the file until they have been saved once. With None, the file must be there."""
+        self.entries, self.in_file = dict[str, Entry](), 0
+        self._folder, self.given = Path.cwd(), given
+        self._items = given or []
+        self._belong_to(path)
+        # Saving leaves a note of where the given items went, so that one which was removed there does not come back.
+        self._went_to = Journal(f"{self._folder} {path} {to_json(given)}").path.with_suffix(".saved")
+        self._written = Journal("files written")
+        self._file_seen: object = None
+        self._edits_seen: dict[str, Any] | None = None
+        self._is_set = False
+        self.refresh()
+
+    def file(self, path: str) -> Path:
+        return (self._folder / Path(path).expanduser()).resolve()
+
+    def _belong_to(self, path: str) -> None:
+        self.path = path
+        self._journal = Journal(str(self.file(path)) if path else to_json([item["id"] for item in self._items]))
+
+    def _state_of_file(self) -> tuple[str, bool, object]:
+        """Give the file's name, whether the given items went there, and something that changes when the file does."""
+        was_saved = self._went_to.exists()
+        path = self._went_to.read_text("utf-8") if was_saved else self.path
+        if not self.file(path).is_file():
+            return path, was_saved, None
+        status = self.file(path).stat()
+        return path, was_saved, (status.st_ino, status.st_mtime_ns, status.st_size)
+
+    def refresh(self) -> None:
+        """Take in what has been saved or typed elsewhere. If there is any, `entries` becomes a new dict."""
+        if (state := self._state_of_file()) != self._file_seen:
+            self._read_file(*state[:2])
+            self._file_seen, self._edits_seen = state, None
+        if (edits := self._journal.read()) != self._edits_seen:
             try:
-                for key, kept in json.loads(journal.read_text("utf-8")).items():
-                    now = self.entries[key].original if key in self.entries else kept["original"]
-                    self.entries[key] = Entry(now, kept["typed"], kept["removed"])
-            except (OSError, ValueError, LookupError, TypeError, AttributeError):
-                raise EvalkitError(f"Cannot read the unsaved edits in {journal}. Move it away to go on.") from None
+                self._lay_over(edits)
+            except (LookupError, TypeError, AttributeError):
+                raise self._journal.damaged() from None
+            self._edits_seen = edits
+
+    def _read_file(self, path: str, was_saved: bool) -> None:
+        try:
+            saved = load_set(self.file(path))
+        except EvalkitError:  # there is no file yet, or it is no set, which is refused on saving
+            if self.given is None and self._file_seen is None:
+                raise
+            self._is_set = False
+            return
+        self._items = add(saved, self.given) if self.given and not was_saved else saved
+        self.in_file, self._is_set = len(saved), True
+        self._belong_to(path)
+
+    def _lay_over(self, edits: dict[str, Any]) -> None:
+        named = {str(item["id"]): Entry(item) for item in self._items}
+        for name, kept in edits.items():
+            entry = Entry(named[name].original if name in named else kept["original"])
+            entry.replaced = list(kept.get("replaced", ()))
+            entry.note_changes_since(
+                Entry(kept["original"]), list(entry.original if kept["removed"] else kept["typed"])
+            )
+            entry.typed, entry.removed = dict(kept["typed"]), kept["removed"]
+            named[name] = entry
+        keys = {_name(key, entry): key for key, entry in self.entries.items()}
+        for key, entry in self.unsaved().items():  # another editor may have saved it, under its new id
+            if _name(key, entry) not in named:
+                with contextlib.suppress(EvalkitError):
+                    keys.setdefault(str((item := entry.item()).get("id") or made_id(item)), key)
+        entries = self.entries
+        self.entries = {keys.get(name, f"{name} again" if name in entries else name): e for name, e in named.items()}
+        self.entries |= {key: entry for key, entry in _blank(entries).items() if key not in self.entries}
 
     def unsaved(self) -> dict[str, Entry]:
         return {key: entry for key, entry in self.entries.items() if entry.changed}
@@ -76,14 +167,12 @@ class Draft:
     def status(self) -> str:
         if edited := len(self.unsaved()):
             return f"{plural(edited, 'item')} with unsaved edits"
-        return f"{plural(self._given, 'item')} not saved to a file yet" if self._given else "No unsaved edits"
+        given = len(self._items) - self.in_file
+        return f"{plural(given, 'item')} not saved to a file yet" if given else "No unsaved edits"
 
     def keep(self) -> None:
-        if unsaved := {entry.original.get("id", key): asdict(entry) for key, entry in self.unsaved().items()}:
-            with atomic_write(self.journal) as draft:
-                draft.write_text(to_json(unsaved), "utf-8", errors="backslashreplace")
-        else:
-            self.journal.unlink(missing_ok=True)
+        self._journal.write({_name(key, entry): asdict(entry) for key, entry in self.unsaved().items()})
+        self._edits_seen = self._journal.read()
 
     def kept(self) -> dict[str, Entry]:
         """Give the entries that saving would write."""
@@ -100,24 +189,39 @@ class Draft:
                 raise EvalkitError(f"Item {entry.cell('id')[1] or number}: {error}") from None
         return as_items(items)
 
-    def save(self, path: Path) -> list[Item]:
-        """Write to a new file, or to one that holds just what the edits started from."""
-        items = self.items()
-        if path.exists() and not self._started_from(path):
+    def save(self, path: str) -> list[Item]:
+        """Write the set. Once it has a file, any other name gets a copy, and the edits stay with the first."""
+        items, file = self.items(), self.file(path)
+        is_own = self._is_set and file == self.file(self.path)
+        if file.exists() and not is_own and self._written.read().get(str(file)) != [self.path, _hash_of(file)]:
             raise EvalkitError(
-                f"{path} has changed on disk or holds another set, so it was left alone. Your edits are kept: "
-                "save under another name, or open the file again to lay them over its new version."
+                f"{path} holds something else, so it was left alone. Your edits are kept: save under another name."
             )
-        save_set(items, path)
-        self._start, self._given = items, 0
-        self.entries = dict(zip(self.kept(), map(Entry, items), strict=True))
-        self.keep()
+        save_set(items, file)
+        has_file = self._is_set or self.given is None
+        if has_file and file != self.file(self.path):
+            self._written.put(str(file), [self.path, _hash_of(file)])
+            return items
+        if self.given is not None:
+            with atomic_write(self._went_to) as note:
+                note.write_text(path, "utf-8")
+        self._journal.write({})
+        # A blank entry is not in the file, but typing may be on its way to it.
+        self.entries = dict(zip(self.kept(), map(Entry, items), strict=True)) | _blank(self.entries)
+        self._items, self.in_file, self._is_set = items, len(items), True
+        self._belong_to(path)
+        self._file_seen, self._edits_seen = self._state_of_file(), {}
         return items
 
-    def _started_from(self, path: Path) -> bool:
-        try:
-            on_disk = load_set(path)
-        except EvalkitError:
-            return False
-        same_order = [str(item["id"]) for item in on_disk] == [str(item["id"]) for item in self._start]
-        return same_order and changes(on_disk, self._start).empty
+
+def _name(key: str, entry: Entry) -> str:
+    """Name an entry in the journal: by its id in the file, or by its key if it is new."""
+    return str(entry.original.get("id", key))
+
+
+def _blank(entries: dict[str, Entry]) -> dict[str, Entry]:
+    return {key: entry for key, entry in entries.items() if not (entry.original or entry.changed)}
+
+
+def _hash_of(file: Path) -> str:
+    return hashlib.sha256(file.read_bytes()).hexdigest()

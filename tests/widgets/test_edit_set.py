@@ -59,7 +59,10 @@ def test_the_runs_checks_grade_a_draft():
     assert "Type a file name" in editor.problem
 
 
-@pytest.mark.parametrize(("field", "text"), [("must", '["half'), ("id", "a"), ("question", "")])
+@pytest.mark.parametrize(
+    ("field", "text"),
+    [("must", '["half'), ("id", "a"), ("question", ""), ("must_not", "guarantee; promise"), ("checks", "no_promisses")],
+)
 def test_an_unfinished_edit_blocks_saving_and_is_kept(editor, field, text):
     editor.act("edit", key="b", field=field, text=text)
     editor.act("save")
@@ -73,17 +76,44 @@ def test_an_unfinished_edit_blocks_saving_and_is_kept(editor, field, text):
     assert ek.widgets.edit_set("set.jsonl").items == ITEMS
 
 
-def test_a_file_that_changed_is_left_alone_and_both_edits_survive(editor):
+def test_a_save_keeps_what_changed_in_the_file_meanwhile(editor):
     editor.act("edit", key="b", field="must", text="mine")
     theirs = [ITEMS[0], ITEMS[1] | {"must_not": ["theirs"]}]
     ek.save_set(theirs, "set.jsonl")
     editor.act("save")
-    assert "changed on disk" in editor.problem
-    assert ek.load_set("set.jsonl") == theirs
-    again = ek.widgets.edit_set("set.jsonl")
-    assert again.view["status"] == "Brought back unsaved edits to 1 item."
-    again.act("save")
     assert ek.load_set("set.jsonl")[1] == theirs[1] | {"must": ["mine"]}
+
+
+def test_text_written_elsewhere_is_shown_before_it_is_replaced(editor):
+    editor.act("edit", key="b", field="must", text="mine")
+    theirs = [ITEMS[0], ITEMS[1] | {"must": ["theirs"]}]
+    ek.save_set(theirs, "set.jsonl")
+    editor.act("save")
+    assert "changed elsewhere" in editor.problem
+    assert "must: theirs" in editor.view["warning"]
+    assert ek.load_set("set.jsonl") == theirs
+    editor.act("save")
+    assert ek.load_set("set.jsonl")[1]["must"] == ["mine"]
+
+
+def test_undo_brings_back_a_removed_item_and_then_the_other_editors_text(editor):
+    ek.widgets.edit_set("set.jsonl").act("edit", key="b", field="must", text="theirs")
+    editor.act("edit", key="b", field="must", text="mine")
+    editor.act("remove", key="b")
+    for text in ("mine", "theirs"):
+        editor.act("undo", key="b")
+        assert editor.items[1]["must"] == [text]
+
+
+def test_a_second_name_gets_a_copy_and_the_edits_stay(editor):
+    for text in ("one", "two"):
+        editor.act("edit", key="b", field="must", text=text)
+        editor.act("set", path="copy.csv")
+        editor.act("save")
+        assert "That is a copy" in editor.view["status"]
+        editor = ek.widgets.edit_set("set.jsonl")
+        assert editor.items[1]["must"] == ek.load_set("copy.csv")[1]["must"] == [text]
+    assert ek.load_set("set.jsonl") == ITEMS
 
 
 def test_another_file_is_never_replaced():

@@ -38,6 +38,8 @@ function render({ model, el }) {
     problem,
   );
 
+  el.onkeydown = (event) => isSaveKey(event) && !event.repeat && send("save");
+
   // Rows are changed in place, so that an update between pressing and releasing the mouse loses no click.
   function drawRows(rows) {
     while (list.children.length > rows.length) list.lastChild.remove();
