@@ -1,6 +1,7 @@
 """The errors that a user can cause, and the wording that they share."""
 
 from collections.abc import Iterable
+from decimal import Decimal
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -29,6 +30,11 @@ def join_limited(names: Iterable[object], most: int = 10) -> str:
 
 def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def figure(number: float, digits: int = 3) -> str:
+    """Write a score to so many significant digits, but with its whole part in full and no exponent."""
+    return f"{number:,.0f}" if abs(number) >= 10**digits else f"{Decimal(f'{number:.{digits}g}'):,f}"
 
 
 def shorten(text: str, most: int = 200) -> str:

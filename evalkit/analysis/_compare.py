@@ -13,7 +13,7 @@ from .._utils import markup
 from .._utils.markup import percent, signed
 from ..core._check import failed_checks
 from ..core._run import is_own_column, score_directions
-from ..errors import EvalkitError, join_limited, plural, shorten
+from ..errors import EvalkitError, figure, join_limited, plural, shorten
 from ..store._find_runs import Run
 from ._baseline import below_the_best
 from ._decision import ALPHA, SCORE_ALPHA
@@ -198,7 +198,7 @@ class Comparison(markup.HtmlRepr):
     def worse_scores(self) -> dict[str, str]:
         """Describe each score or metric that is clearly worse, unless it only repeats a clear fall in the pass rate."""
         return {
-            str(name): f"{name} went from {row['before']:,.3g} to {row['after']:,.3g}"
+            str(name): f"{name} went from {figure(row['before'])} to {figure(row['after'])}"
             for name, row in self.scores[self.scores["verdict"] == "worse"].iterrows()
             if name not in USAGE and not (row["is_pass_rate"] and self.rate_verdict == "worse")
         }

@@ -12,7 +12,7 @@ from .._utils.markup import dollars, percent
 from .._utils.validate import require_between
 from ..core._check import LAYERS
 from ..core._run import asked_again
-from ..errors import EvalkitError, join_limited
+from ..errors import EvalkitError, figure, join_limited
 from ._compare import Directions
 from ._pairs import errored, per_item, ungraded
 from ._resample import Metrics, checked_metrics, value_of
@@ -138,4 +138,4 @@ def _under_score_floors(run: pd.DataFrame, floors: Mapping[str, float], metrics:
         if math.isnan(value):
             yield f"{name} has a floor, but no value in this run."
         elif value < floor - 1e-9:
-            yield f"{name} is {value:,.4g}, under its floor of {floor:,g}."
+            yield f"{name} is {figure(value, 4)}, under its floor of {figure(floor, 6)}."

@@ -8,7 +8,7 @@ import pandas as pd
 
 from .._utils.markup import percent
 from ..core._run import asked_again
-from ..errors import join_limited, plural, shorten
+from ..errors import figure, join_limited, plural, shorten
 from ._compare import Comparison
 from ._decision import ENOUGH_SAMPLES, Decision, Evidence
 from ._evidence import items_in
@@ -77,9 +77,9 @@ class Regressions:
         before, after = map(_means, self.evidence.scores[name])
         sign = 1 if self.comparison.directions[name] == "higher" else -1
         worst, scored = self._fell_most(name), np.isfinite(after - before)
-        falls = [f"{self.items['id'][at]} ({sign * before[at]:,.3g} to {sign * after[at]:,.3g})" for at in worst]
+        falls = [f"{self.items['id'][at]} ({figure(sign * before[at])} to {figure(sign * after[at])})" for at in worst]
         was, now = (sign * side[scored].mean() for side in (before, after))
-        said = f"The score {name} went from {was:,.3g} to {now:,.3g}, which is worse by more than noise."
+        said = f"The score {name} went from {figure(was)} to {figure(now)}, which is worse by more than noise."
         return f"{said} It changed most on {join_limited(falls)}."
 
     def _new_items(self) -> str:

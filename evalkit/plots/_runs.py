@@ -167,7 +167,7 @@ def confusion(run: pd.DataFrame) -> go.Figure:
         ],
         hoverinfo="text",
     )
-    axis = {"showgrid": False, "zeroline": False}
+    axis = {"showgrid": False, "zeroline": False, "ticklabeloverflow": "allow"}  # or plotly may hide the last names
     return theme.figure(
         f"Answers by class{cut}",
         [cells],

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from urllib.parse import quote
 
 import pandas as pd
 
@@ -84,10 +85,13 @@ def _items(view: ItemView) -> list[str]:
         if size > MAX_CHARACTERS and "regressed" not in member_of:
             break
         details = tag("details", tag("summary", "Whole record"), record)
-        items.append(f'<div class="ek-item" data-groups="{"|".join(member_of)}">{answers}{details}</div>')
+        listed = "|".join(map(quote, member_of))  # a group may be named after a check, which can be any text
+        items.append(f'<div class="ek-item" data-groups="{listed}">{answers}{details}</div>')
         size += len(items[-1])
     cut = f"Cut: the first {len(items):,} of {len(view.items):,} items are here. An .xlsx report has them all."
-    buttons = "".join(f'<button value="{name}">{name} {rows.sum():,}</button>' for name, rows in groups.items())
+    buttons = "".join(
+        f'<button value="{quote(name)}">{markup.escape(name)} {rows.sum():,}</button>' for name, rows in groups.items()
+    )
     return [
         markup.banner(cut, "warn") if len(items) < len(view.items) else "",
         f'<div class="ek-bar">{buttons}<input type="search" placeholder="Search" aria-label="Search"><output></output></div>',

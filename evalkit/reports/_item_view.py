@@ -3,7 +3,7 @@
 import functools
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,12 @@ import pandas as pd
 
 from .._utils import markup
 from .._utils.markup import Html, tag
-from ..analysis._compare import TONES, Comparison
+from ..analysis._compare import TONES, USAGE, Comparison
 from ..analysis._pairs import CHANGES, PAIRED
 from ..core._check import failed_checks, missing_phrases
 from ..core._reply import STRUCTURED, is_blank
 from ..core._run import is_own_column
+from ..errors import figure
 from ._record import Row, chip, pictures, question_turns, record, rows_of, scores_of, standing, text_of
 from ._run_facts import items_of
 from ._text import diff, folded
@@ -51,6 +52,9 @@ class ItemView:
             self.runs = [comparisons[0].baseline, *(each.candidate for each in comparisons)]
             tables = [items_of(each.candidate, each) for each in comparisons]
         tables = [table.set_index(table["id"].astype(str).rename(None)) for table in tables]
+        self.comparisons = [] if isinstance(comparisons, pd.DataFrame) else list(comparisons)
+        for table, comparison in zip(tables, self.comparisons, strict=False):
+            table["priority"] = _priority_with_scores(table, comparison)
         stacked = pd.concat(tables).sort_values("priority", kind="stable")
         self.items = stacked[~stacked.index.duplicated()]
         self.tables = [
@@ -65,6 +69,20 @@ class ItemView:
         table, side = self._sides[run]
         return table[f"row_{side}"].to_numpy(int)
 
+    def moved(self, score: str, sign: int) -> Any:
+        """Give each item's furthest move of a score in this direction, among the candidates."""
+        moves = (
+            np.append(sign * _moves(comparison, score), np.nan)[table["position"].to_numpy(int)]
+            for comparison, table in zip(self.comparisons, self.tables, strict=True)
+        )
+        return np.fmax.reduce(list(moves))
+
+    @functools.cached_property
+    def worse_groups(self) -> dict[str, tuple[str, int]]:
+        """Name a group, as in "judge fell", for each score that went the wrong way, with the sign of that way."""
+        scores = [worse for comparison in self.comparisons for worse in _gone_wrong(comparison).items()]
+        return {markup.printable(f"{name} {'rose' if sign > 0 else 'fell'}"): (name, sign) for name, sign in scores}
+
     @functools.cached_property
     def groups(self) -> dict[str, Any]:
         """Map each filter's name to a mask over `items`. With several candidates, an item may be in several classes."""
@@ -78,6 +96,7 @@ class ItemView:
             groups["unchanged"] &= np.isin(statuses, ["unchanged", ""]).all(axis=0)
             differ = np.array([table["answer_before"] != table["answer_after"] for table in self.tables])
             groups["different"] = (differ & (statuses == "ungraded")).any(axis=0)
+            groups |= {name: self.moved(*score) > 0 for name, score in self.worse_groups.items()}
             groups["failing"] = (results == "failed").any(axis=0)
             groups["errors"] = np.any([table[f"errors_{side}"] > 0 for table, side in self._sides], axis=0)
         return {"all": np.ones(len(self.items), bool)} | {
@@ -111,7 +130,7 @@ class ItemView:
             rows = [next(found) if position >= 0 else None for position in positions]
             sides.append(zip(rows, table[side].take(places), table[f"samples_{side}"].take(places), strict=True))
         statuses = zip(*(table["status"].take(places) for table in self.tables), strict=True)
-        for classes, *answers in zip(statuses, *sides, strict=True):
+        for place, classes, *answers in zip(places, statuses, *sides, strict=True):
             rows = [row for row, *_ in answers]
             texts = [folded(row["answer"], most) if row else Html() for row in rows]
             for number in reversed(range(1, len(rows))):  # the baseline keeps its marks against the first candidate
@@ -121,10 +140,29 @@ class ItemView:
                 _answer(name, text, most, *answer)
                 for name, text, answer in zip(self.names, texts, answers, strict=True)
             )
-            heading = self._heading(next(filter(None, [*rows[1:], rows[0]])), classes, most)
+            heading = self._heading(next(filter(None, [*rows[1:], rows[0]])), classes, self._score_chips(place), most)
             yield Html(heading + tag("div", *cells, kind="ek-sides"))
 
-    def _heading(self, row: Row, classes: Sequence[str], most: int | None) -> Html:
+    @functools.cached_property
+    def _worse_means(self) -> dict[str, list[tuple[Any, Any]]]:
+        return {
+            group: [each.item_means(name) for each in self.comparisons]
+            for group, (name, _) in self.worse_groups.items()
+        }
+
+    def _score_chips(self, place: int) -> Iterator[Html]:
+        """Give the means of each score that went the wrong way here, which one repeat's score may not show."""
+        for group, means in self._worse_means.items():
+            if self.groups.get(group) is None or not self.groups[group][place]:
+                continue
+            for name, table, (before, after) in zip(self.names[1:], self.tables, means, strict=True):
+                if (at := int(table["position"].iloc[place])) >= 0 and np.isfinite(before[at] + after[at]):
+                    whose = f"{name}: " if len(means) > 1 else ""
+                    yield chip(
+                        f"{whose}{self.worse_groups[group][0]} {figure(before[at])} → {figure(after[at])}", "warn"
+                    )
+
+    def _heading(self, row: Row, classes: Sequence[str], scores: Iterable[Html], most: int | None) -> Html:
         chips = [
             chip(f"{name}: {status}" if len(classes) > 1 else status, _TONES.get(status, "warn"))
             for name, status in zip(self.names[-len(classes) :], classes, strict=True)
@@ -132,7 +170,7 @@ class ItemView:
         ]
         *earlier, last = question_turns(row)
         lines = [
-            tag("div", tag("b", folded(row["id"], most)), *chips, kind="ek-chips"),
+            tag("div", tag("b", folded(row["id"], most)), *chips, *scores, kind="ek-chips"),
             tag("div", tag("small", f"turn {len(earlier) + 1}: ") if earlier else "", folded(last["content"], most)),
         ]
         lines.append(pictures(row))
@@ -152,6 +190,36 @@ class ItemView:
             yield tag("div", *(record(name, by_id[key], as_sent=as_sent) for name, by_id in runs), kind="ek-record")
 
 
+def _moves(comparison: Comparison, score: str) -> Any:
+    """Give the change in each paired item's mean. The same scores, added up in another order, are no change."""
+    before, after = comparison.item_means(score)
+    is_paired = comparison.table["change"].isin([*PAIRED, "ungraded"]).to_numpy()
+    return np.where(is_paired, np.where(np.isclose(before, after, rtol=1e-9, atol=1e-12), 0, after - before), np.nan)
+
+
+def _gone_wrong(comparison: Comparison) -> dict[str, int]:
+    """Map each score whose mean went the wrong way to the sign of that way. "Regressed" covers most pass rates."""
+    signs = {}
+    for name, row in comparison.scores.iterrows():
+        sign = {"higher": -1, "lower": 1}.get(row["direction"], 0)
+        is_listed = name not in (*USAGE, *comparison.metrics) and (
+            name in comparison.worse_scores or not row["is_pass_rate"]
+        )
+        if is_listed and sign * row["difference"] > 0:
+            signs[str(name)] = sign
+    return signs
+
+
+def _priority_with_scores(table: pd.DataFrame, comparison: Comparison) -> Any:
+    """Put the items behind a clearly worse score between the regressions (0) and the errors (1), the furthest first."""
+    priority = table["priority"].to_numpy(float)
+    for name, sign in _gone_wrong(comparison).items():
+        if name in comparison.worse_scores:
+            falls = sign * _moves(comparison, name)[table["position"].to_numpy(int)]
+            priority = np.where(falls > 0, np.fmin(priority, 1 / (1 + np.abs(falls))), priority)
+    return priority
+
+
 def _searchable(text: str) -> str:
     """Drop case, width and curly apostrophes. The HTML report's script does the same."""
     return unicodedata.normalize("NFKC", text).lower().replace("’", "'")
@@ -166,7 +234,7 @@ def _answer(name: str, text: Html, most: int | None, row: Row | None, rate: floa
     chips += [tag("mark", label, folded(phrase, 0)) for phrase in missing[:_MAX_CHIPS]]
     measures = failed_checks(text_of(row.get("measures")))
     chips += [
-        chip(f"{check} {score:.3g}", title=markup.printable(why)[:2000])
+        chip(f"{check} {figure(score)}", title=markup.printable(why)[:2000])
         for check, score, why in scores_of(row)
         if check not in ("must", "must_not") and not is_blank(score) and (why or score != 1 or check in measures)
     ][:_MAX_CHIPS]

@@ -14,10 +14,13 @@ from ..core._check import LAYERS, failed_checks
 from ..core._reply import COUNTS, STRUCTURED, Reply, is_blank, to_json
 from ..core._reply_cells import reply_from
 from ..core._run import is_own_column
-from ..errors import EvalkitError, shorten
+from ..errors import EvalkitError, figure, shorten
 from ..files._images import images_of, thumbnail
+from ..files._json import parsed_or_text
 from ..models._model import messages_for
 from ..replies._conversation import as_messages, turns_of
+from ..rules._retrieval import relevant_grades
+from ..rules._tools import NOT_EXPECTED, faults_of_calls
 from ._text import folded, whole
 
 Row = Mapping[Any, Any]
@@ -56,8 +59,11 @@ def pictures(row: Row) -> Html:
     return tag("div", *shown, kind="ek-pictures") if shown else Html()
 
 
-def transcript(row: Row, asked: Sequence[Row] = ()) -> Html:
-    """Show what was `asked`, the passages in rank order, the reasoning, each turn with its tool calls, and the answer."""
+def transcript(row: Row, asked: Sequence[Row] = (), *, marked: bool = False) -> Html:
+    """Show what was `asked`, the passages in rank order, the reasoning, each turn with its tool calls, and the answer.
+
+    `marked` points out the relevant passages and, if the answer failed, the calls that its item does not expect.
+    """
     unread = {}
     try:
         reply = reply_from(row, restore=False)
@@ -65,20 +71,46 @@ def transcript(row: Row, asked: Sequence[Row] = ()) -> Html:
         reply = Reply(row["answer"])
         unread = {name: row.get(name) for name in STRUCTURED}
     turns = turns_of(reply.messages)
+    calls = [call for turn in turns for call in turn["tool_calls"]]
+    loose_calls = [] if calls else reply.tool_calls
+    relevant = _relevant(row) if marked and reply.passages else {}
+    if marked and not row["ok"]:
+        _mark_calls(calls or loose_calls, row)
     said = {turn["content"] for turn in turns}
     opening = [*(turn["role"] for turn in turns), "assistant"].index("assistant")
     parts = [_turn(turn, "question") for turn in asked if turn["content"] not in said]  # a conversation may hold them
     parts += map(_turn, turns[:opening])
     if reply.passages:
-        parts.append(block("passages", tag("ol", *map(_passage, reply.passages))))
+        parts.append(
+            block("passages", tag("ol", *(_passage(each, relevant) for each in reply.passages)), kind="passages")
+        )
     if reply.reasoning:
         parts.append(block("reasoning", folded(reply.reasoning)))
     parts += map(_turn, turns[opening:])
-    if reply.tool_calls and not any(turn.get("tool_calls") for turn in turns):
-        parts.append(block("tools", *map(_tool_call, reply.tool_calls)))
+    if loose_calls:
+        parts.append(block("tools", *map(_tool_call, loose_calls)))
     if reply.text not in said:
         parts.append(block("answer", whole(reply.text), kind="assistant"))
     return tag("div", *parts, facts(unread), kind="ek-transcript")
+
+
+def _relevant(row: Row) -> dict[str, float]:
+    with contextlib.suppress(EvalkitError):  # then the item uses the name for something else
+        return relevant_grades({"relevant": _field(row, "relevant")})
+    return {}
+
+
+def _mark_calls(calls: list[dict[str, Any]], row: Row) -> None:
+    with contextlib.suppress(EvalkitError):
+        if (expected := _field(row, "expected_tools")) != "":
+            for call, fault in zip(calls, faults_of_calls(calls, expected), strict=True):
+                call["fault"] = fault
+
+
+def _field(row: Row, name: str) -> Any:
+    """Read an item's field back from its cell, where a list or a dict is JSON."""
+    text = text_of(row.get(name))
+    return parsed_or_text(text) if text.startswith(("[", "{")) else text and row[name]
 
 
 def block(label: str, *content: object, kind: str = "") -> Html:
@@ -97,12 +129,19 @@ def _tool_call(call: Row) -> Html:
     parts = [tag("div", tag("b", whole(call["name"])), " ", folded(to_json(call["arguments"])))]
     if (result := call.get("result")) is not None:
         parts.append(tag("div", "→ ", folded(result if isinstance(result, str) else to_json(result)), kind="muted"))
+    if (fault := call.get("fault")) == NOT_EXPECTED:  # the rule may allow it, as it often does a look-up
+        parts.insert(0, chip(fault, "warn"))
+    elif fault:
+        return tag("div", chip(f"✗ {fault}", "bad"), *parts, kind="ek-call ek-marked bad")
     return tag("div", *parts, kind="ek-call")
 
 
-def _passage(passage: Row) -> Html:
+def _passage(passage: Row, relevant: Mapping[str, float]) -> Html:
     others = {key: value for key, value in passage.items() if key not in ("id", "text")}
-    return tag("li", tag("b", whole(text_of(passage["id"]))), " ", folded(text_of(passage["text"])), facts(others))
+    parts = [tag("b", whole(text_of(passage["id"]))), " ", folded(text_of(passage["text"])), facts(others)]
+    if passage["id"] in relevant or passage["text"] in relevant:
+        return tag("li", chip("✓ relevant", "good"), " ", *parts, kind="ek-marked good")
+    return tag("li", *parts)
 
 
 def facts(values: Row) -> Html:
@@ -145,10 +184,10 @@ def record(name: str, repeats: Sequence[Row], *, as_sent: bool) -> Html:
     for number, row in enumerate(repeats, 1):
         if len(repeats) > 1:
             parts.append(tag("div", tag("small", f"reply {number} of {len(repeats)} "), standing(row)))
-        parts.append(transcript(row, question_turns(row, as_sent=as_sent) if number == 1 else ()))
+        parts.append(transcript(row, question_turns(row, as_sent=as_sent) if number == 1 else (), marked=True))
         failed = failed_checks(row["failed"])
         checks = [
-            (f"✗ {check}" if check in failed else check, "no score" if is_blank(score) else f"{score:.3g}", whole(why))
+            (f"✗ {check}" if check in failed else check, "no score" if is_blank(score) else figure(score), whole(why))
             for check, score, why in scores_of(row)
             if why or not is_blank(score)
         ]

@@ -14,7 +14,7 @@ from ._base import make_rule, quoted, rule
 from ._reply import unknown
 
 
-def _grades(item: Item) -> dict[str, float]:
+def relevant_grades(item: Item) -> dict[str, float]:
     """Read the item's `relevant` as a map from id to grade, with only the grades above 0."""
     relevant = as_data(item.get("relevant", ""))
     entries = relevant if isinstance(relevant, list) else [relevant]
@@ -37,7 +37,7 @@ def _id_and_grade(entry: Any) -> tuple[object, Any]:
 
 
 def _require_relevant(item: Item) -> None:
-    if not _grades(item):
+    if not relevant_grades(item):
         raise EvalkitError("the rule retrieval needs at least one id in the item's 'relevant'. Add it.")
 
 
@@ -56,7 +56,7 @@ def retrieval(k: float = 5) -> Check:
     cut = int(k)
 
     def grade(answer: str, item: Item) -> Outcome:
-        grades, sources = _grades(item), reply_of(answer).sources
+        grades, sources = relevant_grades(item), reply_of(answer).sources
         if sources is None:
             return unknown("sources")
         passages = as_passages(sources[:cut]) if isinstance(sources, list) else as_passages(sources)[:cut]
@@ -84,7 +84,7 @@ def retrieval(k: float = 5) -> Check:
     return make_rule(
         grade,
         "content",
-        applies=lambda item: bool(_grades(item)),
+        applies=lambda item: bool(relevant_grades(item)),
         validate=_require_relevant,
         reads=("relevant",),
         better="higher",

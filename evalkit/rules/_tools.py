@@ -12,6 +12,7 @@ from ._base import Texts, make_rule, rule
 from ._json import same
 
 Calls = str | Mapping[str, Any] | Iterable[str | Mapping[str, Any]]
+NOT_EXPECTED = "not in expected_tools"
 
 
 def _wanted_calls(given: object) -> list[ToolCall]:
@@ -157,6 +158,22 @@ def tool_calls(*, order: Literal["any", "exact"] = "any", only: Texts | None = N
         validate=_expected_calls,
         reads=("expected_tools",),
     )
+
+
+def faults_of_calls(calls: list[ToolCall], expected_tools: object) -> list[str]:
+    """Say for each call how it differs from the expected call of its tool, or give "" where it is an expected one."""
+    left = dict(enumerate(calls))
+    unmet = []
+    for one in sorted(_wanted_calls(expected_tools), key=lambda one: one["arguments"] is None):
+        if (match := next((at for at, call in left.items() if not _mismatch(call, one)), None)) is None:
+            unmet.append(one)
+        else:
+            del left[match]
+    faults = [""] * len(calls)
+    for at, call in left.items():
+        namesakes = (one for one in unmet if one["name"] == call["name"])
+        faults[at] = next((_mismatch(call, one) for one in namesakes), NOT_EXPECTED)
+    return faults
 
 
 def _why_unmet(wanted: ToolCall, left: dict[int, ToolCall], calls: list[ToolCall]) -> str:

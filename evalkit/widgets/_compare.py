@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,7 +18,9 @@ from ..analysis._pairs import cells_at, stopped_by
 from ..analysis._resample import Metrics
 from ..core._run import as_run, is_own_column
 from ..errors import EvalkitError, join_limited
+from ..files._json import parsed_or_text
 from ..reports._item_view import ItemView, comparison_heads
+from ..sets._edit import texts_of
 from ..store._find_runs import Run
 from ..store._history import list_runs
 from ..store._run_files import load_run
@@ -64,8 +67,8 @@ class CompareView(App):
     def _show(self, names: list[str]) -> None:
         """Show these runs, of which the first is the baseline, and keep the filters that still apply."""
         comparisons = [self._compare(names[0], name) for name in names[1:]]
-        self._names, self._comparisons, self.comparison = names, comparisons, comparisons[0]
-        self._view, self._opened = ItemView(names, comparisons), -1
+        self._names, self.comparison = names, comparisons[0]
+        self._view, self._opened = ItemView(names, comparisons), set[int]()
         scores = [name for each in comparisons for name in each.scores.index if name not in each.metrics]
         self._moves = {f"{name} {way}": (name, sign) for name in scores for way, sign in (("fell", -1), ("rose", 1))}
         self._sorts = {
@@ -86,18 +89,24 @@ class CompareView(App):
         }
         self.on_set(**{name: _NO_FILTER[name] for name in choices if self.values[name] not in choices[name]})
 
-    def _find_slices(self) -> dict[str, tuple[str, Any]]:
-        """Offer the values of each metadata column that groups items: not one of free text, nor one of answers."""
-        slices, most = dict[str, tuple[str, Any]](), min(_MAX_VALUES, 0.75 * len(self._view.items))
+    def _find_slices(self) -> dict[str, tuple[str, set[Any]]]:
+        """Offer the values of each metadata column that groups items: not one of free text, nor one of answers.
+
+        A slice is a column and those of its cells that hold the value, which may be one entry of a list.
+        """
+        slices, most = dict[str, tuple[str, set[Any]]](), min(_MAX_VALUES, 0.75 * len(self._view.items))
         for column in dict.fromkeys(
             str(name) for run in self._view.runs for name in run if not is_own_column(str(name))
         ):
             runs = [run for run in self._view.runs if column in run]
             cells = [run[column].to_numpy(object, na_value="") for run in runs]
-            values = {cell for part in cells for cell in part.tolist() if isinstance(cell, str | int | float)} - {""}
+            values = defaultdict[str, set[Any]](set)
+            for cell in {cell for part in cells for cell in part.tolist() if isinstance(cell, str | int | float)}:
+                for value in filter(None, _values_in(cell, column)):
+                    values[value].add(cell)
             answers = any((part == run["answer"].to_numpy()).all() for part, run in zip(cells, runs, strict=True))
-            if len(values) <= most and not answers and all(len(str(value)) <= 80 for value in values):
-                slices |= {printable(f"{column} = {value}"): (column, value) for value in values}
+            if len(values) <= most and not answers and all(len(value) <= 80 for value in values):
+                slices |= {printable(f"{column} = {value}"): (column, holders) for value, holders in values.items()}
         return {name: slices[name] for name in sorted(slices, key=_natural_order)}
 
     def on_set(self, **values: str) -> None:
@@ -105,10 +114,11 @@ class CompareView(App):
         view, chosen = self._view, self.values | values
         keep = view.groups[chosen["show"]].copy()
         if chosen["where"] in self._slices:
-            column, value = self._slices[chosen["where"]]
-            keep &= np.any([cells_at(run, column, view.rows(at)) == value for at, run in enumerate(view.runs)], axis=0)
+            column, holders = self._slices[chosen["where"]]
+            cells = (pd.Series(cells_at(run, column, view.rows(at))) for at, run in enumerate(view.runs))
+            keep &= np.any([each.isin(holders) for each in cells], axis=0)
         elif chosen["where"]:
-            keep &= self._moved(*self._moves[chosen["where"]]) > 0
+            keep &= view.moved(*self._moves[chosen["where"]]) > 0
         if chosen["search"].strip():
             keep &= view.matching(chosen["search"])
         order = np.flatnonzero(keep)
@@ -116,7 +126,9 @@ class CompareView(App):
             keys = [_natural_order(key) for key in view.items.index[order].tolist()]
             order = order[sorted(range(len(keys)), key=keys.__getitem__)]
         elif chosen["sort"]:
-            order = order[np.argsort(-self._moved(*self._sorts[chosen["sort"]])[order], kind="stable")]
+            order = order[np.argsort(-view.moved(*self._sorts[chosen["sort"]])[order], kind="stable")]
+        elif chosen["show"] in view.worse_groups:
+            order = order[np.argsort(-view.moved(*view.worse_groups[chosen["show"]])[order], kind="stable")]
         self.values, self._order = chosen, order
         self._draw(0)
 
@@ -125,16 +137,8 @@ class CompareView(App):
 
     def on_toggle(self, place: int) -> None:
         """Open or close the whole record of the item at this place in the unfiltered list."""
-        self._opened = -1 if place == self._opened else place
+        self._opened ^= {place}
         self._draw(self.body["page"])
-
-    def _moved(self, score: str, sign: int) -> Any:
-        """Give each item's furthest move of a score in this direction, among the candidates."""
-        moves = []
-        for comparison, table in zip(self._comparisons, self._view.tables, strict=True):
-            before, after = comparison.item_means(score)
-            moves.append(np.append(sign * (after - before), np.nan)[table["position"].to_numpy(int)])
-        return np.fmax.reduce(moves)
 
     @property
     def filtered(self) -> pd.DataFrame:
@@ -148,7 +152,7 @@ class CompareView(App):
         page, shown, paging = page_of(len(self._order), page, PAGE_SIZE, empty="No item matches.")
         places, items = self._order[shown].tolist(), []
         for place, answers in zip(places, self._view.html(places, _MAX_FOLD), strict=True):
-            record = next(self._view.records([place], as_sent=True)) if place == self._opened else ""
+            record = next(self._view.records([place], as_sent=True)) if place in self._opened else ""
             items.append(f'<div class="ek-item" data-place="{place}" tabindex="0">{answers}{record}</div>')
         self.body = {"items": items, "page": page, **paging}
 
@@ -156,6 +160,11 @@ class CompareView(App):
         """Add the verdict and the regressed items, which show where there is no kernel or no widget support."""
         data, metadata = super()._repr_mimebundle_(**kwargs)
         return {**data, "text/plain": str(self.comparison), "text/html": self.comparison._repr_html_()}, metadata
+
+
+def _values_in(cell: object, column: str) -> list[str]:
+    """Split a cell that holds a list, as JSON or as tags between bars."""
+    return texts_of(parsed_or_text(cell) if isinstance(cell, str) and cell.startswith("[") else cell, column)
 
 
 def _natural_order(text: str) -> str:

@@ -1,3 +1,6 @@
+import itertools
+import re
+
 import pandas as pd
 from support.runs import eval_set, run_of
 
@@ -49,6 +52,56 @@ def test_filters_and_search_take_in_every_run_repeat_and_reason():
     view.act("pick", baseline="c")
     assert view.head["shown"] == ["c", "b", "a"]
     assert (view.values["show"], view.values["where"]) == ("regressed", "half = 1")
+
+
+def scored(*repeats):
+    """A run in which everything passes, from a list of the items' scores for each repeat."""
+    rows = [
+        {"id": f"i{k}", "repeat": r, "answer": f"tea {score}"}
+        for r, row in enumerate(repeats)
+        for k, score in enumerate(row)
+    ]
+    check = ek.as_check(lambda answer, _: ek.Outcome(True, score=float(answer.split()[1])), name="<points>")
+    return ek.run_eval(pd.DataFrame(rows), eval_set(len(repeats[0])), checks=[check])
+
+
+def test_a_worse_score_leads_to_the_answers_that_fell():
+    old, new = scored([1240] * 30), scored([1240] * 5 + [1200 - k for k in range(25)])
+    view = ek.widgets.compare(old, new)
+    assert ids(view, show="<points> fell") == [f"i{k}" for k in range(29, 4, -1)]
+    page = ek.report(new, old, path="report.html").read_text("utf-8")
+    assert "&lt;points&gt; fell 25</button>" in page
+    assert page.index("1,240 → 1,176") < page.index(">i0<")
+    assert "e+03" not in page
+
+
+def test_the_same_scores_in_another_order_neither_fell_nor_rose():
+    scores = [0.1, 0.7, 0.2, 0.3]
+    orders = list(itertools.permutations(scores))
+    view = ek.widgets.compare(scored(*([score] * 24 for score in scores)), scored(*zip(*orders, strict=True)))
+    assert ids(view, where="<points> fell") == ids(view, where="<points> rose") == []
+
+
+def test_a_list_is_filtered_by_each_of_its_entries():
+    tags = [["smoke", "返品"], "smoke | slow", ["slow"], None] * 2
+    run = run_of("p" * 8, items=[item | {"tags": cell} for item, cell in zip(eval_set(8), tags, strict=True)])
+    view = ek.widgets.compare(run, run)
+    assert view.head["where"][2:] == ["tags = slow", "tags = smoke", "tags = 返品"]
+    assert ids(view, where="tags = smoke") == ["i0", "i1", "i4", "i5"]
+
+
+def test_the_record_marks_the_wrong_call_and_the_relevant_passage():
+    wanted = [{"name": "find", "arguments": {"order": 7}}, {"name": "cancel", "arguments": {"order": 7}}]
+    reply = ek.Reply(
+        "Done", tools=[wanted[0], {"name": "cancel", "arguments": {"order": 8}}], sources={"a": "A", "b": "B"}
+    )
+    item = {"id": "x", "question": "?", "expected_tools": wanted, "relevant": "b"}
+    run = ek.run_eval({"x": reply}, [item], checks=[ek.rules.tool_calls()])
+    view = ek.widgets.compare(run, run)
+    view.on_toggle(0)
+    marked = re.findall(r'ek-marked \w+">(.*?)</b>', view.body["items"][0])
+    assert [re.sub("<[^>]+>", "", each) for each in marked] == ["✓ relevant b", "✗ order is 8, expected 7cancel"] * 2
+    assert "ek-marked" not in ek.widgets.label(run).view["card"]
 
 
 def test_the_metadata_filter_offers_groups_and_never_answers():

@@ -7,7 +7,7 @@ function render({ model, el }) {
         <select name="add" aria-label="Show another run"></select><span class="also"></span>
       </div>
       <div class="problem"></div><div class="top"></div>
-      <div class="ek-bar">
+      <div class="ek-bar filters">
         <span class="groups"></span>
         <select name="where" aria-label="Filter by score or metadata"></select>
         <select name="sort" aria-label="Sort"></select>
@@ -29,7 +29,7 @@ function render({ model, el }) {
     control(name).hidden = !values.length;
   }
 
-  let head;
+  let head, turned = false;
   model.watch(() => {
     if (head !== model.get("head")) {
       const { runs, shown, top, show, counts, where, sort } = (head = model.get("head"));
@@ -49,11 +49,23 @@ function render({ model, el }) {
 
     const { items, range, more } = model.get("body");
     const focused = list.contains(document.activeElement) && document.activeElement.dataset.place;
-    const kept = new Map([...list.children].map((item) => [item.source, item])); // so that open folds stay open
-    const draw = (source) => kept.get(source) ?? Object.assign(make("div", { innerHTML: source }).firstChild, { source });
-    if (items.length !== kept.size || items.some((source, at) => list.children[at].source !== source)) {
-      list.replaceChildren(...items.map(draw));
-      if (focused) part(`[data-place="${focused}"]`)?.focus({ preventScroll: true });
+    // Only an item that changed is replaced, so that the page does not move and open folds stay open.
+    while (list.children.length > items.length) list.lastChild.remove();
+    items.forEach((source, at) => {
+      const old = list.children[at];
+      if (old?.source === source) return;
+      const item = Object.assign(make("div", { innerHTML: source }).firstChild, { source });
+      item.answers = item.dataset.place + item.children[0].outerHTML + item.children[1].outerHTML;
+      if (!old) return list.append(item);
+      const [was, now] = [old, item].map((element) => element.querySelector(":scope > .ek-record"));
+      if (old.answers !== item.answers || !was === !now) return old.replaceWith(item);
+      was ? was.remove() : old.append(now);
+      old.source = source;
+    });
+    if (focused) part(`[data-place="${focused}"]`)?.focus({ preventScroll: true });
+    if (turned && !model.unanswered.length) {
+      turned = false;
+      part(".filters").scrollIntoView({ block: "nearest" }); // a new page is read from its top
     }
     part(".range").textContent = range;
     control("previous").disabled = !more[0];
@@ -64,8 +76,12 @@ function render({ model, el }) {
 
   // Each of these says what was done, never what state should follow: the kernel may still owe earlier answers.
   for (const name of ["baseline", "candidate", "add"]) control(name).onchange = (event) => send("pick", { [name]: event.target.value });
-  control("previous").onclick = () => send("turn", { step: -1 });
-  control("next").onclick = () => send("turn", { step: 1 });
+  for (const [name, step] of [["previous", -1], ["next", 1]]) {
+    control(name).onclick = () => {
+      send("turn", { step });
+      turned = true;
+    };
+  }
   const placeOf = (element) => !element.closest("summary, .ek-record") && element.closest("[data-place]")?.dataset.place;
   const toggle = (place) => place && send("toggle", { place: +place });
   let pressed; // no click event comes if the items are redrawn while the button is down
