@@ -1,11 +1,12 @@
 """People's labels: an append-only log that the labelling widget writes, or any table of id and label."""
 
+import contextlib
 import getpass
 import json
 import os
 import re
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,8 +15,10 @@ from .._utils.gc import relaxed_gc
 from .._utils.validate import NO, YES
 from ..core._check import digest
 from ..core._item import as_typed
-from ..core._reply import is_blank
+from ..core._reply import STRUCTURED, is_blank, to_json
+from ..core._reply_cells import reply_from
 from ..errors import EvalkitError, join_limited
+from ..replies._conversation import turns_of
 from ..text._fold import fold
 from ._read import read_bytes
 from ._tables import Row, read_rows
@@ -24,7 +27,7 @@ from ._write import require_writable
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 COLUMNS = ("id", "label", "note", "reviewer", "tags", "answer_hash", "sampled")
 _HEADER = b'{"evalkit_labels": %d}\n' % FORMAT_VERSION
 _MEANINGS: dict[str, bool | None] = {
@@ -62,6 +65,8 @@ def load_labels(
     for place, fields in rows:
         label = _read_label(place, fields)
         key = label["id"], label["answer_hash"], label["reviewer"]
+        if logged:  # a correction also replaces a label from before version 3, which names the text alone
+            labels.pop((label["id"], text_hash(label["answer_hash"]), label["reviewer"]), None)
         if (earlier := labels.pop(key, None)) and not logged:
             if label["label"] is None:  # a report of several runs may have the same answer on several rows
                 label, earlier = earlier, label
@@ -75,6 +80,32 @@ def load_labels(
         _require_tags(rename_tags, labels.values())
         _rename_tags(rename_tags, labels.values())
     return pd.DataFrame(list(labels.values()), columns=list(COLUMNS), dtype=object)
+
+
+def answer_hash(row: Mapping[Any, Any]) -> str:
+    """Name the reply in a run's row: a hash of its text, a dot, and a hash of its turns, tool calls and passages.
+
+    The ids of calls and the scores of passages are left out, as they differ between replies that read the same.
+    """
+    parts: list[Any] = [cell for name in STRUCTURED if not is_blank(cell := row.get(name)) and cell != ""]
+    if parts:
+        with contextlib.suppress(EvalkitError):  # a frame made by hand may hold anything in these cells
+            reply = reply_from(row, restore=False)
+            passages = [[passage["id"], passage["text"]] for passage in reply.passages]
+            parts = [turns_of(reply.messages), reply.tool_calls, passages]
+    return f"{digest(row['answer'])}.{digest(to_json(parts) if any(parts) else '')}"
+
+
+def text_hash(whole: str) -> str:
+    """Give the part of an `answer_hash` that names the text. An older label, or one from a table, has no more."""
+    return whole.partition(".")[0]
+
+
+def fullest_hashes(ids: Iterable[str], hashes: Sequence[str]) -> list[str]:
+    """Give a label that names only a text, or only an id, the hash of a label that names such a reply in full."""
+    labels = list(zip(ids, hashes, strict=True))
+    fullest = {(item_id, part): whole for item_id, whole in sorted(labels) for part in ("", text_hash(whole), whole)}
+    return [fullest[label] for label in labels]
 
 
 def _read_label(place: str, fields: Mapping[str, Any]) -> dict[str, Any]:
@@ -111,9 +142,13 @@ def _require_tags(names: Iterable[str], labels: Iterable[Mapping[str, Any]]) -> 
 
 
 def _rename_tags(names: Mapping[str, str], labels: Iterable[dict[str, Any]]) -> None:
-    new = {fold(old): name for old, name in names.items()}
     for label in labels:
-        label["tags"] = as_tags([new.get(fold(tag), tag) for tag in as_tags(label.get("tags"))])
+        label["tags"] = renamed(label.get("tags"), names)
+
+
+def renamed(tags: Any, names: Mapping[str, str]) -> list[str]:
+    new = {fold(old): name for old, name in names.items()}
+    return as_tags([new.get(fold(tag), tag) for tag in as_tags(tags)])
 
 
 def _is_log(path: str | Path) -> bool:
@@ -131,7 +166,7 @@ def _log_rows(path: str | Path) -> list[Row]:
             if line.rstrip().endswith(b"}") or (not line.startswith(b"{") and line.strip()):
                 raise EvalkitError(f"{place}: this is not a label. Mend or remove the line.") from None
             continue  # the unfinished line that a crash leaves
-        if not isinstance(fields, dict) or fields.get("evalkit_labels", 1) not in (1, FORMAT_VERSION):
+        if not isinstance(fields, dict) or fields.get("evalkit_labels", 1) not in (1, 2, FORMAT_VERSION):
             raise EvalkitError(f"{place}: this is damaged, or from a newer evalkit. Mend it, or upgrade.")
         # Version 1 has no keys: a line there replaces, or takes back, the last one on the same answer.
         key = str(fields.get("key") or (fields.get("id"), fields.get("answer_hash")))
@@ -160,7 +195,7 @@ class LabelLog:
         if self.path.suffix != ".jsonl" or (started and not _is_log(self.path)):
             raise EvalkitError(f"{path} is not a labels file that the widget wrote. Name a new .jsonl file.")
         self._written: list[dict[str, Any]] = []
-        # A second header makes an older release refuse the file, where it would mix the reviewers up.
+        # A second header makes an older release refuse the file, where it would misread the newer labels.
         self._needs_header = started and _HEADER not in read_bytes(self.path)
         if not started:
             self._append(b"")
@@ -184,15 +219,30 @@ class LabelLog:
         self._written.append(fields)
 
     def undo(self) -> dict[str, Any] | None:
-        """Take back the last label that this handle added, and return it. Any label that it replaced counts again."""
+        """Take back this handle's last label, and return it with its tags as now named. One that it replaced is back."""
         if not self._written:
             return None
-        self._write({"label": "undo", "key": self._written[-1]["key"]})
-        return self._written.pop()
+        last = self._written[-1]
+        in_file = [dict(fields) for _, fields in _log_rows(self.path) if fields.get("key") == last["key"]]
+        self._write({"label": "undo", "key": last["key"]})
+        self._written.pop()
+        return in_file[0] if in_file else last
+
+    @property
+    def can_undo(self) -> bool:
+        return bool(self._written)
+
+    def renames(self) -> list[dict[str, str]]:
+        """List each renaming of a tag as {old: new}, oldest first."""
+        lines = read_bytes(self.path).splitlines() if self.path.exists() else []
+        found = (json.loads(line) for line in lines if line.startswith(b'{"rename_tag"') and line.endswith(b"}"))
+        return [{fields["rename_tag"]: fields.get("to", "")} for fields in found]
 
     def rename_tag(self, old: str, new: str) -> None:
         """Rename a tag in every reviewer's labels so far. A name in use merges the two, and "" removes the tag."""
         _require_tags([old], (fields for _, fields in _log_rows(self.path)))
+        if len(as_tags(new)) > 1:
+            raise EvalkitError(f"{new!r} would be read as several tags. Choose a name with no comma, semicolon or bar.")
         self._write({"rename_tag": old, "to": new})
 
     def _write(self, fields: dict[str, Any]) -> None:

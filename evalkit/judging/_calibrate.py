@@ -12,6 +12,7 @@ from .._utils.markup import percent
 from ..analysis._pairs import one_run
 from ..analysis._summarize import score_names
 from ..core._check import failed_checks
+from ..core._reply import STRUCTURED
 from ..errors import EvalkitError, join_limited, plural
 from . import _reviewers as reviewers
 
@@ -143,6 +144,7 @@ def calibrate(
     notes: list[str] = []
     rows = _verdict_rows(judged, "judged", check, threshold)
     votes = _on_these_answers(votes, rows, notes)
+    rows = rows.drop(columns=list(STRUCTURED), errors="ignore")
     rows = rows.rename_axis("id").reset_index()  # from here on, the index is an answer's place
     scored = target = _scored(rows, notes)
     if apply_to is not None:
@@ -178,7 +180,7 @@ def calibrate(
 
 
 def _between_reviewers(votes: pd.DataFrame) -> Calibration:
-    votes = votes.assign(place=votes.groupby(["id", "answer_hash"]).ngroup())
+    votes = votes.assign(place=votes.groupby([votes["id"], reviewers.answers_of(votes)]).ngroup())
     tally, split = reviewers.tally(votes, by="place"), reviewers.disagreements(votes).set_index("id")
     if not (shared := int((tally["votes"] > 1).sum())):
         raise EvalkitError("No answer has labels from two reviewers. Have a second person label some of the same.")
@@ -292,4 +294,8 @@ def judge_verdicts(run: pd.DataFrame, check: str | None, threshold: float | None
         else score >= threshold
     )
     columns = {"judge": passed.astype(object).where(score.notna()), "score": score, "why": frame[f"why_{check}"]}
-    return pd.DataFrame(columns).join(frame[["question", "answer"]]).set_index(frame["id"].astype("str"))
+    return (
+        pd.DataFrame(columns)
+        .join(frame.filter(["question", "answer", *STRUCTURED]))
+        .set_index(frame["id"].astype("str"))
+    )

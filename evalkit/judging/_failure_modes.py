@@ -7,7 +7,7 @@ import pandas as pd
 from .. import stats
 from ..core._reply import is_blank
 from ..errors import EvalkitError
-from ..files._labels import as_tags
+from ..files._labels import as_tags, fullest_hashes
 from ..text._fold import fold
 
 NO_TAG = "(no tag)"
@@ -23,14 +23,14 @@ def failure_modes(labels: pd.DataFrame) -> pd.DataFrame:
         raise EvalkitError("failure_modes needs a frame with 'id', 'label' and 'tags'. Read one with load_labels.")
     rows = labels.reindex(columns=["id", "answer_hash", "label", "tags", "sampled"]).astype(object)
     only_failures = (rows["sampled"] == "failures").any()
-    hashes = rows["answer_hash"].where(rows["answer_hash"].notna(), "")
-    a_hash_of = {str(item_id): text for item_id, text in sorted(zip(rows["id"].astype(str), hashes, strict=True))}
+    ids = rows["id"].astype(str)
+    hashes = fullest_hashes(ids, rows["answer_hash"].where(rows["answer_hash"].notna(), "").astype(str).tolist())
     tags_of: dict[tuple[str, str], set[str]] = {}
     failed, spellings = set(), dict[str, str]()
-    for item_id, text, label, cell in zip(rows["id"].astype(str), hashes, rows["label"], rows["tags"], strict=True):
+    for item_id, text, label, cell in zip(ids, hashes, rows["label"], rows["tags"], strict=True):
         if not is_blank(label) and label not in (True, False):
             raise EvalkitError(f"A label must be True or False, not {label!r}. Read the file with load_labels.")
-        answer, tags = (item_id, text or a_hash_of[item_id]), as_tags(cell)
+        answer, tags = (item_id, text), as_tags(cell)
         if tags or not is_blank(label):
             tags_of.setdefault(answer, set()).update(map(fold, tags))
         if tags or not (is_blank(label) or label):

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core._check import digest
 from ..core._reply import is_blank
 from ..errors import EvalkitError, join_limited
+from ..files._labels import answer_hash, fullest_hashes, text_hash
 
 
 def as_verdicts(values: Any, role: str, *, unique: bool = True) -> "pd.Series[Any]":
@@ -45,24 +45,30 @@ def as_votes(labels: Any) -> pd.DataFrame:
     return votes[(votes["reviewer"] == "") | ~votes.duplicated(["id", "reviewer", "answer_hash", "label"])]
 
 
-def place_votes(votes: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
-    """Give each vote the `place` of its answer among the rows, or -1 if that text is not there.
+def answers_of(votes: pd.DataFrame) -> "pd.Series[str]":
+    """Tell the votes' answers apart where there is no run to look them up in."""
+    return pd.Series(fullest_hashes(votes["id"], votes["answer_hash"].tolist()), votes.index, dtype=str)
 
-    A vote that names no text goes with its item's first labelled answer, or else with the item's first.
+
+def place_votes(votes: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+    """Give each vote the `place` of its answer among the rows, or -1 if that reply is not there.
+
+    A vote that names only a text, or only an id, goes with the first such answer that is labelled, or else the first.
     """
-    on_text = votes[votes["answer_hash"] != ""]
-    marked = set(zip(on_text["id"], on_text["answer_hash"], strict=True))
+    marked = set(zip(votes["id"], votes["answer_hash"], strict=True))
     if "answer" not in rows:
-        counts = on_text.groupby("id")["answer_hash"].nunique()
+        counts = answers_of(votes).groupby(votes["id"]).nunique()
         if len(several := counts.index[counts > 1]):
             raise EvalkitError(f"Several answers to {join_limited(several)} have labels. Pass the run, to tell which.")
         return votes.assign(place=rows.index.get_indexer(pd.Index(votes["id"])))
     wanted = np.flatnonzero(rows.index.isin(votes["id"])).tolist()
-    texts = list(zip(wanted, rows.index[wanted], map(digest, rows["answer"].take(wanted)), strict=True))
+    replies = zip(wanted, rows.index[wanted], map(answer_hash, rows.take(wanted).to_dict("records")), strict=True)
     places: dict[tuple[str, str], int] = {}
-    for place, item_id, text in sorted(texts, key=lambda row: row[1:] not in marked):
-        places.setdefault((item_id, text), place)
-        places.setdefault((item_id, ""), place)
+    for place, item_id, whole in sorted(
+        replies, key=lambda reply: (reply[1:] not in marked, (reply[1], text_hash(reply[2])) not in marked)
+    ):
+        for part in (whole, text_hash(whole), ""):
+            places.setdefault((item_id, part), place)
     return votes.assign(place=[places.get(key, -1) for key in zip(votes["id"], votes["answer_hash"], strict=True)])
 
 

@@ -9,8 +9,12 @@ import pandas as pd
 from .._utils.markup import hiding, printable
 from ..analysis._verdict import Verdict
 from ..core._check import digest
+from ..core._reply import STRUCTURED
+from ..core._run import as_run
 from ..errors import shorten
+from ..files._labels import answer_hash
 from ..files._xlsx import write_workbook
+from ._record import rows_of
 from ._run_facts import Findings, items_of, usage
 from ._text import public
 
@@ -66,7 +70,10 @@ def workbook(findings: Findings, path: Path) -> None:
         lines += [name, verdict.sentence, *verdict.reasons, *verdict.notes, usage(verdict.run)]
         if comparison:
             lines += [f"{label}: {delta} ({span})" for label, delta, span, _ in comparison.tiles()]
-        tables.append(items_of(verdict.run, comparison).assign(run=name))
+        table = items_of(verdict.run, comparison)
+        replies = rows_of((comparison.candidate if comparison else as_run(verdict.run)).filter(["answer", *STRUCTURED]))
+        hashes = [answer_hash(replies[row] if row >= 0 else {"answer": ""}) for row in table["row_after"].tolist()]
+        tables.append(table.assign(run=name, answer_hash=hashes))
     items = pd.concat(tables, ignore_index=True)
     items.loc[items["result"] == "ungraded", "after"] = None
     items.loc[items["status"] == "ungraded", "before"] = None
@@ -81,7 +88,7 @@ def workbook(findings: Findings, path: Path) -> None:
         columns["id"] = list(map(_cell, items["id"].tolist()))
     columns |= dict.fromkeys(("label", "note", "tags", "reviewer"), [""] * len(items))
     # The cell may hold the answer cut or escaped, so a label finds its answer by this.
-    columns["answer_hash"] = [digest(answer) for answer in items["answer_after"].tolist()]
+    columns["answer_hash"] = items["answer_hash"].tolist()
     sheets: dict[str, list[Sequence[object]]] = {
         "Items": [list(columns), *zip(*columns.values(), strict=True)],
         "Verdict": [["Verdict"], *([_cell(line)] for line in lines if line)],

@@ -1,7 +1,8 @@
 """Label and tag answers one at a time, blind to the judge."""
 
+import functools
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 import traitlets
@@ -11,12 +12,23 @@ from .._utils.markup import Html, tag
 from .._utils.validate import require_between
 from ..analysis._pairs import one_run, ungraded
 from ..core._check import digest
+from ..core._reply import STRUCTURED
 from ..errors import EvalkitError, plural
-from ..files._labels import COLUMNS, LabelLog, as_tags, load_labels, login_name
+from ..files._labels import COLUMNS, LabelLog, answer_hash, as_tags, load_labels, login_name, renamed, text_hash
 from ..judging._calibrate import judge_verdicts
 from ..reports._record import block, facts, metadata_of, pictures, question_turns, rows_of, text_of, transcript
 from ..reports._text import folded
 from ._base import App, assets
+from ._label_notes import Key, LabelNotes, Typed
+
+_NO_ANSWER = -1  # the place when there is nothing left to label
+
+
+class _Saved(NamedTuple):
+    label: bool | None  # None for a skip
+    note: str
+    tags: list[str]
+    reviewer: str
 
 
 class Labeller(App):
@@ -28,14 +40,16 @@ class Labeller(App):
     def __init__(
         self, rows: pd.DataFrame, verdicts: pd.DataFrame | None, log: LabelLog, reviewer: str, failures: bool
     ) -> None:
-        super().__init__(values={"reviewer": reviewer, "note": "", "tags": ""})
+        super().__init__()
         self._rows, self._verdicts, self._log, self._failures = rows, verdicts, log, failures
-        self._keys = list(zip(map(str, rows["id"].tolist()), map(digest, rows["answer"].tolist()), strict=True))
-        self._places = {key: place for place, key in enumerate(self._keys)}
-        self._tags: dict[str, None] = {}
-        self._written = 0
+        self._notes = LabelNotes(log.path, reviewer)
+        self._ids = list(map(str, rows["id"].tolist()))
+        self._places = {item_id: place for place, item_id in enumerate(self._ids)}
+        replies = rows_of(rows.filter(["answer", *STRUCTURED]))
+        self._hash_at = functools.cache(lambda place: answer_hash(replies[place]))
+        self._tags: list[str] = []
         self._read()
-        self._draw()
+        self._show(self._waiting())
 
     @property
     def labels(self) -> pd.DataFrame:
@@ -44,51 +58,99 @@ class Labeller(App):
     def rename_tag(self, old: str, new: str) -> None:
         """Rename a tag in every reviewer's labels. A name in use merges the two, and "" removes the tag."""
         self._log.rename_tag(old, new)
-        self._tags.clear()
         self._read()
-        self._draw()
+        said = f"Renamed the tag {old!r} to {new!r}." if new else f"Removed the tag {old!r}."
+        self._show(self._place, markup.paragraph(said, "muted"))
+
+    def on_rename(self, old: str, new: str) -> None:
+        if not new.strip():
+            raise EvalkitError(f"Type the new name for {old!r}.")
+        self.rename_tag(old, new.strip())
+
+    def _key(self, place: int) -> Key:
+        return self._ids[place], self._hash_at(place)
 
     def _read(self) -> None:
-        """Find what this reviewer has labelled and skipped, and the tags that anyone uses, each keeping its number."""
-        self._done: dict[int, str] = {}
-        self._skipped: list[int] = []  # the longest waiting first
-        labels = self.labels[["id", "answer_hash", "reviewer", "label", "tags"]]
-        for item_id, answer_hash, reviewer, label, tags in labels.itertuples(index=False, name=None):
-            self._tags |= dict.fromkeys(tags)
-            place = self._places.get((item_id, answer_hash))
-            if place is not None and reviewer in (self.values["reviewer"].strip(), ""):  # version 1 named no one
-                if label is None:
-                    self._skipped.append(place)
-                else:
-                    self._done[place] = reviewer
+        """Find this reviewer's labels, the oldest first, and the tags that anyone uses, each keeping its number."""
+        renames = self._log.renames()
+        for names in renames[len(self._notes.renames) :]:
+            self._tags = renamed(self._tags, names)
+        self._notes.renames, tags = renames, dict.fromkeys(self._tags)
+        self._saved: dict[int, _Saved] = {}
+        for item_id, named, *fields in self.labels[["id", "answer_hash", *_Saved._fields]].to_numpy().tolist():
+            saved, place = _Saved(*fields), self._places.get(item_id)
+            tags |= dict.fromkeys(saved.tags)
+            is_ours = saved.reviewer in (self._notes.reviewer, "")  # version 1 named no one
+            if is_ours and place is not None and named in (self._hash_at(place), text_hash(self._hash_at(place))):
+                self._saved[place] = saved
+        self._tags = list(tags)
 
-    def on_set(self, **values: str) -> None:
-        self.values = self.values | values
-        if "reviewer" in values:
-            self._read()
-            self._draw()
+    def _is_labelled(self, place: int) -> bool:
+        return place in self._saved and self._saved[place].label is not None
 
-    def on_mark(self, place: int, label: str, note: str = "", tags: str = "") -> None:
-        if place != self.view["place"] or place < 0:  # a key pressed before the next answer appeared
+    def _waiting(self) -> int:
+        """Find the first answer that is not seen yet, or else the one that was skipped longest ago."""
+        skipped = (place for place in self._saved if not self._is_labelled(place))
+        unseen = (place for place in range(len(self._ids)) if place not in self._saved)
+        return next(unseen, next(skipped, _NO_ANSWER))
+
+    def _typed(self, place: int) -> Typed:
+        """Give what belongs in the boxes: what was typed for this answer, or else what its label says."""
+        if place != _NO_ANSWER and (typed := self._notes.get(self._key(place))):
+            return typed
+        saved = self._saved.get(place)
+        return {"note": saved.note, "tags": ", ".join(saved.tags)} if saved else {"note": "", "tags": ""}
+
+    def on_set(self, reviewer: str) -> None:
+        unsaved = self._place != _NO_ANSWER and self._notes.get(self._key(self._place))
+        self._notes.set_reviewer(reviewer.strip())
+        if unsaved and not self._notes.get(self._key(self._place)):  # the name may come after the note
+            self._notes.put(self._key(self._place), unsaved)
+        self._read()
+        self._show(self._waiting())
+
+    def on_type(self, place: int, note: str, tags: str) -> None:
+        if place != _NO_ANSWER:
+            self._notes.put(self._key(place), {"note": note, "tags": tags})
+        if place == self._place:
+            self.values = self.values | self._typed(place)
+
+    def on_step(self, step: int) -> None:
+        """Show the answer before or after this one, labelled or not."""
+        self._read()
+        place = max(0, (len(self._ids) if self._place == _NO_ANSWER else self._place) + step)
+        self._show(place if place < len(self._ids) else self._waiting())
+
+    def on_mark(self, place: int, label: str, **typed: str) -> None:
+        """Label the answer on show, with the note and tags in the boxes."""
+        if place == _NO_ANSWER:
             return
-        if not (reviewer := self.values["reviewer"].strip()):
+        if typed:
+            self.on_type(place, **(self._typed(place) | typed))
+        if place != self._place:  # a key pressed before the next answer appeared
+            return
+        if not (reviewer := self._notes.reviewer):
             raise EvalkitError("The label was not saved: type your name as the reviewer.")
+        shown = self._saved.get(place)
         self._read()
-        if place in self._done:
-            self._draw()
+        if self._is_labelled(place) and (not shown or shown[:2] != self._saved[place][:2]):
+            self._show(place)
             raise EvalkitError(
-                f"The label was not saved: another widget has just labelled {self._keys[place][0]} as {reviewer!r}. "
-                "If that was someone else, change the reviewer's name."
+                f"The label was not saved: another widget has just labelled {self._ids[place]} as {reviewer!r}. "
+                "If that was someone else, change the reviewer's name. If it was you, choose again to replace it."
             )
+        if label == "skip" and self._is_labelled(place):  # it keeps its label
+            self._show(self._waiting())
+            return
+        note, tags = self._typed(place).values()
         sampled = "failures" if self._failures else "random"
-        self._log.add(*self._keys[place], label, reviewer=reviewer, note=note, tags=as_tags(tags), sampled=sampled)
-        self._written += 1
+        self._log.add(*self._key(place), label, reviewer=reviewer, note=note, tags=as_tags(tags), sampled=sampled)
+        self._notes.put(self._key(place), None)
         self._read()
-        self.values = self.values | {"note": "", "tags": ""}
-        self._draw(self._receipt(place, label))
+        self._show(self._waiting(), self._receipt(place, label))
 
     def _receipt(self, place: int, label: str) -> Html:
-        item_id = self._keys[place][0]
+        item_id = self._ids[place]
         if label == "skip":
             return markup.paragraph(f"You skipped {item_id}. It comes back at the end.", "muted")
         said = f"You said {label} for {item_id}."
@@ -99,35 +161,40 @@ class Labeller(App):
         return markup.banner(f"{said} The judge said {verdict} ({judged['score']:g}).", tone, folded(judged["why"]))
 
     def on_undo(self) -> None:
-        """Take back this widget's last label, and put its note and tags back in the boxes that are empty."""
+        """Take back this widget's last label, and show its answer again with the note and tags."""
         if taken := self._log.undo():
-            self._written -= 1
-            typed = {"note": taken["note"], "tags": ", ".join(taken["tags"])}
-            self.values = self.values | {name: self.values[name] or text for name, text in typed.items()}
             self._read()
-            self._draw(markup.paragraph(f"Took back the label for {taken['id']}.", "muted"))
+            place = self._places[taken["id"]]
+            if (taken["note"] or taken["tags"]) and not self._notes.get(self._key(place)):
+                self._notes.put(self._key(place), {"note": taken["note"], "tags": ", ".join(taken["tags"])})
+            self._show(place, markup.paragraph(f"Took back the label for {taken['id']}.", "muted"))
 
-    def _draw(self, last: str = "") -> None:
-        skipped = [place for place in self._skipped if place not in self._done]
-        seen = {*self._done, *skipped}
-        unseen = (place for place in range(len(self._keys)) if place not in seen)
-        place = next(unseen, skipped[0] if skipped else -1)
-        count = f"{len(self._done):,} of {len(self._keys):,} labelled"
-        if unnamed := list(self._done.values()).count(""):
+    def _show(self, place: int, last: str = "") -> None:
+        done = [saved.reviewer for saved in self._saved.values() if saved.label is not None]
+        count = f"{len(done):,} of {len(self._ids):,} labelled"
+        if unnamed := done.count(""):
             count += f" ({plural(unnamed, 'label')} with no reviewer's name)"
-        if skipped:
-            count += f", {len(skipped):,} skipped"
-        progress = {"done": len(self._done), "total": len(self._keys), "count": count, "can_undo": self._written > 0}
-        self.view = {"place": place, "card": self._card(place), "last": last, "tags": list(self._tags), **progress}
+        if skipped := len(self._saved) - len(done):
+            count += f", {skipped:,} skipped"
+        progress = {"done": len(done), "total": len(self._ids), "count": count, "can_undo": self._log.can_undo}
+        self._place, self.values = place, {"reviewer": self._notes.reviewer, **self._typed(place)}
+        self.view = {"place": place, "card": self._card(place), "last": last, "tags": self._tags, **progress}
 
     def _card(self, place: int) -> Html:
-        if place < 0:
-            return markup.banner("All labelled.", "good", f"The labels are in {self._log.path.name}.")
+        if not self._ids:
+            why = "No answer failed a check" if self._failures else "The run has no answer that can be labelled"
+            return markup.banner("Nothing to label.", "flat", f"{why}. A row that ended in an error has no answer.")
+        if place == _NO_ANSWER:
+            where = f"The labels are in {self._log.path.name}. Go back with ← to change one."
+            return markup.banner("All labelled.", "good", where)
         row = rows_of(self._rows.iloc[[place]])[0]
         parts = [facts({"id": row["id"], **metadata_of(row)}), pictures(row), transcript(row, question_turns(row))]
         if expected := text_of(row.get("expected")):
             parts.append(block("expected", folded(expected)))
-        if place in self._skipped:
+        if self._is_labelled(place):
+            said = "pass" if self._saved[place].label else "fail"
+            parts.insert(0, markup.banner(f"You labelled this one {said}. Choose again to save any change."))
+        elif place in self._saved:
             parts.insert(0, markup.banner("You skipped this one before."))
         if self._failures:
             parts.append(tag("details", tag("summary", "Why it failed"), folded(row["reason"])))
@@ -160,8 +227,6 @@ def label(
     elif verdicts is not None:
         usable &= verdicts["judge"].notna().to_numpy()
     ids = frame["id"][usable].astype(str).drop_duplicates()
-    if ids.empty:
-        raise EvalkitError(f"The run has no {'failed ' if failures else ''}answer to label.")
     # Ordered by a hash of the id, so that adding items to the set does not reshuffle a sample in progress.
     order = ids.map(lambda key: digest(f"{seed} {key}")).sort_values().index.to_numpy()[:n]
     shown = None if verdicts is None else verdicts.take(order)

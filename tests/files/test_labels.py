@@ -61,7 +61,7 @@ def test_a_version_1_file_is_kept_whole_and_marked_once_it_is_added_to(tmp_path)
     assert log.undo() is None
     assert log.path.read_bytes() == old
     log.add("return-1", "77b84756e068", "fail", reviewer="one", tags=["curt"])
-    assert log.path.read_bytes().startswith(old + b'{"evalkit_labels": 2}\n')
+    assert log.path.read_bytes().startswith(old + b'{"evalkit_labels": 3}\n')
     assert rows(log.path, "id", "label", "note", "reviewer", "tags") == [
         ["q-ed62025d3450", False, "model-labelled", "", []],
         ["return-1", True, "model-labelled", "", []],
@@ -74,9 +74,21 @@ def test_a_version_2_file_opens_and_a_newer_one_is_refused(tmp_path):
         [True, "model-a", [], "random"],
         [False, "model-b", ["tone", "曖昧"], "failures"],
     ]
-    (tmp_path / "new.jsonl").write_text('{"evalkit_labels": 3}\n')
+    (tmp_path / "new.jsonl").write_text('{"evalkit_labels": 4}\n')
     with pytest.raises(ek.EvalkitError, match="newer evalkit"):
         ek.load_labels("new.jsonl")
+
+
+def test_a_version_3_file_opens():
+    assert rows(FIXTURES / "format-3/labels.jsonl", "id", "label", "reviewer", "tags")[-1] == [
+        "order-1",
+        False,
+        "model-a",
+        ["no look-up"],
+    ]
+    reply = ek.Reply("It has shipped.", tools=[{"name": "greet", "arguments": {}}], sources={"faq": "Orders"})
+    run = ek.run_eval({"order-1": reply}, [{"id": "order-1", "question": "Where is it?", "must": "shipped"}])
+    assert len(ek.calibrate(run, ek.load_labels(FIXTURES / "format-3/labels.jsonl"), check=None).table) == 1
 
 
 def test_tags_are_renamed_and_merged_in_the_file_or_as_it_is_read():

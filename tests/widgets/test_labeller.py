@@ -2,6 +2,8 @@ import pytest
 from support.runs import eval_set, run_of
 
 import evalkit as ek
+from evalkit.core._check import digest
+from evalkit.files._labels import LabelLog
 
 
 def mark(widget, *labels, **typed):
@@ -80,14 +82,78 @@ def test_failures_alone_are_walked_and_tagged():
     assert widget.view["tags"] == ["wrong drink", "curt"]
     assert widget.labels.tags.tolist() == [["wrong drink", "curt"], ["curt"]]
     assert set(widget.labels.sampled) == {"failures"}
-    with pytest.raises(ek.EvalkitError, match="no failed answer"):
-        ek.widgets.label(run_of("pe"), failures=True)
+    assert widget.values["tags"] == "curt"
+
+
+@pytest.mark.parametrize(("letters", "failures"), [("pe", True), ("ee", False)])
+def test_a_run_with_nothing_to_label_gets_a_notice(letters, failures):
+    widget = ek.widgets.label(run_of(letters), failures=failures)
+    mark(widget, "pass")
+    widget.act("step", step=-1)
+    assert "Nothing to label" in widget.view["card"]
+    assert (widget.problem, len(widget.labels)) == ("", 0)
+
+
+def agent_run(*tools, call_id="c1", **more):
+    calls = [{"id": call_id + name, "function": {"name": name, "arguments": "{}"}} for name in tools]
+    steps = [{"role": "assistant", "tool_calls": calls}] if calls else []
+    reply = ek.Reply(messages=[*steps, {"role": "assistant", "content": "tea"}], **more)
+    return ek.run_eval({"i0": reply}, eval_set(1))
+
+
+def test_a_label_belongs_to_the_whole_reply():
+    runs = [run_of("p"), agent_run("cancel"), agent_run("ask", "cancel"), agent_run("cancel", sources=["faq"])]
+    for run in runs:
+        widget = ek.widgets.label(run)
+        assert widget.view["done"] == 0
+        mark(widget, "pass" if run is runs[2] else "fail")
+    ek.save_run(runs[2], "run.jsonl")
+    for same in (ek.load_run("run.jsonl"), agent_run("ask", "cancel", call_id="other", cost=1)):
+        audit = ek.calibrate(same, widget.labels, check=None)
+        assert audit.table.label.tolist() == [True]
+        assert "3 labels left out" in str(audit)
+
+
+def test_a_label_in_a_workbook_belongs_to_the_whole_reply():
+    hasty, careful = agent_run("cancel"), agent_run("ask", "cancel")
+    labels = ek.load_labels(ek.report(hasty, careful, path="review.xlsx")).assign(label=False)
+    assert len(ek.calibrate(hasty, labels, check=None).table) == 1
+    with pytest.raises(ek.EvalkitError, match="1 label left out"):
+        ek.calibrate(careful, labels, check=None)
+
+
+def test_a_label_of_the_text_alone_counts_and_can_be_corrected():
+    run = agent_run("cancel")
+    for name in ("aya", "ben"):
+        LabelLog("labels.jsonl").add("i0", digest("tea"), "pass", reviewer=name, note="Fine")
+    widget = ek.widgets.label(run, reviewer="aya")
+    assert widget.view["done"] == 1
+    widget.act("step", step=-1)
+    assert "labelled this one pass" in widget.view["card"]
+    mark(widget, "fail", tags="hasty")
+    assert widget.labels[["reviewer", "label", "note"]].to_numpy().tolist() == [
+        ["ben", True, "Fine"],
+        ["aya", False, "Fine"],
+    ]
+    assert ek.calibrate(None, widget.labels).reviewer_agreement == 0
+    assert ek.judging.failure_modes(widget.labels).loc["hasty", "of"] == 1
+
+
+def test_a_typed_name_comes_back_in_its_own_notebook(monkeypatch):
+    def opened(notebook, **options):
+        monkeypatch.setenv("JPY_SESSION_NAME", notebook)
+        return ek.widgets.label(run_of("pp"), **options)
+
+    opened("a").act("set", reviewer="aya")
+    opened("b").act("set", reviewer="ben")
+    assert [opened(notebook).values["reviewer"] for notebook in "abc"] == ["aya", "ben", "ben"]
+    assert opened("a", reviewer="cho").values["reviewer"] == "cho"
 
 
 def test_labels_from_before_reviewers_were_named_still_count(tmp_path):
     run = run_of("pp")
     mark(ek.widgets.label(run, "new.jsonl"), "pass")
-    old = ek.load_labels("new.jsonl")[["id", "label", "answer_hash"]].assign(label="pass")
+    old = ek.load_labels("new.jsonl")[["id", "label", "answer_hash"]].assign(label="pass", answer_hash=digest("tea"))
     (tmp_path / "labels.jsonl").write_text('{"evalkit_labels": 1}\n' + old.to_json(orient="records", lines=True))
     assert ek.widgets.label(run).view["count"] == "1 of 2 labelled (1 label with no reviewer's name)"
 

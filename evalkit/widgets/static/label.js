@@ -1,5 +1,7 @@
 const CHOICES = { p: "pass", f: "fail", s: "skip", u: "undo" };
 const BOXES = { n: "note", t: "tags" };
+const STEPS = { arrowleft: -1, arrowright: 1 };
+const MOVES = ["mark", "undo", "step", "set", "rename"]; // these may change the answer on show, or its tags
 
 function render({ model, el }) {
   el.innerHTML = `
@@ -19,7 +21,18 @@ function render({ model, el }) {
         <button value="fail" class="bad">Fail <kbd>F</kbd></button>
         <button value="skip">Skip <kbd>S</kbd></button>
         <button value="undo">Undo <kbd>U</kbd></button>
+        <span class="gap"></span><small class="where"></small>
+        <button name="back" aria-label="Previous answer" title="Previous answer">←</button>
+        <button name="forward" aria-label="Next answer" title="Next answer">→</button>
       </div>
+      <details class="rename">
+        <summary><small>Rename a tag</small></summary>
+        <div class="ek-bar">
+          <select name="old" aria-label="Tag to rename"></select> to
+          <input name="new" aria-label="New name" placeholder="A name in use merges the two" size="28">
+          <button name="rename">Rename</button>
+        </div>
+      </details>
       <div class="last" aria-live="polite"></div><div class="problem"></div>
     </div>`;
   const root = el.firstElementChild;
@@ -29,56 +42,100 @@ function render({ model, el }) {
   const toCard = () => card.focus({ preventScroll: true }); // where the arrow keys scroll the answer
   const saving = () => model.unanswered.find(({ action }) => action === "mark");
   const tagsIn = (text) => text.split(/[,;|｜、]/).map((tag) => tag.trim()).filter(Boolean);
+  const moving = () => model.unanswered.some(({ action }) => MOVES.includes(action));
+  const choices = root.querySelectorAll(".choices [value]");
+  let ahead = null; // what is typed before the next answer appears; it is added to that answer's note and tags
 
-  // A label takes its note and tags with it at once, as the next ones may be under way when the kernel answers.
   function typed() {
-    const changes = model.unanswered.map((sent) => ({ set: sent, mark: { note: "", tags: "" } })[sent.action]);
-    return Object.assign({}, model.get("values"), ...changes);
+    if (moving()) return ahead ?? { note: "", tags: "" };
+    const sent = model.unanswered.findLast(({ action, place }) => action === "type" && place === model.get("view").place);
+    const { note, tags } = sent ?? model.get("values");
+    return { note, tags };
+  }
+
+  function type(changes) {
+    if (moving()) ahead = { ...typed(), ...changes };
+    else model.send({ action: "type", place: model.get("view").place, ...typed(), ...changes });
+    draw();
   }
 
   function choose(label) {
-    const { place } = model.get("view"), { note, tags } = typed();
+    const { place } = model.get("view");
     if (label === "undo") model.send({ action: "undo" });
-    else if (!saving() && place >= 0) model.send({ action: "mark", place, label, note, tags }); // only for an answer on show
+    else if (!moving() && place >= 0) model.send({ action: "mark", place, label, ...typed() }); // only for an answer on show
+    toCard();
+  }
+
+  function step(step) {
+    model.send({ action: "step", step });
+    toCard();
+  }
+
+  function rename() {
+    model.send({ action: "rename", old: box("old").value, new: box("new").value });
+    box("new").value = "";
     toCard();
   }
 
   function toggle(tag) {
     const tags = tagsIn(typed().tags);
-    model.set({ tags: (tags.includes(tag) ? tags.filter((other) => other !== tag) : [...tags, tag]).join(", ") });
+    type({ tags: (tags.includes(tag) ? tags.filter((other) => other !== tag) : [...tags, tag]).join(", ") });
     toCard();
   }
 
   let drawn = {};
-  model.watch(() => {
+  function draw() {
+    if (ahead && !moving()) {
+      const early = ahead, { note, tags } = typed(), join = (glue, ...texts) => texts.filter(Boolean).join(glue);
+      ahead = null;
+      return type({ note: join(" ", note, early.note), tags: join(", ", tags, early.tags) });
+    }
     const view = model.get("view"), values = typed(), unsaved = saving();
     if (view.card !== drawn.card) Object.assign(card, { innerHTML: view.card, scrollTop: 0 });
     if (view !== drawn) {
       const button = (value, at) => make("button", { value, onclick: () => toggle(value) }, ...(at < 9 ? [make("kbd", {}, at + 1), " "] : []), value);
       part(".tags").replaceChildren(...view.tags.map(button));
+      box("old").replaceChildren(...view.tags.map((tag) => new Option(tag, tag, false, tag === box("old").value)));
+      part(".rename").hidden = !view.tags.length;
+      part(".where").textContent = view.place < 0 ? "" : `Answer ${(view.place + 1).toLocaleString("en")}`;
       part(".last").innerHTML = view.last;
     }
     drawn = unsaved ? { card: view.card } : view;
     if (unsaved) part(".last").replaceChildren(make("p", {}, ["Not saved yet: " + unsaved.label, unsaved.tags, unsaved.note].filter(Boolean).join(" · ")));
     Object.assign(part("progress"), { max: view.total, value: view.done });
     part(".count").textContent = view.count;
-    for (const input of root.querySelectorAll("input")) if (input.value !== values[input.name]) input.value = values[input.name];
+    for (const name of ["note", "tags"]) {
+      if (box(name).value !== values[name]) box(name).value = values[name];
+      box(name).disabled = view.place < 0;
+    }
+    if (document.activeElement !== box("reviewer")) box("reviewer").value = model.values().reviewer;
+    box("back").disabled = view.place === 0 || !view.total;
+    box("forward").disabled = view.place < 0;
     for (const button of part(".tags").children) button.ariaPressed = tagsIn(values.tags).includes(button.value);
-    for (const button of part(".choices").children) button.disabled = button.value === "undo" ? !view.can_undo : view.place < 0;
-  });
+    for (const button of choices) button.disabled = button.value === "undo" ? !view.can_undo : view.place < 0;
+  }
+  model.watch(draw);
   model.show(part(".problem"), "problem");
 
-  for (const button of part(".choices").children) button.onclick = () => choose(button.value);
+  // The second click of a double-click would label the next answer unseen.
+  for (const button of choices) button.onclick = ({ detail }) => (detail > 1 ? toCard() : choose(button.value));
+  box("back").onclick = () => step(-1);
+  box("forward").onclick = () => step(1);
+  box("rename").onclick = rename;
+  box("reviewer").onchange = ({ target }) => model.set({ reviewer: target.value });
+  for (const name of ["note", "tags"]) box(name).oninput = ({ target }) => type({ [name]: target.value });
   root.onfocus = toCard;
-  root.oninput = ({ target }) => model.set({ [target.name]: target.value });
   root.onkeydown = (event) => {
     if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
     const key = event.key.toLowerCase(), tag = /^[1-9]$/.test(key) && model.get("view").tags[key - 1];
-    if (event.target.matches("input")) {
-      if (key === "enter" || key === "escape") toCard();
+    if (event.target.matches("input, select")) {
+      if (key === "enter" && event.target === box("new")) rename();
+      else if (key === "enter" || key === "escape") toCard();
+    } else if (STEPS[key]) {
+      step(STEPS[key]);
     } else if (BOXES[key]) {
       event.preventDefault();
-      if (key === "t" && tagsIn(typed().tags).length) model.set({ tags: [...tagsIn(typed().tags), ""].join(", ") });
+      if (key === "t" && tagsIn(typed().tags).length) type({ tags: [...tagsIn(typed().tags), ""].join(", ") });
       box(BOXES[key]).focus();
     } else if (!event.repeat) {
       if (CHOICES[key]) choose(CHOICES[key]);
