@@ -90,5 +90,5 @@ function render({ model, el }) {
     if (getSelection().isCollapsed) toggle(pressed);
     pressed = null;
   };
-  list.onkeydown = (event) => event.key === "Enter" && toggle(placeOf(event.target));
+  list.addEventListener("keydown", (event) => event.key === "Enter" && toggle(placeOf(event.target)));
 }

@@ -38,7 +38,7 @@ function render({ model, el }) {
     problem,
   );
 
-  el.onkeydown = (event) => isSaveKey(event) && !event.repeat && send("save");
+  el.addEventListener("keydown", (event) => isSaveKey(event) && !event.repeat && send("save"));
 
   // Rows are changed in place, so that an update between pressing and releasing the mouse loses no click.
   function drawRows(rows) {
