@@ -85,7 +85,7 @@ def _is_worth_hiding(text: str) -> bool:
 
 
 def _tag(secret: str) -> str:
-    """Tell a variable's values apart, with too few bits to give one away."""
+    """Hash a secret, with enough bits to tell two values apart and too few to reveal either."""
     return hashlib.blake2b(secret.encode("utf-8", "replace"), digest_size=3).hexdigest()
 
 
@@ -133,7 +133,7 @@ def restore(text: str, *, strict: bool = True) -> str:
     """Undo `redact_known`. A marker whose secret is not known here is an error, or stays if `strict` is off."""
     if "[hidden:" not in text:
         return text
-    by_tag = {marker[-7:-1]: secret for secret, marker in _markers.items()}
+    by_tag = {marker.rpartition(":")[2].rstrip("]"): secret for secret, marker in _markers.items()}
 
     def secret_for(marker: re.Match[str]) -> str:
         if strict and marker[2] not in by_tag:

@@ -86,12 +86,12 @@ class Comparison(markup.HtmlRepr):
 
     @functools.cached_property
     def tested(self) -> pd.DataFrame:
-        """Give the pairs that enter the test: all but those on which the baseline has only errors."""
+        """Return the pairs that enter the test: all but those on which the baseline has only errors."""
         return _rows_where(self.pairs, self.pairs["difference"].notna())
 
     @functools.cached_property
     def samples(self) -> stats.Samples:
-        """Give the counts behind `tested`, without the baseline's errors."""
+        """Return the counts behind `tested`, without the baseline's errors."""
         names = ("passed_before", "samples_before", "errors_before", "passed_after", "samples_after")
         passed, samples, errors, *after = (self.tested[name].to_numpy() for name in names)
         return stats.Samples(passed, samples - errors, after[0], after[1], self._clusters_at(self.tested.index))
@@ -225,7 +225,7 @@ class Comparison(markup.HtmlRepr):
 
     @functools.cached_property
     def changes(self) -> dict[str, tuple[str, str]]:
-        """Give what differs in the source, served version, prompt, settings and git state, each as (before, after)."""
+        """Return what differs in the source, served version, prompt, settings and git state, each as (before, after)."""
         both = {name: (_distinct(self.baseline, name), _distinct(self.candidate, name)) for name in _SET_UP}
         return {name: texts for name, texts in both.items() if texts[0] != texts[1]}
 
@@ -245,7 +245,7 @@ class Comparison(markup.HtmlRepr):
 
     @functools.cached_property
     def cautions(self) -> list[str]:
-        """Give the notes that are about the two runs, and not about how their items were paired and counted."""
+        """Return the notes that are about the two runs, and not about how their items were paired and counted."""
         notes = below_the_best(self.baseline, self.table)
         old, new = (set(_distinct(frame, "checks").split(", ")) for frame in (self.baseline, self.candidate))
         if differing := sorted({entry.rpartition(":")[0] for entry in old ^ new if entry}):
@@ -304,7 +304,7 @@ class Comparison(markup.HtmlRepr):
         return markup.printable("\n".join([self.sentence, *listed, *self.notes]))
 
     def tiles(self) -> list[tuple[str, str, str, str]]:
-        """Give the headline deltas, each as (label, signed change, before and after, tone). Only a clear one has a tone."""
+        """Return the headline deltas, each as (label, signed change, before and after, tone). Only a clear one has a tone."""
         rates = f"{percent(self.before)} → {percent(self.after)}"
         tiles = [("pass rate", f"{signed(100 * self.difference)} pts", rates, self.rate_verdict)] if self.test.n else []
         for name, row in self.scores.iterrows():

@@ -136,7 +136,7 @@ def _decide_on_item(decision: Decision, evidence: Evidence, item: int) -> None:
 
 
 def _test_new_items(baseline: Any, new: Any, *, alone: bool) -> tuple[float, float]:
-    """Give the p-value and size of the new items' shortfall. Unless `alone`, one failing item is left to its own rule."""
+    """Return the p-value and size of the new items' shortfall. Unless `alone`, one failing item is left to its own rule."""
     baseline = baseline[(baseline >= 0).any(axis=1)]
     if not len(baseline) or (new == 0).any(axis=1).sum() < (1 if alone else 2):
         return 1.0, 0.0

@@ -59,7 +59,7 @@ class Limits:
 
     @property
     def floors(self) -> Mapping[str, float]:
-        """Give the floors that the user set. A bare number leaves format and safety at 100%."""
+        """Return the floors that the user set. A bare number leaves format and safety at 100%."""
         if self.min_pass is None or isinstance(self.min_pass, Mapping):
             return self.min_pass or {}
         return {"content": self.min_pass, "quality": self.min_pass}
@@ -107,7 +107,7 @@ class Limits:
 
 
 def _layer_results(run: pd.DataFrame) -> dict[str, Any]:
-    """Give each layer's results. In a frame made by hand `ok` may be all there is, and it then stands for content."""
+    """Return each layer's results. In a frame made by hand `ok` may be all there is, and it then stands for content."""
     layers = {layer: np.asarray(run[layer]) if layer in run else np.full(len(run), "") for layer in LAYERS}
     explained = errored(run) | ungraded(run) | np.logical_or.reduce([cells == "fail" for cells in layers.values()])
     by_hand = ~explained & (~run["ok"] | ("content" not in run))

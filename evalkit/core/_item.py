@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ..errors import EvalkitError, shorten
 from ..text._phrases import needle_of
-from ._check import Item, digest
+from ._check import Item, digest, field_key
 from ._reply import is_blank, to_json
 
 if TYPE_CHECKING:
@@ -132,7 +132,7 @@ def _without_arrays(value: Any) -> Any:
 
 
 def _split_chat(chat: list[Item]) -> tuple[list[Item], object]:
-    """Split a chat that ends with the assistant after the user's last words, into a question and its answer."""
+    """Split a chat that ends with the assistant into a question (up to the user's last turn) and its answer."""
     asked = [at for at, turn in enumerate(chat) if turn["role"] in ("user", "human") and not _is_tool_result(turn)]
     if not asked:
         raise EvalkitError("its chat ends with the assistant and has no turn of the user, so it asks nothing.")
@@ -163,11 +163,12 @@ def likely_typo_of(key: str) -> str | None:
         return None
     from rapidfuzz.distance import OSA
 
-    letters = re.sub(r"[\W_]", "", key.casefold())
+    letters = field_key(key)
     if letters.startswith("must") and (re.match(r"(?i:must)(not|n't)?([\W_\d]|[A-Z])", key) or "not" in letters):
         return "must_not" if letters.startswith(("mustnot", "mustnt")) else "must"
     for known in (*CORE_KEYS, "expected_output"):
-        if OSA.distance(letters, known.replace("_", "")) <= (known != "id"):
+        most_typos = 0 if known == "id" else 1  # too many short words are one letter from "id"
+        if OSA.distance(letters, field_key(known)) <= most_typos:
             return known
     return None
 

@@ -74,7 +74,7 @@ def _as_only_call(value: Any) -> Any:
 
 
 def _records_around(column: str, table: Table, columns: Columns) -> Iterator[list[Any]]:
-    """Return each level of records that holds the answers, since one of them may say that an answer was cut off."""
+    """Yield each level of records that holds the answers, since one of them may say that an answer was cut off."""
     if not {"response_metadata", "object", "choices", "candidates"}.isdisjoint(table.records[0]):
         yield table.records  # the row itself may be a response
     records: list[Any] = []

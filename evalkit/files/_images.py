@@ -111,7 +111,7 @@ def as_url(address: str) -> str:
 
 
 def _read(address: str) -> tuple[bytes, str]:
-    """Return an image's bytes and its kind, such as "png", which goes by the bytes and not by the name."""
+    """Return an image's bytes and its kind, such as "png", as read from the bytes and not the suffix."""
     from PIL import Image
 
     is_inline = address.startswith("data:")
@@ -132,7 +132,7 @@ def _hash_of(data: bytes) -> str:
 
 
 def as_stored(item: Item, make_folder: Callable[[], Path]) -> Item:
-    """Check an item's images, and give it as a run keeps it: with their paths in `image`, and their `image_hash`.
+    """Check an item's images, and return it as a run keeps it: with their paths in `image`, and their `image_hash`.
 
     An image that came as bytes gets a file in the folder, so that it has a path too.
     """
@@ -181,7 +181,7 @@ def paths_for_file(items: list[Item], file: str | Path) -> list[Item]:
 
 
 def _from_here(path: Path) -> str:
-    """Return a path that is relative if it lies below the working folder, so that it names no one's home."""
+    """Return a path that is relative if it lies below the working folder, to keep home folders out of runs."""
     path = Path(os.path.abspath(path))
     return (path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path).as_posix()
 

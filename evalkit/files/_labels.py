@@ -97,12 +97,12 @@ def answer_hash(row: Mapping[Any, Any]) -> str:
 
 
 def text_hash(whole: str) -> str:
-    """Give the part of an `answer_hash` that names the text. An older label, or one from a table, has no more."""
+    """Return the part of an `answer_hash` that names the text. An older label, or one from a table, has no more."""
     return whole.partition(".")[0]
 
 
 def fullest_hashes(ids: Iterable[str], hashes: Sequence[str]) -> list[str]:
-    """Give a label that names only a text, or only an id, the hash of a label that names such a reply in full."""
+    """Return a label that names only a text, or only an id, the hash of a label that names such a reply in full."""
     labels = list(zip(ids, hashes, strict=True))
     fullest = {(item_id, part): whole for item_id, whole in sorted(labels) for part in ("", text_hash(whole), whole)}
     return [fullest[label] for label in labels]

@@ -37,7 +37,7 @@ def _with_paths_as_written(record: Item, written: set[str]) -> Item:
 
 
 def _twin_columns(items: Sequence[Item], rows: Sequence[Item], column: str) -> list[tuple[str, str]]:
-    """Pair the columns that share a name, or all their values under two names. An answer must never choose its item."""
+    """Pair the columns that have the same name or the same values. The answer's own column is never used to match."""
     ours, theirs = ({key for record in side for key in record} - {"id", "answer"} for side in (items, rows))
     theirs.discard(column)
 
@@ -56,14 +56,14 @@ def _match_equal_questions(items: list[Item], rows: list[Item], twins: list[tupl
             [value_text(record.get(key)) for record in side] for side, key in zip((items, rows), keys, strict=True)
         ]
         fewer, more = map(Counter, sorted(texts, key=len))
-        if fewer <= more:  # a column that was edited on one side tells nothing
+        if fewer <= more:  # skip a column that was edited on one side
             for mark, text in zip(marks[0] + marks[1], texts[0] + texts[1], strict=True):
                 mark.append(text)
     alike: defaultdict[tuple[str, ...], tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
     for side, records in enumerate((items, rows)):
         for record, mark in zip(records, marks[side], strict=True):
             alike[tuple(mark)][side].append(str(record["id"]))
-    # What nothing tells apart goes by row order. Where the counts differ too, only an equal made id finds its answer.
+    # Rows that are still alike are matched in order. If their counts differ, only equal generated ids match.
     matches: dict[str, str] = {}
     for ours, theirs in alike.values():
         if len(ours) == len(theirs):

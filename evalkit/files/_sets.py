@@ -75,7 +75,7 @@ def first_rows(table: Table) -> list[int]:
 
 
 def save_set(eval_set: EvalSet, path: str | Path) -> None:
-    """Write the items in the format that the suffix names. The file is replaced whole or not at all.
+    """Write the items in the format that the suffix names. The file is replaced atomically.
 
     A file that holds anything but an earlier version of this set, such as comments, other sheets, recorded answers or
     another set, is first copied to NAME.bak.SUFFIX.

@@ -100,7 +100,7 @@ def _text_of(path: str | Path, encoding: str | None) -> str:
     fenced = text.startswith("```") and re.fullmatch(r"```\w*(\n.*\n)```\s*", text, re.DOTALL)
     if fenced:
         return fenced[1]
-    return text[5:] if re.match(r"sep=.\n", text) else text
+    return re.sub(r"\Asep=.(?=\n)", "", text) if text.startswith("sep=") else text
 
 
 def _nested_table(text: str, path: str | Path, columns: Columns, sheet: str | None, by_id: str | None) -> Table:
@@ -110,13 +110,13 @@ def _nested_table(text: str, path: str | Path, columns: Columns, sheet: str | No
         values = [document for document in yaml_values(text, path) if document[1] != ""]
     else:
         values = json_values(text, path)
-    whole = values[0][1] if values else None
-    if isinstance(whole, dict) and "evalkit_run" in whole:
+    first = values[0][1] if values else None
+    if isinstance(first, dict) and "evalkit_run" in first:
         raise EvalkitError(f"{path} is a saved run: open it with load_run. To grade it again, give that to run_eval.")
-    if suffix in (".jsonl", ".ndjson") and isinstance(whole, dict) and (by_id or "id" in whole):
-        whole = None  # a line is a record, even where it is the only one
-    if len(values) == 1 and isinstance(whole, dict | list):
-        under, records = records_in(whole, str(path), columns, sheet, by_id)
+    if suffix in (".jsonl", ".ndjson") and isinstance(first, dict) and (by_id or "id" in first):
+        first = None  # a line is a record, even where it is the only one
+    if len(values) == 1 and isinstance(first, dict | list):
+        under, records = records_in(first, str(path), columns, sheet, by_id)
         return Table(f"{path}, under {under}" if under else str(path), records)
     return Table(str(path), [value for _, value in values], "line", [line for line, _ in values])
 
@@ -196,12 +196,11 @@ def _require_no_footer(table: Table) -> None:
 def _require_no_title(rows: list[list[str]], path: str | Path) -> None:
     """With no header to mark where a table starts, a title would become an item."""
     top = [(number, cells) for number, cells in enumerate(rows[:50], 1) if any(cells)]
-    if (
-        len(top) > 1
-        and not any(top[0][1][1:])
-        and any(top[-1][1][1:])
-        and (len(top[0][1]) == 1 or top[1][0] > top[0][0] + 1)
-    ):
+    if len(top) < 2:
+        return
+    (number, first), (next_number, _), (_, last) = top[0], top[1], top[-1]
+    is_narrow = not any(first[1:]) and any(last[1:])
+    if is_narrow and (len(first) == 1 or next_number > number + 1):  # with no separator, or with a gap below it
         raise EvalkitError(
-            f"{path}, row {top[0][0]}: this looks like a title. With header=False, delete all but the data."
+            f"{path}, row {number}: this looks like a title. With header=False, delete all but the data."
         )

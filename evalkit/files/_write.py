@@ -20,7 +20,7 @@ class CopyKept(UserWarning):
 
 @contextmanager
 def atomic_write(path: str | Path, *, is_own: Callable[[Path], bool] | None = None) -> Iterator[Path]:
-    """Yield a draft file that takes the place of `path` only once it is whole.
+    """Yield a draft file that takes the place of `path` only once it is complete.
 
     Give `is_own` for every path that a user names. It says whether the file now there is earlier output of this same
     writer, with nothing added. Any other file may hold a person's work, and is first copied to NAME.bak.SUFFIX.
@@ -62,7 +62,9 @@ def starts_with(marker: bytes) -> Callable[[Path], bool]:
     return is_own
 
 
-def write_sealed(path: str | Path, content: bytes, kind: str, may_go: Callable[[Path], bool] = bool) -> None:
+def write_sealed(
+    path: str | Path, content: bytes, kind: str, may_go: Callable[[Path], bool] = lambda file: True
+) -> None:
     """Write HTML, Markdown, XML or a workbook, ending in a comment with a hash by which a later write sees any edit.
 
     An earlier file that was not edited is replaced with no copy, unless `may_go` says no.

@@ -136,16 +136,16 @@ def _text(cell: Any) -> str:
 
 
 def _as_shown(number: float, code: str) -> str:
-    """Apply a format of digits between literal text. Any other, or one that hides digits, leaves the number in doubt."""
+    """Apply a format of digits between literal text. With any other format, or one that rounds, return `Converted`."""
     stored = f"{number:.15g}"
     if not (parts := _NUMBER_FORMAT.fullmatch(code)) or abs(number) >= 1e15 or (number <= 0 and ";" in code):
         return Converted(stored)
-    before, whole, decimals, after = parts.groups("")
+    before, integer_part, decimals, after = parts.groups("")
     size = abs(number) * (100 if "%" in re.sub(r'"[^"]*"|\\.', "", code) else 1)
     if abs(round(size, len(decimals)) - size) > 1e-13 * size:
         return Converted(stored)
-    width = whole.count("0") + len(decimals) + bool(decimals)
-    digits = f"{size:0{width}{',' if ',' in whole else ''}.{len(decimals)}f}"
+    width = integer_part.count("0") + len(decimals) + bool(decimals)
+    digits = f"{size:0{width}{',' if ',' in integer_part else ''}.{len(decimals)}f}"
     before, after = (re.sub(r'"([^"]*)"|\\(.)|_.|\[\$([^\]-]*)[^\]]*\]', r"\1\2\3", text) for text in (before, after))
     shown = Formatted(f"{'-' if number < 0 else ''}{before}{digits}{after}".strip())
     shown.stored = stored

@@ -49,7 +49,7 @@ class Calibration(markup.HtmlRepr):
 
     @property
     def false_pass_rate(self) -> float:
-        """Give the share of bad answers that the judge lets through."""
+        """Return the share of bad answers that the judge lets through."""
         return self._passed_share("label: fail")
 
     @property
@@ -221,7 +221,7 @@ def _corrected(
 
 
 def _worth(deviations: "pd.Series[float]", ids: "pd.Series[str]") -> float:
-    """Give what one answer counts for: 1 if an item's answers vary freely, and down to 1/k if its k answers are alike.
+    """Return what one answer counts for: 1 if an item's answers vary freely, and down to 1/k if its k answers are alike.
 
     This is one over the design effect, with the item as the cluster.
     """
@@ -278,7 +278,7 @@ def _why_no_rate(sampled: str | None, votes: pd.DataFrame, labelled: pd.DataFram
 
 
 def judge_verdicts(run: pd.DataFrame, check: str | None, threshold: float | None = None) -> pd.DataFrame:
-    """Give each row's verdict from one judge (blank where it gave none), with its score and reason, indexed by id."""
+    """Return each row's verdict from one judge (blank where it gave none), with its score and reason, indexed by id."""
     frame = one_run(run, "run")
     if check is None:
         frame = frame.assign(score_all=frame["ok"].where(frame["error"] == "").astype(float), why_all=frame["reason"])

@@ -196,7 +196,7 @@ def _kinds(table: duckdb.DuckDBPyRelation) -> dict[str, str]:
 def _create_raw(
     database: duckdb.DuckDBPyConnection, source: sources.LogSource, wanted: sources.Wanted, copies: ReadableCopies
 ) -> list[str]:
-    """Make the view `raw`, with each wanted field from its column or dotted path. Give the logs' own columns."""
+    """Make the view `raw`, with each wanted field from its column or dotted path. Return the logs' own columns."""
     paths = {name: choices[0].split(".") for name, choices in wanted.items() if "." in choices[0]}
     if any(len(steps) > _MAX_STEPS for steps in paths.values()):
         raise EvalkitError(f"A dotted path into the logs may have at most {_MAX_STEPS} steps.")

@@ -56,7 +56,7 @@ _MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
 
 
 def read_response(body: object) -> Completion | None:
-    """Read a provider's response body, or give None for anything else."""
+    """Read a provider's response body, or return None for anything else."""
     if isinstance(body, dict):
         for is_format, read in _RESPONSES:
             if is_format(body):
@@ -65,7 +65,7 @@ def read_response(body: object) -> Completion | None:
 
 
 def read_result(value: object, question: object = None) -> Completion | None:
-    """Read a response, a chat, a framework's result or a stream's events. Give None for a value of no known format.
+    """Read a response, a chat, a framework's result or a stream's events. Return None for a value of no known format.
 
     `question` is the item's. It tells this run's turns from earlier ones that a framework remembers.
     """

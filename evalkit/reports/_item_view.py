@@ -65,12 +65,12 @@ class ItemView:
             self._sides.insert(0, (self.items, "before"))
 
     def rows(self, run: int) -> Any:
-        """Give the position in a run of the row that is shown for each item, or −1."""
+        """Return the position in a run of the row that is shown for each item, or −1."""
         table, side = self._sides[run]
         return table[f"row_{side}"].to_numpy(int)
 
     def moved(self, score: str, sign: int) -> Any:
-        """Give each item's furthest move of a score in this direction, among the candidates."""
+        """Return each item's furthest move of a score in this direction, among the candidates."""
         moves = (
             np.append(sign * _moves(comparison, score), np.nan)[table["position"].to_numpy(int)]
             for comparison, table in zip(self.comparisons, self.tables, strict=True)
@@ -151,7 +151,7 @@ class ItemView:
         }
 
     def _score_chips(self, place: int) -> Iterator[Html]:
-        """Give the means of each score that went the wrong way here, which one repeat's score may not show."""
+        """Return the means of each score that went the wrong way here, which one repeat's score may not show."""
         for group, means in self._worse_means.items():
             if self.groups.get(group) is None or not self.groups[group][place]:
                 continue
@@ -191,7 +191,7 @@ class ItemView:
 
 
 def _moves(comparison: Comparison, score: str) -> Any:
-    """Give the change in each paired item's mean. The same scores, added up in another order, are no change."""
+    """Return the change in each paired item's mean. The same scores, added up in another order, are no change."""
     before, after = comparison.item_means(score)
     is_paired = comparison.table["change"].isin([*PAIRED, "ungraded"]).to_numpy()
     return np.where(is_paired, np.where(np.isclose(before, after, rtol=1e-9, atol=1e-12), 0, after - before), np.nan)

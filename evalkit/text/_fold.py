@@ -21,7 +21,7 @@ _TYPOGRAPHY = re.compile(f"[{''.join(_LOOK_ALIKE)}\u00ad\u200b-\u200d\u2060\ufef
 
 
 def plain(text: str) -> str:
-    """Give a text one character width, straight quotes and hyphens, and nothing invisible."""
+    """Normalise a text to NFKC, with straight quotes, plain hyphens and no invisible characters."""
     return text if text.isascii() else _normalized(text)
 
 

@@ -1,4 +1,4 @@
-"""Find phrases in English and Japanese text, as whole words and whole numbers."""
+"""Find phrases in English and Japanese text, matching only entire words and numbers."""
 
 import functools
 import importlib
@@ -90,14 +90,14 @@ def contains(answer: str, phrase: str) -> bool:
 
 @functools.lru_cache(maxsize=16)
 def _all_letters(answer: str) -> bytes:
-    """Return the letters and digits of an answer, which rule most phrases out much sooner than folding does."""
+    """Return only the letters and digits of an answer: a quick way to rule most phrases out before folding."""
     letters = _letters(answer)
     may_hide = _MARK in letters or ("(" in answer and b"source" in letters)
     return letters + _letters(without_markup(answer)) if may_hide else letters
 
 
 def banned_in(answer: str, phrases: Iterable[str | Iterable[str]]) -> list[str]:
-    """List the phrases that are in the answer. Doubt goes against it: any ending or sign counts, and so does markup."""
+    """List the phrases that are in the answer. This is looser than `contains`: any ending, sign or markup counts."""
     letters, found = _all_letters(answer), []
     for phrase in phrases:
         if not isinstance(phrase, str):  # a list of alternatives, each of which is banned
@@ -131,7 +131,7 @@ def occurrences(answer: str, phrase: str, *, banned: bool = False) -> Iterator[t
         for start, end in _places(text, needle):
             if _starts_inside(text, start, not banned) or _ends_inside(text, end, whole_word):
                 continue
-            if banned or _has_whole_numbers(text, start, end):
+            if banned or _has_entire_numbers(text, start, end):
                 yield text, start, end
 
 
@@ -149,7 +149,7 @@ def _places(text: str, needle: str) -> Iterator[tuple[int, int]]:
 
 @functools.lru_cache(maxsize=4096)
 def _loosely(needle: str) -> tuple[str, re.Pattern[str] | None]:
-    """Return a part that must be there as it is, and a pattern that lets the needle's punctuation vary, if any can."""
+    """Return a substring that every match contains, and a pattern in which punctuation may vary (None if none can)."""
     bare = _QUOTED.sub(lambda quoted: quoted[0][1:-1], needle)
     if bare == needle and not _MAY_VARY.search(needle):
         return needle, None
@@ -160,7 +160,7 @@ def _loosely(needle: str) -> tuple[str, re.Pattern[str] | None]:
     return max(re.findall(r"[a-z\d]+|.", bare), key=len), re.compile(pattern + re.escape(bare[at:]))
 
 
-def _has_whole_numbers(text: str, start: int, end: int) -> bool:
+def _has_entire_numbers(text: str, start: int, end: int) -> bool:
     """Tell whether the numbers of a phrase are the same numbers where it stands: 5 is not in -5, 1/5 or 5 million."""
     if not _has_number(text[start:end]) or _stands_clear(text, start, end):
         return True

@@ -112,7 +112,7 @@ class Dashboard(App):
         )
 
     def _subject(self, at: int, metric: str, day: str) -> tuple[Span, Evidence, str]:
-        """Give the days that a click is about, what to look for, and the banner of the alert that covers it, if any."""
+        """Return the days that a click is about, what to look for, and the banner of the alert that covers it, if any."""
         when, where = as_day(day), self._slices[at][0]
         covering = [
             (alert["day"] == when, number, alert["began"])

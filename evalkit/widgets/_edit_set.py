@@ -184,7 +184,7 @@ class Editor(App):
         self._note = " ".join([f"Saved {plural(len(items), 'item')} to {path}.", *notes])
 
     def _obstacle(self, key: str, entry: Entry) -> str:
-        """Say why an edited item cannot be saved yet, or give ""."""
+        """Say why an edited item cannot be saved yet, or return ""."""
         if any([key, *change] not in self._warned_of for change in entry.replaced):
             return "The open item was also changed elsewhere. Read the notice under it, then save again."
         if entry.removed or not (entry.original or "".join(entry.typed.values())):
@@ -198,7 +198,7 @@ class Editor(App):
         return ""
 
     def _state(self, entry: Entry) -> tuple[str, str]:
-        """Give the mark on an item's row, and what is wrong with it."""
+        """Return the mark on an item's row, and what is wrong with it."""
         if entry.removed:
             return "removed", ""
         try:

@@ -95,7 +95,7 @@ class Labeller(App):
         return next(unseen, next(skipped, _NO_ANSWER))
 
     def _typed(self, place: int) -> Typed:
-        """Give what belongs in the boxes: what was typed for this answer, or else what its label says."""
+        """Return what belongs in the boxes: what was typed for this answer, or else what its label says."""
         if place != _NO_ANSWER and (typed := self._notes.get(self._key(place))):
             return typed
         saved = self._saved.get(place)

@@ -45,7 +45,7 @@ class Entry:
         return f"{self._folded} {fold(' '.join(self.typed.values()))}" if self.typed else self._folded
 
     def cell(self, key: str) -> tuple[str, str]:
-        """Give the header and the text of a field."""
+        """Return the header and the text of a field."""
         value = self.original.get(key)
         text = "" if value is None else to_cell(key, value)
         if text is None or (isinstance(value, int | float) and key != "id"):
@@ -110,7 +110,7 @@ class Draft:
         self._journal = Journal(str(self.file(path)) if path else to_json([item["id"] for item in self._items]))
 
     def _state_of_file(self) -> tuple[str, bool, object]:
-        """Give the file's name, whether the given items went there, and something that changes when the file does."""
+        """Return the file's name, whether the given items went there, and something that changes when the file does."""
         was_saved = self._went_to.exists()
         path = self._went_to.read_text("utf-8") if was_saved else self.path
         if not self.file(path).is_file():
@@ -175,7 +175,7 @@ class Draft:
         self._edits_seen = self._journal.read()
 
     def kept(self) -> dict[str, Entry]:
-        """Give the entries that saving would write."""
+        """Return the entries that saving would write."""
         return {
             key: e for key, e in self.entries.items() if not e.removed and (e.original or "".join(e.typed.values()))
         }
