@@ -1,6 +1,7 @@
 """Rules on the tools that a reply called, and with what arguments."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import Any, Literal
 
 from .._utils.json_data import as_data, first_of, to_json
@@ -134,20 +135,10 @@ def tool_calls(*, order: Literal["any", "exact"] = "any", only: Texts | None = N
     def problem(calls: list[ToolCall], item: Item) -> str:
         wanted = [one for one in _expected_calls(item) if not only or one["name"] in only]
         left = {number: call for number, call in enumerate(calls, 1) if not only or call["name"] in only}
-        if order == "any":  # a bare name goes last, or it could take the call that another entry needs
-            wanted.sort(key=lambda one: one["arguments"] is None)
-        unmet, position = [], 0
-        for one in wanted:
-            choices = [number for number in left if number > position]
-            if order == "exact" and not extra and choices and (why := _mismatch(left[choices[0]], one)):
-                return f"call {choices[0]} ({left[choices[0]]['name']}): {why}"
-            if (match := next((number for number in choices if not _mismatch(left[number], one)), None)) is None:
-                unmet.append(one)
-            else:
-                del left[match]
-                position = match if order == "exact" else 0
-        if unmet:
-            return _why_unmet(unmet[0], left, calls)
+        if order == "exact" and not extra and (why := _first_out_of_order(wanted, left)):
+            return why
+        if unmet := next((_unmet_in_order if order == "exact" else _unmet_in_any_order)(wanted, left), None):
+            return _why_unmet(unmet, left, calls)
         if left and not (extra and wanted):
             return f"call {min(left)} ({left[min(left)]['name']}): not expected"
         return ""
@@ -160,15 +151,56 @@ def tool_calls(*, order: Literal["any", "exact"] = "any", only: Texts | None = N
     )
 
 
+def _first_out_of_order(wanted: list[ToolCall], calls: dict[int, ToolCall]) -> str:
+    for one, (number, call) in zip(wanted, calls.items(), strict=False):
+        if why := _mismatch(call, one):
+            return f"call {number} ({call['name']}): {why}"
+    return ""
+
+
+def _unmet_in_order(wanted: list[ToolCall], left: dict[int, ToolCall]) -> Iterator[ToolCall]:
+    """Yield the first wanted call that was not made after the one before it. Matched calls are taken out of `left`."""
+    later = iter(list(left))
+    for one in wanted:
+        if (match := next((number for number in later if not _mismatch(left[number], one)), None)) is None:
+            yield one
+            return
+        del left[match]
+
+
+def _unmet_in_any_order(wanted: list[ToolCall], left: dict[int, ToolCall]) -> Iterator[ToolCall]:
+    """Yield the wanted calls that were not made. Matched calls are taken out of `left`."""
+    # Equal calls find each other by a key, without every pair being compared.
+    by_key: defaultdict[Hashable, deque[int]] = defaultdict(deque)
+    for number, call in left.items():
+        by_key[call["name"], _key_of(call["arguments"])].append(number)
+    others = []
+    for one in wanted:
+        if equal := by_key.get((one["name"], _key_of(one["arguments"]))):
+            del left[equal.popleft()]
+        else:
+            others.append(one)
+    # A bare name goes last, or it could take the call that another entry needs.
+    for one in sorted(others, key=lambda one: one["arguments"] is None):
+        if (match := next((number for number, call in left.items() if not _mismatch(call, one)), None)) is None:
+            yield one
+        else:
+            del left[match]
+
+
+def _key_of(value: object) -> Hashable:
+    """Give equal keys to arguments that differ only in their order, in nulls, or as 1 and 1.0."""
+    if isinstance(value, dict):
+        return frozenset((key, _key_of(entry)) for key, entry in value.items() if entry is not None)
+    if isinstance(value, list | tuple):
+        return tuple(map(_key_of, value))
+    return value if type(value) in (str, int, float) else (type(value), repr(value))
+
+
 def faults_of_calls(calls: list[ToolCall], expected_tools: object) -> list[str]:
     """Say for each call how it differs from the expected call of its tool, or give "" where it is an expected one."""
     left = dict(enumerate(calls))
-    unmet = []
-    for one in sorted(_wanted_calls(expected_tools), key=lambda one: one["arguments"] is None):
-        if (match := next((at for at, call in left.items() if not _mismatch(call, one)), None)) is None:
-            unmet.append(one)
-        else:
-            del left[match]
+    unmet = list(_unmet_in_any_order(_wanted_calls(expected_tools), left))
     faults = [""] * len(calls)
     for at, call in left.items():
         namesakes = (one for one in unmet if one["name"] == call["name"])
