@@ -37,7 +37,7 @@ Directions = Mapping[str, str | None]
 TONES = {"better": "good", "worse": "bad", "improved": "good", "regressed": "bad"}
 _SET_UP = ("source", "served_model", "prompt", "system", "settings", "judge_model", "git_commit", "git_changes")
 _WORDING = {"higher": {}, "lower": {"better": "worse", "worse": "better"}, None: {"better": "up", "worse": "down"}}
-_RESOLUTION = 0.02  # with no difference in sight, the size of change that more items are counted for
+_RESOLUTION = 0.02  # the size of change that `more_items` aims to detect when the observed difference is zero
 _LATENCY_DRIFT = (0.1, 0.02)  # a share and seconds: whole runs differ by this much with nothing changed
 USAGE = ("latency_s", "cost")  # the gate has limits for these, and blocks on no change in them
 _FEW_MOVES = 10  # with fewer, a score's interval allows for moves across its whole range
@@ -183,7 +183,7 @@ class Comparison(markup.HtmlRepr):
         table = _tests_table(rows, "name")
         for name, (usual, _, test) in rows.items():
             direction = self.directions[name]
-            # What can block a release is called at its share of the gate's false alarms, so that the two agree.
+            # A score that can block a release is tested at the gate's own alpha, so that `compare` and `gate` agree.
             alpha = 2 * SCORE_ALPHA if direction and name not in USAGE else ALPHA
             verdict = verdict_of(test, table["p_value"][name], alpha)
             drift = max(_LATENCY_DRIFT[0] * usual, _LATENCY_DRIFT[1]) if name == "latency_s" else 0
@@ -320,7 +320,7 @@ class Comparison(markup.HtmlRepr):
         return [(label, delta, span, TONES.get(verdict, "flat")) for label, delta, span, verdict in tiles]
 
     def headline(self, *, with_verdict: bool = True) -> str:
-        """Show the tiles. Under the gate's verdict, which answers another question, leave out this one."""
+        """Show the verdict and the tiles. Turn `with_verdict` off where the gate's verdict is shown above."""
         banner = markup.banner(self.sentence, TONES.get(self.verdict, "flat"), *self.notes) if with_verdict else ""
         return banner + markup.tag("div", markup.tiles(self.tiles()), kind="ek-deltas")
 

@@ -70,7 +70,7 @@ class Limits:
         return [f"No check is in the {layer} layer, so its floor does nothing." for layer in idle]
 
     def breaches(self, run: pd.DataFrame, *, has_baseline: bool) -> Iterator[str]:
-        """Say which floors and limits the run's complete passes break. No unsafe answer is overlooked, though."""
+        """Say which floors and limits the complete passes break. Format and safety failures count in every row."""
         floors = (_FLOORS if has_baseline else _FLOORS_WITHOUT_A_BASELINE) | dict(self.floors)
         if (again := asked_again(run)).any():
             strict = run.filter([layer for layer in _FLOORS if floors[layer] == 1])

@@ -96,15 +96,19 @@ def answer_hash(row: Mapping[Any, Any]) -> str:
     return f"{digest(row['answer'])}.{digest(to_json(parts) if any(parts) else '')}"
 
 
-def text_hash(whole: str) -> str:
-    """Return the part of an `answer_hash` that names the text. An older label, or one from a table, has no more."""
-    return whole.partition(".")[0]
+def text_hash(full_hash: str) -> str:
+    """Return the part of an `answer_hash` that names the text. An older label, or one from a table, has only that part."""
+    return full_hash.partition(".")[0]
 
 
 def fullest_hashes(ids: Iterable[str], hashes: Sequence[str]) -> list[str]:
-    """Return a label that names only a text, or only an id, the hash of a label that names such a reply in full."""
+    """Complete each partial hash (text only, or none) from another label of the same item that has the full one."""
     labels = list(zip(ids, hashes, strict=True))
-    fullest = {(item_id, part): whole for item_id, whole in sorted(labels) for part in ("", text_hash(whole), whole)}
+    fullest = {
+        (item_id, part): full_hash
+        for item_id, full_hash in sorted(labels)
+        for part in ("", text_hash(full_hash), full_hash)
+    }
     return [fullest[label] for label in labels]
 
 
@@ -219,7 +223,7 @@ class LabelLog:
         self._written.append(fields)
 
     def undo(self) -> dict[str, Any] | None:
-        """Take back this handle's last label, and return it with its tags as now named. One that it replaced is back."""
+        """Undo this handle's last label, restoring any that it replaced. Return it, with its tags under their current names."""
         if not self._written:
             return None
         last = self._written[-1]

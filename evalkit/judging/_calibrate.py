@@ -221,7 +221,7 @@ def _corrected(
 
 
 def _worth(deviations: "pd.Series[float]", ids: "pd.Series[str]") -> float:
-    """Return what one answer counts for: 1 if an item's answers vary freely, and down to 1/k if its k answers are alike.
+    """Return one answer's weight: 1 if an item's answers are independent, and down to 1/k if its k answers are alike.
 
     This is one over the design effect, with the item as the cluster.
     """
@@ -250,7 +250,7 @@ def _scored(rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
 
 
 def _why_no_rate(sampled: str | None, votes: pd.DataFrame, labelled: pd.DataFrame, verdicts: "pd.Series[bool]") -> str:
-    """Say why the labels cannot stand for the run, if they cannot."""
+    """Say why the labels are not a fair sample of the run, or return ""."""
     from scipy.special import betainc
 
     n, share, among = len(labelled), verdicts.mean(), labelled["judge"].mean()
@@ -264,11 +264,11 @@ def _why_no_rate(sampled: str | None, votes: pd.DataFrame, labelled: pd.DataFram
             "sample in a file of its own. Or, if these are the judge's failures, add some of its passes and say "
             'sampled="by_verdict".'
         )
-    size = n * (len(verdicts) - 1) / (len(verdicts) - n)  # a sample that is much of the run must be closer to it
+    size = n * (len(verdicts) - 1) / (len(verdicts) - n)  # the finite-population correction
     size *= _worth(labelled["judge"] - among, labelled["id"])
     tail = betainc(size * (1 - among), size * among + 1, 1 - share) if among < share else 1
     tail = betainc(size * among, size * (1 - among) + 1, share) if among > share else tail
-    balanced = n >= 20 and labelled["truth"].mean() == 0.5  # which seldom comes by chance
+    balanced = n >= 20 and labelled["truth"].mean() == 0.5  # exactly half is seldom chance
     if tail < (0.1 if balanced else 0.005):
         return (
             f"The judge passes {percent(among)} of the labelled answers and {percent(share)} of their run, so they do "

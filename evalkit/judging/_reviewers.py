@@ -1,4 +1,4 @@
-"""Turn the labels of any number of reviewers into one label an answer, whatever their order."""
+"""Turn the labels of any number of reviewers into one label for each answer."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -46,7 +46,7 @@ def as_votes(labels: Any) -> pd.DataFrame:
 
 
 def answers_of(votes: pd.DataFrame) -> "pd.Series[str]":
-    """Tell the votes' answers apart where there is no run to look them up in."""
+    """Return a hash of each vote's answer, to group the votes when there is no run to look the answers up in."""
     return pd.Series(fullest_hashes(votes["id"], votes["answer_hash"].tolist()), votes.index, dtype=str)
 
 
@@ -64,10 +64,13 @@ def place_votes(votes: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
     wanted = np.flatnonzero(rows.index.isin(votes["id"])).tolist()
     replies = zip(wanted, rows.index[wanted], map(answer_hash, rows.take(wanted).to_dict("records")), strict=True)
     places: dict[tuple[str, str], int] = {}
-    for place, item_id, whole in sorted(
-        replies, key=lambda reply: (reply[1:] not in marked, (reply[1], text_hash(reply[2])) not in marked)
-    ):
-        for part in (whole, text_hash(whole), ""):
+
+    def labelled_first(reply: tuple[int, str, str]) -> tuple[bool, bool]:
+        _, item_id, full_hash = reply
+        return (item_id, full_hash) not in marked, (item_id, text_hash(full_hash)) not in marked
+
+    for place, item_id, full_hash in sorted(replies, key=labelled_first):
+        for part in (full_hash, text_hash(full_hash), ""):
             places.setdefault((item_id, part), place)
     return votes.assign(place=[places.get(key, -1) for key in zip(votes["id"], votes["answer_hash"], strict=True)])
 

@@ -149,9 +149,8 @@ def confusion(run: pd.DataFrame) -> go.Figure:
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     rows, columns = ([theme.label(name, 28) for name in names] for names in (table.index, table.columns))
     cells = go.Heatmap(
-        z=np.where(
-            np.eye(*counts.shape, dtype=bool), shares, -np.sqrt(shares)
-        ),  # the root makes a rare mistake visible
+        # The square root makes a rare mistake visible.
+        z=np.where(np.eye(*counts.shape, dtype=bool), shares, -np.sqrt(shares)),
         zmin=-1,
         zmax=1,
         colorscale=[[0, "rgba(224,89,27,0.6)"], [0.5, "rgba(128,128,128,0.06)"], [1, "rgba(47,134,201,0.45)"]],

@@ -151,7 +151,7 @@ class ItemView:
         }
 
     def _score_chips(self, place: int) -> Iterator[Html]:
-        """Return the means of each score that went the wrong way here, which one repeat's score may not show."""
+        """Yield the means of each score that went the wrong way here, which one repeat's score may not show."""
         for group, means in self._worse_means.items():
             if self.groups.get(group) is None or not self.groups[group][place]:
                 continue

@@ -21,7 +21,7 @@ from ..models._model import messages_for
 from ..replies._conversation import as_messages, turns_of
 from ..rules._retrieval import relevant_grades
 from ..rules._tools import NOT_EXPECTED, faults_of_calls
-from ._text import folded, whole
+from ._text import folded, user_text
 
 Row = Mapping[Any, Any]
 
@@ -90,7 +90,7 @@ def transcript(row: Row, asked: Sequence[Row] = (), *, marked: bool = False) -> 
     if loose_calls:
         parts.append(block("tools", *map(_tool_call, loose_calls)))
     if reply.text not in said:
-        parts.append(block("answer", whole(reply.text), kind="assistant"))
+        parts.append(block("answer", user_text(reply.text), kind="assistant"))
     return tag("div", *parts, facts(unread), kind="ek-transcript")
 
 
@@ -119,14 +119,14 @@ def block(label: str, *content: object, kind: str = "") -> Html:
 
 
 def _turn(turn: Row, user: str = "user") -> Html:
-    role, show = turn["role"], folded if turn["role"] == "system" else whole
+    role, show = turn["role"], folded if turn["role"] == "system" else user_text
     calls = map(_tool_call, turn.get("tool_calls", ()))
     label = user if role == "user" else role
     return block(label, show(turn["content"]), *calls, kind=role if role in ("user", "assistant") else "")
 
 
 def _tool_call(call: Row) -> Html:
-    parts = [tag("div", tag("b", whole(call["name"])), " ", folded(to_json(call["arguments"])))]
+    parts = [tag("div", tag("b", user_text(call["name"])), " ", folded(to_json(call["arguments"])))]
     if (result := call.get("result")) is not None:
         parts.append(tag("div", "→ ", folded(result if isinstance(result, str) else to_json(result)), kind="muted"))
     if (fault := call.get("fault")) == NOT_EXPECTED:  # the rule may allow it, as it often does a look-up
@@ -138,7 +138,7 @@ def _tool_call(call: Row) -> Html:
 
 def _passage(passage: Row, relevant: Mapping[str, float]) -> Html:
     others = {key: value for key, value in passage.items() if key not in ("id", "text")}
-    parts = [tag("b", whole(text_of(passage["id"]))), " ", folded(text_of(passage["text"])), facts(others)]
+    parts = [tag("b", user_text(text_of(passage["id"]))), " ", folded(text_of(passage["text"])), facts(others)]
     if passage["id"] in relevant or passage["text"] in relevant:
         return tag("li", chip("✓ relevant", "good"), " ", *parts, kind="ek-marked good")
     return tag("li", *parts)
@@ -187,7 +187,11 @@ def record(name: str, repeats: Sequence[Row], *, as_sent: bool) -> Html:
         parts.append(transcript(row, question_turns(row, as_sent=as_sent) if number == 1 else (), marked=True))
         failed = failed_checks(row["failed"])
         checks = [
-            (f"✗ {check}" if check in failed else check, "no score" if is_blank(score) else figure(score), whole(why))
+            (
+                f"✗ {check}" if check in failed else check,
+                "no score" if is_blank(score) else figure(score),
+                user_text(why),
+            )
             for check, score, why in scores_of(row)
             if why or not is_blank(score)
         ]

@@ -22,14 +22,14 @@ def public(value: object, most: int) -> str:
     return shorten(mask(text), most)
 
 
-def whole(*parts: object) -> Html:
+def user_text(*parts: object) -> Html:
     """Mark text as the user's, which keeps its line breaks and is what the report's search reads."""
     return tag("span", *parts, kind="ek-text")
 
 
 def folded(text: object, most: int | None = None) -> Html:
     """Show both ends of a long text, and the rest on a click. A fold of over `most` characters is left out."""
-    return whole(*_fold(printable(text), _LEAD, _CONTEXT, most))
+    return user_text(*_fold(printable(text), _LEAD, _CONTEXT, most))
 
 
 def _fold(text: str, head: int, tail: int, most: int | None) -> list[str]:
@@ -58,7 +58,7 @@ def diff(before: str, after: str, most: int | None = None) -> tuple[Html, Html]:
         else:
             old.append(tag("del", *_fold(removed, _LEAD, _LEAD, most)) if removed.strip() else removed)
             new.append(tag("ins", *_fold(added, _LEAD, _LEAD, most)) if added.strip() else added)
-    return whole(*old), whole(*new)
+    return user_text(*old), user_text(*new)
 
 
 def _spans(before: str, after: str) -> list[tuple[bool, str, str]]:
