@@ -86,7 +86,8 @@ async def _model_turn(
     """Ask the agent, and answer its tool calls, until it speaks to the user. What happens is added to both chats."""
     replies = []
     for _ in range(MAX_TOOL_ROUNDS):
-        replies.append(reply := await ask(agent, agent.messages({**item, "question": sent, "image": None})))
+        chat = agent.messages({**item, "question": sent, "image": None})
+        replies.append(reply := await ask(agent, chat, to_send_back=True))
         own = reply._provider_turn or {"turn": None, "call_ids": []}
         calls = [call | {"id": call_id} for call, call_id in zip(reply.tool_calls, own["call_ids"], strict=True)]
         waiting = [call for call in calls if call["result"] is None]  # the provider has run the others

@@ -45,6 +45,7 @@ class Request:
     messages: Messages
     schema: Schema | None = None
     accept: Callable[[str], object] | None = None
+    to_send_back: bool = False  # the reply will be a turn of the next request
 
 
 @dataclasses.dataclass(slots=True)
@@ -70,13 +71,18 @@ current_row: ContextVar[RowCosts] = ContextVar("current_row")
 
 
 async def ask(
-    model: Model, messages: Messages, *, schema: Schema | None = None, accept: Callable[[str], object] | None = None
+    model: Model,
+    messages: Messages,
+    *,
+    schema: Schema | None = None,
+    accept: Callable[[str], object] | None = None,
+    to_send_back: bool = False,
 ) -> Reply:
     """Call a model from an async check or source, with the cache, limits and accounts of the run in progress.
 
     `schema` asks for structured output where the model has it. If `accept` raises on the text, nothing is cached.
     """
-    request = Request(model, messages, schema, accept)
+    request = Request(model, messages, schema, accept, to_send_back)
     if row := current_row.get(None):
         return await row.session.ask(request, row)
     model.require_key()
@@ -153,7 +159,9 @@ class Session:
                 return newer
         while twin := self._in_flight.get(key):  # the same call, made for another row
             await twin.wait()
-        if reply := self.cache.get(key, connection.scope):
+        reply = self.cache.get(key, connection.scope)
+        # A tool call that was cached before format 3 lacks the provider's own turn, so it cannot be sent back.
+        if reply and not (request.to_send_back and reply.tools and not reply._provider_turn):
             connection.answered(connection.start(), live=False)
             if reply.cost is None or model.price:  # the user may have given or corrected the price since
                 reply.cost = model.cost_of(usage_of(reply), connection.endpoint)

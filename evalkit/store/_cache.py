@@ -35,9 +35,7 @@ class Cache:
                 # A damaged entry is asked for again, and so is one whose secrets cannot be put back.
                 with contextlib.suppress(EvalkitError, TypeError, ValueError):
                     age_s = max(0, time.time() - created)
-                    reply = Reply(**json.loads(secrets.restore(fields)), served_model=served_model, cache_age_s=age_s)
-                    if reply._provider_turn or not reply.tools:  # a tool call could not be sent back without its turn
-                        return reply
+                    return Reply(**json.loads(secrets.restore(fields)), served_model=served_model, cache_age_s=age_s)
         return None
 
     async def put(self, key: str, scope: str, model: str, reply: Reply) -> None:

@@ -1,5 +1,8 @@
 """`converse` sends a model's turn back as it came, from the cache too."""
 
+import contextlib
+import sqlite3
+
 import pytest
 from aiohttp import web
 from support import wire
@@ -99,3 +102,13 @@ def test_a_price_has_the_fee_for_each_request_and_takes_geminis_long_names(serve
         counts = Usage(input_tokens=10, output_tokens=5)
         wanted = calc_price(counts, name.removeprefix("models/"), provider_id=listed_by).total_price
         assert ek.run_eval(server.model(provider, name), [ITEM]).cost[0] == pytest.approx(float(wanted))
+
+
+def test_a_cached_call_with_no_turn_counts_for_a_run_and_is_asked_again_for_a_conversation(server):
+    server.reply = lambda call: web.json_response(APIS["chat"][0]) if len(call.body["messages"]) == 1 else "It shipped."
+    ek.run_eval(server.model(), [ITEM])
+    with contextlib.closing(sqlite3.connect(".evalkit/store.sqlite", isolation_level=None)) as store:
+        store.execute("UPDATE calls SET reply = json_remove(reply, '$._provider_turn')")
+    assert ek.run_eval(server.model(), [ITEM]).cached[0]
+    ek.run_eval(ek.converse(server.model(), lambda messages: None, tools={"web_search": lambda q: "found"}), [ITEM])
+    assert (len(server.calls), server.calls[-1].body["messages"][1]) == (3, MESSAGE)
