@@ -153,3 +153,11 @@ def test_the_workbench_goes_on_with_an_interrupted_function(workbench, interrupt
     answered.clear()
     assert workbench(settings | {"RESUME": True})[0]["verdict"].passed
     assert answered == (["NEW", "NEW"] if interrupted == "OLD" else [])
+
+
+def test_the_workbench_reports_a_version_that_gives_only_errors(workbench):
+    labeller = workbench(WITH_FACTS)[0]["labeller"]
+    labeller.act("mark", place=labeller.view["place"], label="pass")
+    names, report = workbench(WITH_FACTS | {"NEW": lambda item: 1 / 0})
+    assert not names["verdict"]
+    assert "ZeroDivisionError" in report
