@@ -117,8 +117,8 @@ def percent(share: float) -> str:
     return f"{min(max(share, 0.001), 0.999) if 0 < share < 1 else share:.1%}"
 
 
-def signed(number: float, form: str = ".1f") -> str:
-    return "n/a" if math.isnan(number) else format(number, f"+z{form}").replace("-", "−")
+def signed(number: float) -> str:
+    return "n/a" if math.isnan(number) else f"{number:+z.1f}".replace("-", "−")
 
 
 def dollars(amount: float) -> str:
