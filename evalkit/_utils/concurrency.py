@@ -108,7 +108,7 @@ async def call_sync_or_async(
         task = asyncio.current_task()
         if task and task.cancelling():
             raise
-        raise EvalkitError("The call was cancelled from inside.") from None
+        raise EvalkitError("The call was cancelled by its own code, not by evalkit.") from None
     except KeyboardInterrupt:
         raise Interrupted from None
     except BaseException as error:

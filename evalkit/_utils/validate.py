@@ -20,7 +20,7 @@ def require_between(least: float, most: float = math.inf, *, integer: bool = Fal
             continue
         span = f"of {least:,} or more" if most == math.inf else f"from {least:,} to {most:,}"
         hint = " (90% is 0.9)" if most == 1 and not integer else ""
-        raise EvalkitError(f"{name} must be a {'whole number' if integer else 'number'} {span}{hint}, not {value!r}.")
+        raise EvalkitError(f"{name} must be {'an integer' if integer else 'a number'} {span}{hint}, not {value!r}.")
 
 
 def as_flag(value: object, name: str) -> bool:

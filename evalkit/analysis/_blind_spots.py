@@ -64,7 +64,7 @@ class BlindSpots(markup.HtmlRepr):
             f"in {missed['id'].nunique():,} of {plural(self.table['id'].nunique(), 'item')}."
         ]
         if self.untested:
-            lines.append(f"Not tested, for want of an answer that passes: {join_limited(self.untested)}.")
+            lines.append(f"Not tested, because they have no passing answer to damage: {join_limited(self.untested)}.")
         if len(missed) > _SHOWN:
             lines.append(f"The first {_SHOWN} are listed here, and all are in .missed.")
         return lines
@@ -97,7 +97,10 @@ def answers_by_id(answers: Any) -> dict[str, str]:
 
 
 def blind_spots(answers: Any, eval_set: EvalSet, *, checks: Checks = (), seed: int = 0) -> BlindSpots:
-    """Damage each good answer in five ways, and grade it again. `answers` is a run, or maps each id to its answer."""
+    """Find wrong answers that your checks would pass, by damaging each good answer in five ways and grading it again.
+
+    `answers` is a run, or maps each id to its answer.
+    """
     items, planner, given = as_items(eval_set), Planner(checks), answers_by_id(answers)
     if judges := [check.name for check in planner.checks if check.models]:
         raise EvalkitError(

@@ -18,9 +18,9 @@ def rank(matrix: Runs) -> pd.DataFrame:
 
     It takes a `run_matrix` frame, or a list or dict of runs, their files, or their names or ids in the history.
 
-    A run is above another only if `compare`'s paired test says so, after Holm's adjustment for all the pairs. As there,
-    an error counts against its own run's pass rate, but is no evidence that another run is better. Runs that were
-    stopped early come last, with `stopped_after`: each is compared on those items, and is below the run that beat it.
+    A run is above another only if `compare`'s paired test says so, after Holm's adjustment for all the pairs. An error
+    lowers its own run's pass rate, but is no evidence that another run is better. Runs that `stop_early` stopped come
+    last. Each is compared on the `stopped_after` items that it answered, and ranks below the run that beat it.
     """
     frame = find_matrix(matrix, "matrix")
     if (no_verdict := ungraded(frame)).any():

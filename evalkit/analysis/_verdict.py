@@ -17,10 +17,11 @@ EXAMPLES = 5
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
 class Verdict(markup.HtmlRepr):
-    """`reasons` say what blocks the release, and `notes` what does not. `run` has every answer, also those asked again.
+    """Whether a run may be released: `result` is "passed", "blocked" or "cannot tell", and only the first is true.
 
-    `confirmed` lists the items that are worse by more than noise, and `flaky` those that passed when asked again.
-    `could_miss` is the largest drop in the pass rate that the samples leave possible.
+    `reasons` say what stops the release, and `notes` are for information. `confirmed` lists the items that are worse by
+    more than noise, and `flaky` those that failed and then passed when asked again. `could_miss` is the largest drop in
+    the pass rate that the samples leave possible. `run` has every answer, including those that were asked for again.
     """
 
     reasons: list[str]
@@ -74,7 +75,7 @@ class Verdict(markup.HtmlRepr):
             said = f"Passed on {layers} checks alone: {tally}, but nothing checked what they say."
         if self.could_miss is not None:
             size = plural(max(1, math.ceil(100 * self.could_miss)), "point")
-            said += f" No regression found, though a drop of up to {size} could have been missed."
+            said += f" No regression found, though a drop of up to {size} in the pass rate could have been missed."
         return said
 
     def __str__(self) -> str:

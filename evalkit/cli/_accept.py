@@ -24,7 +24,10 @@ def accept(against_old: "ek.Verdict", path: str, limits: dict[str, Any]) -> "ek.
     ek.save_run(baseline, path)
     notes = [*_given_up(comparison), *below_the_best(baseline, ek.compare(baseline, run).table)] if comparison else []
     if not run["ok"].all():
-        notes.append(f"Failures that it now excuses: {join_limited(run['id'][~run['ok']].unique())}.")
+        notes.append(
+            "These items fail in the new baseline too, so the gate now expects them to fail at times: "
+            f"{join_limited(run['id'][~run['ok']].unique())}."
+        )
     samples = plural(len(run) // run["id"].nunique(), "sample")
     print(printable("\n".join([f"Accepted: saved {path} as the new baseline, with {samples} of each item.", *notes])))
     return dataclasses.replace(against_old, reasons=[], notes=notes, could_miss=None)
@@ -51,4 +54,4 @@ def _given_up(comparison: "ek.Comparison") -> Iterator[str]:
         yield f"Against the baseline that it replaces, the pass rate goes from {rates} on {plural(comparison.n, 'item')}."
     if edited := comparison.edited:
         yield f"Edited, so not compared: {join_limited(edited)}."
-    yield from (f"Given up: {loss}." for loss in losses)
+    yield from (f"Now accepted as normal: {loss}." for loss in losses)

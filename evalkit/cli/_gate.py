@@ -26,15 +26,22 @@ SavedRun = Annotated[str, Argument(help="A saved file, or a name or id from the 
 
 @dataclass
 class GateFlags:
-    min_pass: Annotated[list[str] | None, flag("Gate", "A floor such as 0.9 or quality=0.8.")] = None
-    min_item_pass: Annotated[float | None, flag("Gate", "A floor for each item over its repeats.")] = None
-    min_score: Annotated[list[str] | None, flag("Gate", "A floor for a score or metric: f1=0.8.")] = None
+    min_pass: Annotated[
+        list[str] | None, flag("Gate", "The lowest pass rate to allow: 0.9, or for one layer of checks, quality=0.8.")
+    ] = None
+    min_item_pass: Annotated[float | None, flag("Gate", "The share of its repeats that every item must pass.")] = None
+    min_score: Annotated[list[str] | None, flag("Gate", "The lowest score or metric to allow: f1=0.8.")] = None
     max_mean_cost: Annotated[float | None, flag("Gate", "Block above this many dollars per answer.")] = None
     max_p95_latency: Annotated[float | None, flag("Gate", "Block above this 95th-percentile latency, in seconds.")] = (
         None
     )
     allow_flips: Annotated[
-        bool, flag("Gate", "Go by the overall rate and each class, not by single items.", "--allow-flips")
+        bool,
+        flag(
+            "Gate",
+            "Let single items go from pass to fail, unless the pass rate or an expected class falls.",
+            "--allow-flips",
+        ),
     ] = False
     metric: Metrics = None
     direction: Directions = None
@@ -81,7 +88,7 @@ def gate(
     baseline: Annotated[str | None, Option(help="A saved run to compare with.")] = None,
     report: Reports = None,
 ) -> None:
-    """Decide on a saved run."""
+    """Decide whether a saved run may be released. Exits 0 on a pass, and 1 on a block or "cannot tell"."""
     require_reports(report)
     limits = gating.options()
     with relaxed_gc():

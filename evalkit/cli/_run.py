@@ -33,7 +33,10 @@ def run(
     output: Annotated[Path | None, Option("--output", "-o", help="Save the run as JSON Lines.")] = None,
     report: Reports = None,
 ) -> None:
-    """Run an eval set and exit by the gate. Defaults come from the table tool.evalkit in pyproject.toml."""
+    """Run an eval set and decide whether to release. Exits 0 on a pass, 1 on a block or "cannot tell", 2 on bad input.
+
+    Defaults come from the table tool.evalkit in pyproject.toml.
+    """
     _refuse_conflicts(source, reading, against, running, output)
     limits = gating.options()
     require_reports(report)
@@ -102,7 +105,11 @@ def _baseline(against: BaselineFlags, source: SourceFlags) -> Any:
     try:
         saved = saved_run(against.baseline)
     except EvalkitError as error:
-        raise error if Path(against.baseline).exists() else EvalkitError(f"{error} Record it with --accept.") from None
+        raise (
+            error
+            if Path(against.baseline).exists()
+            else EvalkitError(f"{error} To record the baseline, run this again with --accept.")
+        ) from None
     try:
         return usable_baseline(saved)
     except EvalkitError:

@@ -18,7 +18,7 @@ from ._flags import flag
 class SourceFlags:
     answers: Annotated[Path | None, flag("Source", "Recorded answers: rows of id and answer, or a saved run.")] = None
     answer_column: Annotated[str, flag("Source", "The column or dotted path of --answers to read.")] = "answer"
-    task: Annotated[str | None, flag("Source", "A function of the item, as module:function.")] = None
+    task: Annotated[str | None, flag("Source", "Your app: a function that takes an item, as module:function.")] = None
     model: Annotated[str | None, flag("Source", "PROVIDER:NAME, such as openai:gpt-6-luna.")] = None
     prompt: Annotated[str | None, flag("Source", "The model's prompt template, or its file.")] = None
     system: Annotated[str | None, flag("Source", "The model's system text, or its file.")] = None
@@ -46,7 +46,7 @@ class SourceFlags:
 class CheckFlags:
     check: Annotated[list[str] | None, flag("Checks", "A rule's name, or a function as module:function.")] = None
     judge: Annotated[str | None, flag("Checks", "A model that judges each answer.")] = None
-    rubric: Annotated[str | None, flag("Checks", "The judge's rubric or its file; else each item's own.")] = None
+    rubric: Annotated[str | None, flag("Checks", "The rubric, or its file. By default, each item's own.")] = None
     judge_base_url: Annotated[str | None, flag("Checks", "The URL of the judge's server.")] = None
 
     def __post_init__(self) -> None:
@@ -62,8 +62,8 @@ class CheckFlags:
 
 @dataclass
 class ItemFlags:
-    only: Annotated[list[str] | None, flag("Items", "Keep items such as tags=smoke.", "--filter")] = None
-    first: Annotated[int | None, Option(min=1, help="Keep the first N items.", rich_help_panel="Items")] = None
+    only: Annotated[list[str] | None, flag("Items", "Run only matching items, as in tags=smoke.", "--filter")] = None
+    first: Annotated[int | None, Option(min=1, help="Run only the first N items.", rich_help_panel="Items")] = None
     encoding: Annotated[str | None, flag("Items", "The files' encoding, if it is guessed wrongly.")] = None
     columns: Annotated[list[str] | None, flag("Items", "Map a header, dotted path or position: turns.0=question.")] = (
         None
@@ -92,13 +92,17 @@ class ItemFlags:
 
 @dataclass
 class BaselineFlags:
-    baseline: Annotated[str | None, flag("Baseline", "A saved run. The app is asked until the gate can tell.")] = None
+    baseline: Annotated[
+        str | None, flag("Baseline", "A saved run to compare with. Unclear results are asked for again.")
+    ] = None
     accept: Annotated[bool, flag("Baseline", "Save this run as the new --baseline.", "--accept")] = False
-    challenge_prompt: Annotated[str | None, flag("Baseline", "Challenge this earlier prompt.")] = None
-    challenge_system: Annotated[str | None, flag("Baseline", "Challenge this earlier system text.")] = None
-    challenge_model: Annotated[str | None, flag("Baseline", "Challenge this earlier model.")] = None
-    challenge_task: Annotated[str | None, flag("Baseline", "Challenge this earlier function.")] = None
-    stop_early: Annotated[bool, flag("Baseline", "End a clearly lost challenge early.", "--stop-early")] = False
+    challenge_prompt: Annotated[str | None, flag("Baseline", "Run this earlier prompt as the baseline.")] = None
+    challenge_system: Annotated[str | None, flag("Baseline", "Run this earlier system text as the baseline.")] = None
+    challenge_model: Annotated[str | None, flag("Baseline", "Run this earlier model as the baseline.")] = None
+    challenge_task: Annotated[str | None, flag("Baseline", "Run this earlier function as the baseline.")] = None
+    stop_early: Annotated[
+        bool, flag("Baseline", "Stop once the app is clearly worse than the baseline.", "--stop-early")
+    ] = False
 
     def __post_init__(self) -> None:
         if self.accept and not self.baseline:
@@ -124,11 +128,11 @@ class RunningFlags:
     refresh: Annotated[bool, flag("Running", "Ask again, and store the answers in the cache.", "--refresh")] = False
     timeout: Annotated[float, flag("Running", "Seconds for one call.")] = 300
     retries: Annotated[int, flag("Running", "Further attempts at a failed call.")] = 4
-    requests_per_minute: Annotated[float | None, flag("Running", "A limit for each model.")] = None
-    max_cost: Annotated[float | None, flag("Running", "Stop before spending more dollars.")] = None
+    requests_per_minute: Annotated[float | None, flag("Running", "The most calls a minute to each model.")] = None
+    max_cost: Annotated[float | None, flag("Running", "Stop when this many dollars are used up.")] = None
     dry_run: Annotated[bool, flag("Running", "Only count the calls and estimate the cost.", "--dry-run")] = False
     name: Annotated[str | None, flag("Running", "The run's name in the history.")] = None
-    resume: Annotated[bool, flag("Running", "Go on with the last run of that name.", "--resume")] = False
+    resume: Annotated[bool, flag("Running", "Continue the unfinished run that has this --name.", "--resume")] = False
 
     def options(self) -> dict[str, Any]:
         """Return the options of `run_eval`."""

@@ -19,9 +19,10 @@ from ._reprice import priced_parts
 def cache_prompt(
     run: pd.DataFrame, *, prefix_tokens: float, hit_rate: float, min_tokens: float = 1024, name: str | None = None
 ) -> pd.DataFrame:
-    """Work out the run in which a share of calls pays the cached price for the `prefix_tokens` that every prompt starts with.
+    """Estimate the run with prompt caching, and return it with its new costs.
 
-    Answers and latency stay as recorded. Where the price is unknown, so is the new cost.
+    Every prompt starts with the same `prefix_tokens`, and the share `hit_rate` of the calls pays the cached price for
+    them. Answers and latency stay as recorded. Where the price is unknown, so is the new cost.
     """
     require_between(0, prefix_tokens=prefix_tokens, min_tokens=min_tokens)
     require_between(0, 1, hit_rate=hit_rate)
@@ -49,7 +50,7 @@ def is_prompt_cached(frame: pd.DataFrame, original: pd.DataFrame) -> bool:
 def cache_answers(
     run: pd.DataFrame, *, hit_rate: float, lookup_s: float = 0.01, name: str | None = None
 ) -> pd.DataFrame:
-    """Work out the run in which a share of questions gets a stored answer, for nothing and in `lookup_s` seconds.
+    """Estimate the run with an answer cache: the share `hit_rate` of answers is free, and takes `lookup_s` seconds.
 
     An answer that used a tool is never stored, since it can be stale or someone else's. Verdicts stay as recorded.
     """

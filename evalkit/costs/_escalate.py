@@ -34,10 +34,10 @@ _TUNING_CONFIDENCE = 0.998
 def escalate(
     cheap: pd.DataFrame, strong: pd.DataFrame, when: Rule, *, known: Sequence[str] = (), name: str | None = None
 ) -> pd.DataFrame:
-    """Work out the run in which `strong` answers again wherever `when(answer, item)` is true of `cheap`'s answer.
+    """Estimate a run in which `cheap` answers first, and `strong` takes over wherever `when(answer, item)` is true.
 
-    The rule sees what production would: the answer with its `reply_of`, and an item that holds only the question and
-    the metadata named in `known`. An escalated row pays for both calls and waits for both.
+    `when` sees what it would see in production: `cheap`'s answer with its `reply_of`, and an item that holds only the
+    question and the metadata named in `known`. An escalated row pays for both calls and waits for both.
     """
     first, second = _lined_up(cheap, strong)
     return _combine(first, second, _apply(when, first, known, (bool, np.bool_), "True or False") == 1, name)
@@ -45,7 +45,10 @@ def escalate(
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Tuned(markup.HtmlRepr):
-    """Escalate when the doubt is `threshold` or more. `run` and `frontier` hold no item that it was tuned on."""
+    """A tuned rule: escalate when the doubt is `threshold` or more.
+
+    `run` and `frontier` show how it does on the items that were not used to tune it.
+    """
 
     threshold: float
     tuned_on: list[Any]

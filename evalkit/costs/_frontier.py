@@ -24,10 +24,11 @@ _MAX_ITEMS = 10**7
 
 
 def frontier(runs: Runs, *, baseline: str | None = None, margin: float = 0.02, tried: int | None = None) -> Frontier:
-    """Compare each run with the baseline (by default the first) on the baseline's items.
+    """Find the cheapest run that keeps the quality of the baseline, which by default is the first run.
 
-    A configuration is `within` only if the worst case of its paired change in pass rate is above `-margin`. The ranges widen
-    with the number of configurations: give `tried` if you tried more than you pass in.
+    Each run is compared with the baseline on the baseline's items. Its verdict is "within" if even its worst case loses
+    less than `margin` of pass rate, "worse" if even its best case loses more, and "not shown" if the items are too few
+    to tell. The ranges widen with the number of runs, so give `tried` if you tried more than you pass in.
 
     A run that `stop_early` stopped is compared on the items that it was asked, and is never chosen.
     """
@@ -55,7 +56,7 @@ def frontier(runs: Runs, *, baseline: str | None = None, margin: float = 0.02, t
             row |= _NO_CHANGE | {"verdict": "within"}
         elif not same_checks(frame, base):
             row |= {"verdict": "not shown", "at_least": math.nan, "items_needed": math.nan}
-            notes.append(f"{name}: graded by other checks than the baseline, so nothing is shown.")
+            notes.append(f"{name}: graded by other checks than the baseline, so it cannot be compared or chosen.")
         rows[name] = row | _allow_for_stopping(name, row, frames, baseline)
         notes += [f"{name}: {note}" for note in _notes(frame, items, rows[name])]
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("run")
@@ -172,7 +173,9 @@ def _notes(frame: pd.DataFrame, items: pd.DataFrame, row: dict[str, Any]) -> lis
     notes = []
     if gaps := int(((frame["error"] != "") | ungraded(frame)).sum()):
         counted = (
-            "counted as passed when others are set against it" if row["verdict"] == "baseline" else "counted as failed"
+            "counted as passed when other runs are compared with it"
+            if row["verdict"] == "baseline"
+            else "counted as failed"
         )
         notes.append(f"{plural(gaps, 'row')} in error or ungraded, {counted}.")
     if absent := list(items.index[~items["present"]]):
@@ -186,7 +189,10 @@ def _notes(frame: pd.DataFrame, items: pd.DataFrame, row: dict[str, Any]) -> lis
     if row["verdict"] == "within" and row["saving"] > 0 and not row["least_saving"] > 0:
         notes.append(f"its saving of {percent(row['saving'])} could be chance.")
     if row["items_needed"] > 0 and row["saving"] > 0:
-        notes.append(f"at these rates, it would take about {row['items_needed']:,.0f} items to show.")
+        notes.append(
+            f"at these rates, it would take about {row['items_needed']:,.0f} items to show that it is within the "
+            "margin."
+        )
     notes += run_warnings(frame)
     if row["verdict"] == "stopped" and not row["saving"] <= 0:
         cheaper = f"it costs {percent(row['saving'])} less" if row["saving"] > 0 else "it may cost less"

@@ -16,7 +16,10 @@ _TONES = {"within": "good", "worse": "bad", "not shown": "warn", "stopped": "war
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Frontier(markup.HtmlRepr):
-    """`table` has a row for each configuration, indexed by name. `choice` is the cheapest shown to be a safe saving, or None."""
+    """The result of `frontier`. `table` has a row for each run, indexed by name.
+
+    `choice` names the cheapest run that is shown to keep the quality and to cost less, or is None.
+    """
 
     table: pd.DataFrame
     baseline: str

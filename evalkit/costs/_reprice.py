@@ -27,7 +27,8 @@ def reprice(run: pd.DataFrame, prices: Mapping[str, Mapping[str, float]] | None 
         raise EvalkitError("prices maps a model's name to its price, as in {'my-model': {'input': 2, 'output': 8}}.")
     if frame["source"].str.startswith(WHAT_IF).any():
         raise EvalkitError(
-            "A what-if's cost no longer follows from its tokens. Reprice the recorded runs, then make it."
+            "A what-if run, such as one from escalate, cannot be repriced: its cost no longer follows from its "
+            "tokens. Reprice the recorded runs, then make the what-if from them."
         )
     tables = {name: to_json(dataclasses.asdict(as_price(table))) for name, table in prices.items()}
     names = frame[["run", "model", "served_model"]].assign(bare=frame["model"].str.replace(r"^\w+:", "", regex=True))

@@ -102,7 +102,10 @@ class Columns:
             and set(self.given.values()) - set(self._known.values())
         ):
             turned = {ours: theirs for theirs, ours in self.given.items()}
-            raise EvalkitError(f"{place}: columns= takes your headers first, in that order. Pass columns={turned}.")
+            raise EvalkitError(
+                f"{place}: columns= maps your headers to the kit's names, not the other way round. Pass "
+                f"columns={turned}."
+            )
 
     def values_at(self, path: str, records: Sequence[dict[str, Any]]) -> list[Any]:
         """Return each record's value in a column or at a dotted path, or None where it has none."""

@@ -16,7 +16,7 @@ from ._preference import SIDES, Preference, sides_for
 
 @dataclass(frozen=True, repr=False)
 class Habit(markup.HtmlRepr):
-    """A share with its 95% interval, over `n` items. An ideal judge would score `neutral`."""
+    """A judge's measured bias: a share with its 95% interval, over `n` items. An ideal judge would score `neutral`."""
 
     name: str
     share: float
@@ -47,7 +47,10 @@ def position_bias(result: Preference) -> Habit:
 
 
 def length_bias(result: Preference, labels: Any = None) -> Habit:
-    """Measure how often the judge picks the longer answer. `labels` allow for longer answers that really are better."""
+    """Measure how often the judge picks the longer answer.
+
+    Longer answers may really be better. With people's `labels`, the judge is compared with how often they pick it.
+    """
     if "baseline_length" not in result.table:
         raise EvalkitError("length_bias needs the answers' lengths. Pass lengths= to preference.")
     table = result.table[result.table["baseline_length"] != result.table["candidate_length"]]

@@ -18,7 +18,11 @@ SIDES = ("baseline", "candidate")
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Preference(markup.HtmlRepr):
-    """`table` has each pair's choice with the baseline shown first (`original`), the other way, and its `winner`."""
+    """Which of two runs a judge prefers.
+
+    `table` has a row for each pair of answers: the choice with the baseline shown first (`original`), the choice with
+    the candidate shown first (`swapped`), and the `winner`.
+    """
 
     table: pd.DataFrame
     notes: list[str] = field(default_factory=list)

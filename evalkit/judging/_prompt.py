@@ -70,7 +70,7 @@ async def call_judge(
         except CallError as error:
             if error.reply is None:
                 raise
-            raise Unreadable(f"is not whole. {error}", error.reply.text) from None
+            raise Unreadable(f"is not finished. {error}", error.reply.text) from None
     elif can_see:
         reply = await ask_function(functools.partial(model, images=list(map(as_url, images))), prompt)
     else:

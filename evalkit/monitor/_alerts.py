@@ -34,7 +34,8 @@ def alerts(
 ) -> pd.DataFrame:
     """Find each change in a metric: the `day` that its alert would have been raised, and when it `began` and `ended`.
 
-    The false alarms are for each metric and each group of `by`. `new_words` is filled in when `logs` is given.
+    The usual level is learned from the first `baseline_days`. `false_alarms_per_year` applies to each metric and each
+    group of `by` separately. With `logs`, `new_words` lists the words that were new in customers' questions.
     """
     rule, metrics, groups = AlertConfig(baseline_days, false_alarms_per_year, direction), as_names(metric), as_names(by)
     require_columns(daily, ["day", "n", *metrics, *groups])
@@ -69,9 +70,10 @@ def bands(
     false_alarms_per_year: float = AlertConfig.false_alarms_per_year,
     direction: str = AlertConfig.direction,
 ) -> pd.DataFrame:
-    """Return each day's `value`, the `usual` level known by then, and the `low` to `high` that holds 19 ordinary days in 20.
+    """Return each day's `value`, the `usual` level known by then, and the range from `low` to `high` of ordinary days.
 
-    The last three are NaN on a day that is not watched, and on every day while the history is too short.
+    The range holds 19 ordinary days in 20. `usual`, `low` and `high` are NaN on a day that is not watched, and on every
+    day while the history is too short.
     """
     watching = AlertConfig(baseline_days, false_alarms_per_year, direction)
     series = series_of(daily, metric, baseline_days)

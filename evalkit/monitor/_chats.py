@@ -98,9 +98,10 @@ def chats(
     down: Sequence[object] | None = None,
     encoding: str | None = None,
 ) -> pd.DataFrame:
-    """Read the chats of a day, of `day` to `last`, or of all days. Past `most`, errors and thumbs-down are kept first.
+    """Read the chats of one `day`, of the days from `day` to `last`, or of all days.
 
-    The options from `columns` on are those of `Logs`.
+    If there are more than `most`, errors and thumbs-down are kept first. The options from `columns` on are those of
+    `Logs`.
     """
     logs = as_logs(logs, columns, timezone, written_in, time_format, down, encoding)
     with logs.open() as opened:

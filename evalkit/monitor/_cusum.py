@@ -31,7 +31,7 @@ class AlertConfig:
         require_between(0.01, 24, false_alarms_per_year=self.false_alarms_per_year)
         if self.baseline_days < SHORTEST_BASELINE or self.baseline_days % 1:
             raise EvalkitError(
-                f"A baseline of {self.baseline_days} days is too short, or not whole. Use {SHORTEST_BASELINE} or more."
+                f"baseline_days is too short, or not an integer: {self.baseline_days}. Use {SHORTEST_BASELINE} or more."
             )
 
     @functools.cached_property

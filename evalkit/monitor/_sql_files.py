@@ -150,7 +150,7 @@ def _json_lines(files: Sequence[str], wanted: Wanted) -> Part:
                 keys |= dict.fromkeys(record)
     if not keys:
         raise EvalkitError(
-            f"No JSON object starts {join_limited(files, 3)}. A JSON Lines log has one whole object on each line."
+            f"No JSON object starts {join_limited(files, 3)}. A JSON Lines log has one complete object on each line."
         )
     columns = list(keys)
     # A key that the first lines lack may still come later, and one field may change its spelling on the way.
@@ -163,7 +163,7 @@ def _json_lines(files: Sequence[str], wanted: Wanted) -> Part:
     )
     lines = f"""read_csv({_paths(files)}, columns={{line: 'VARCHAR'}}, header=false, delim=chr(1), quote='', escape='',
         strict_mode=false, filename=true, {_CSV_OPTIONS})"""
-    select = f"""SELECT {cells}filename AS file, if(cells IS NULL, 'not whole JSON: ' || line, NULL) AS broken FROM (
+    select = f"""SELECT {cells}filename AS file, if(cells IS NULL, 'not valid JSON: ' || line, NULL) AS broken FROM (
         SELECT *, try(json_extract_string(line, [{", ".join(map(sql_string, paths))}])) AS cells FROM {lines}
         WHERE line >= '!' OR trim(line) <> '')"""
     return Part(select, columns)

@@ -33,11 +33,11 @@ _ASKED_SCALE = re.compile(
 
 @rule
 def number(*, tolerance: float = 0, relative: float = 0) -> Check:
-    """Require the answer's number to be that of `expected`, give or take `tolerance` or the share `relative`.
+    """Require the answer's number to equal that of `expected`, give or take `tolerance` or the share `relative`.
 
-    It is the number that the answer marks, or else its last that is no date and does not repeat the question.
-    Where `expected` ends in several, as `3-5 days` does, the answer must end in the same. Where both state a known
-    unit, it must be the same one.
+    The answer's number is the one that it marks, as in "Answer: 42". With no mark it is the last number, leaving out
+    dates and numbers that repeat the question. If `expected` ends in several numbers, as "3-5 days" does, the answer
+    must end in the same ones. If both state a known unit, it must be the same unit.
     """
     margin, share = Fraction(str(tolerance)), Fraction(str(relative))
 

@@ -22,7 +22,7 @@ _ASIDE = re.compile(r"(?<=\S) \([^()]*\)")  # the second word of "Red (colour)"
 
 @rule
 def short_answer() -> Check:
-    """Require the answer to state `expected`, or one of a list of aliases, in a sentence of its own."""
+    """Require the answer to state `expected`, or one of a list of aliases. The answer may word its sentence freely."""
 
     def grade(answer: str, item: Item) -> Outcome:
         aliases, text = references(item), plain(without_markup(answer))

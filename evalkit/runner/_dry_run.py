@@ -35,11 +35,11 @@ class Estimate(HtmlRepr):
     def __str__(self) -> str:
         judges = f" and up to {plural(self.judge_calls, 'judge call')}" if self.judge_calls else ""
         cost = (
-            f"about ${self.cost:.4f}, for replies of {self.output_tokens:,} tokens, or their limit if lower"
+            f"about ${self.cost:.4f}, assuming replies of {self.output_tokens:,} tokens, or the token limit if lower"
             if self.cost
             else "nothing"
         )
-        cost = "unknown (no price)" if math.isnan(self.cost) else cost
+        cost = "unknown (no price: only a Model has one, listed or in price=)" if math.isnan(self.cost) else cost
         return f"{plural(self.calls, 'call')}{judges} to make; {self.cached:,} already cached. Cost: {cost}."
 
     def html(self) -> str:
@@ -131,7 +131,7 @@ def dry_run(
     output_tokens: int = 300,
     **options: Unpack[RunOptions],
 ) -> Estimate:
-    """Validate as `run_eval` would, count the calls that are not cached, and estimate their cost."""
+    """Check the inputs as `run_eval` would, count the calls that are not cached, and estimate their cost. Call nothing."""
     settings = read_options("dry_run", **options)
     settings.max_cost = None
     suite = Suite(eval_set, checks, settings)

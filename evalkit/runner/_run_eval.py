@@ -19,17 +19,19 @@ if TYPE_CHECKING:
 def run_eval(
     source: Source, eval_set: EvalSet, *, checks: Checks = (), name: str | None = None, **options: Unpack[RunOptions]
 ) -> "pd.DataFrame":
-    """Answer and grade every item, and return one row for each item and repeat.
+    """Answer and grade every item, and return a DataFrame with one row for each item and repeat.
 
-    `source` is a `Model`, a sync or async function of the item, a mapping from id to recorded answer, or a frame
-    with `id` and `answer`, such as a saved run.
+    `source` is a `Model`, a sync or async function of the item, a mapping from id to recorded answer, or a frame with
+    `id` and `answer`, such as a saved run.
 
-    - `concurrency`: rows in progress; by default 16, and one call at a time to Ollama.
-    - `resume`: go on with a function's unfinished run of the same `name`.
+    - `checks`: checks for every item, in addition to each item's own.
+    - `repeats`: how many times to ask each item.
+    - `concurrency`: how many rows are in progress at once. The default is 16, but Ollama gets one call at a time.
+    - `resume`: continue a function's unfinished run of the same `name`.
     - `cache`: False neither reads nor writes the cache, and "refresh" asks again and stores the answer.
-    - `timeout` is in seconds a call, and `max_cost` in dollars.
+    - `timeout`: seconds for one call. `max_cost`: the budget, in dollars.
     - `executor`: where sync functions and checks run, such as a process pool or Dask.
-    - `metadata`: a dict to show in `list_runs`. `history=False` keeps the run out of it.
+    - `metadata`: a dict to show in `list_runs`. `history=False` keeps the run out of the history.
     - `allow_ungraded`: accept items with no check; they never pass.
     """
     return _run({name: source}, eval_set, checks, read_options("run_eval", **options))

@@ -13,7 +13,11 @@ from ._near_duplicates import wording
 
 
 def select(items: EvalSet, /, **wanted: object) -> list[Item]:
-    """Pick the items whose metadata equals each value, as text and in any case. A list, and `tags`, need only hold it."""
+    """Pick the items whose metadata has these values, as in `select(items, topic="returns")`.
+
+    Values are compared as text, ignoring case. Where the metadata is a list, such as `tags`, it need only contain the
+    value.
+    """
     chosen = as_items(items)
     for key, value in wanted.items():
         asked = {fold(text) for text in texts_of(value, "")}
@@ -63,6 +67,8 @@ def sample(
                 taken += 1
     if not 0 < n <= len(claims) or n != int(n):
         different = len({wording(question_text(item)) for item in items})
-        raise EvalkitError(f"n must be a whole number from 1 to {different:,}, the log's different questions, not {n}.")
+        raise EvalkitError(
+            f"n must be an integer from 1 to {different:,}, the number of different questions in the log, not {n}."
+        )
     chosen = [items[position] for position in sorted(claim[-1] for claim in sorted(claims)[: int(n)])]
     return mask(chosen, allow=allow) if masked else chosen

@@ -42,7 +42,7 @@ def paired(
     clusters: ArrayLike | None = None,
     scale: float = 1,
 ) -> Paired:
-    """Test the mean of per-item differences. On flips, that is Tango's interval and McNemar's mid-p.
+    """Test the mean of per-item differences. On pass/fail results, that is Tango's interval and McNemar's mid-p.
 
     `unit` is the largest possible difference on one item: 1 for a pass rate, or 0 to use the observed range.
     `clusters` and `scale` are as in `mean_interval`.

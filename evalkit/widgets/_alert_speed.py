@@ -14,7 +14,7 @@ _DAYS_TRIED, _TRIALS = 14, 400
 
 
 def alert_speed(usual: float = 0.03, changed: float = 0.045, *, chats_per_day: int = 400) -> Live:
-    """Move the false alarms that you can bear, the traffic and the size of a change, and see how soon the alert comes."""
+    """Show how soon an alert comes, with sliders for the false alarms to allow, the traffic and the size of the change."""
 
     @functools.cache
     def draw(false_alarms_per_year: float, chats_per_day: int, changed: float) -> tuple[str, go.Figure]:

@@ -15,7 +15,7 @@ _TRAFFIC = [step * 10**power for power in range(1, 7) for step in (1, 2, 5)]
 
 
 def frontier(result: costs.Frontier | Runs, *, per_day: int = 1000) -> Live:
-    """Show what `costs.frontier` chose. Move the answers a day to see its bill, and a floor to see if it clears that."""
+    """Show what `costs.frontier` chose, with controls for the answers a day and for the lowest pass rate to accept."""
     require_between(1, per_day=per_day)
     found = result if isinstance(result, costs.Frontier) else costs.frontier(result)
     table, kept = found.table, found.baseline if found.choice is None else found.choice

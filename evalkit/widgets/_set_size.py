@@ -18,7 +18,9 @@ def _points(share: float) -> str:
 
 
 def set_size(n: int = 50, *, drop: float = 0.1, pass_rate: float = 0.9, noise: float = 0.05) -> Live:
-    """Move the number of items, the real drop, and the share of items that flip by chance between two runs."""
+    """Show the chance that a set detects a drop, with sliders for its size, the drop, and the items that flip by
+    chance.
+    """
 
     def draw(n: int, drop: float, noise: float) -> tuple[str, go.Figure]:
         low, high = stats.wilson(pass_rate * n, n)

@@ -11,7 +11,7 @@ from ._live import Control, Live
 
 
 def threshold(run: pd.DataFrame, labels: Any, *, check: str = "judge") -> Live:
-    """Move the pass mark, and see which mistakes the judge trades for which."""
+    """Show the bad answers that a judge passes and the good ones that it fails, with a slider for its pass mark."""
 
     def draw(mark: float) -> tuple[str, go.Figure]:
         calibration = calibrate(run, labels, check=check, threshold=mark)

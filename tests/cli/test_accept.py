@@ -115,14 +115,14 @@ def test_a_released_baseline_can_be_replaced(version):
 
 def test_accept_says_what_it_gives_up(evalkit, app):
     evalkit("run", "--accept")
-    assert "Given up" not in evalkit("run", "--accept")[1]
+    assert "Now accepted as normal" not in evalkit("run", "--accept")[1]
     app.says["i4"] = "no"
     write_set(IDS[:20])
     said = evalkit("run", "--accept", "--check", "no_promises")[1]
     assert "from 100.0% to 95.0% on 20 items" in said
-    assert "Given up: 1 item passed less often: i4 (5/5 to 0/5)." in said
-    assert "Given up: 10 items left the set: i20" in said
-    assert "Given up: These checks no longer run: kind." in said
+    assert "Now accepted as normal: 1 item passed less often: i4 (5/5 to 0/5)." in said
+    assert "Now accepted as normal: 10 items left the set: i20" in said
+    assert "Now accepted as normal: These checks no longer run: kind." in said
 
 
 def test_small_losses_that_add_up_are_set_against_the_best(evalkit, app):

@@ -313,7 +313,7 @@ def test_every_line_behind_a_stray_quote_is_counted():
         ("a.jsonl", '{"time": "2027-01-13"}', {"timezone": "Tokyo"}, "no time zone 'Tokyo'"),
         ("a.jsonl", '{"time": "2027-01-13", "v": 2, "event": "chat"}', {}, "format version 2"),
         ("a.jsonl", '[{"time": "2027-01-13"}', {}, "line 1, column 24: this is not valid JSON"),
-        ("a.jsonl", "time: 2027-01-13", {}, "one whole object on each line"),
+        ("a.jsonl", "time: 2027-01-13", {}, "one complete object on each line"),
         ("a.jsonl", '{"time": 1}'.encode("utf-16"), {}, "not UTF-8"),
         ("a.csv", "Datum,time\n2027-01-13,10:00\n", {}, 'no date.*columns={"date"'),
         ("a.csv", "time,q\n2027-01-13,é\n".encode("cp1252"), {"encoding": "utf-8"}, "a.csv, line 2"),

@@ -222,7 +222,7 @@ def test_a_call_that_fails_costs_only_its_items_and_is_not_cached(server):
         ("A long text, and not a path. " * 500, {}, "pass a list of texts"),
         (["", "---"], {}, "no text"),
         ({"faq": None}, {}, "Document 'faq' must be text"),
-        ([sentence(1)], {"n": 2.5}, "n must be a whole number"),
+        ([sentence(1)], {"n": 2.5}, "n must be an integer"),
         ([sentence(1)], {"repeats": 2}, "no option 'repeats'"),
         ([sentence(1)], {"max_cost": 1}, "needs a price"),
     ],

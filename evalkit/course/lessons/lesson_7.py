@@ -72,7 +72,7 @@ def _no_source(rule: Any) -> str:
 def _enough(attempt: Any) -> str:
     size = as_number(attempt)
     if not 2 <= size <= 10_000 or not size.is_integer():
-        return "Give a whole number of items, from 2 to 10,000."
+        return "Give the number of items, as an integer from 2 to 10,000."
     shown, shown_by_fewer = (stats.tango(0, 0, n)[0] > -0.05 for n in (int(size), int(size) - 1))
     if not shown:
         return f"{size:.0f} items do not show it. Try more."

@@ -88,7 +88,7 @@ def _scenario_tests(project: Project, given: Any, name: str, filters: Filters, r
     scenario = require(given, dict, name) or {}
     project.note_unknown(name, scenario, ("description", "config", "tests"))
     if filters.metadata:
-        project.note(name, "a metadata filter leaves scenarios whole, as it does in promptfoo")
+        project.note(name, "a metadata filter does not apply to scenarios, as in promptfoo")
     own = list(_tests_in(project, scenario.get("tests"), f"{name}, test")) or [(name, {})]
     own = replace(filters, metadata=()).apply(own)
     if not (entries := list(_tests_in(project, scenario.get("config"), f"{name}, config"))):
