@@ -56,14 +56,17 @@ def challenge(
     seed: int = 0,
     **options: Unpack[RunOptions],
 ) -> Verdict:
-    """Gate a candidate against a baseline, and ask it again for as long as the gate cannot tell.
+    """Run your app, compare it with a baseline, and decide whether it may be released.
 
-    An item that has only failed is asked again on its own, and the whole set up to five times in all. The baseline is a
-    saved run, best with `repeats=5`, or a source, which is then run and asked again too.
+    The baseline is a saved run, best made with `repeats=5`. It may also be a function or a `Model`, which is then run
+    too. Where the first answers cannot tell a regression from chance, `challenge` asks for more: an item that has only
+    failed is asked again on its own, and the whole set is run up to five times in all.
 
-    `only` is a part of the set to run, such as `sets.select(eval_set, tags="smoke")`; the rest then does not count as
-    missing. `stop_early` takes the items in an order shuffled by `seed`, and ends once the candidate is clearly worse.
-    The limits are `gate`'s, and other options are `run_eval`'s.
+    - `only`: a part of the set to run, such as `sets.select(eval_set, tags="smoke")`. The rest does not count as
+      missing.
+    - `stop_early`: take the items in an order shuffled by `seed`, and stop once the candidate is clearly worse.
+
+    The options from `min_pass` to `directions` are those of `gate`, and the others those of `run_eval`.
     """
     limits, settings = Limits.among(locals()), read_options("challenge", **options)
     saved, sources = None, dict[Any, Any]({_BASELINE: baseline_source, name or _CANDIDATE: candidate_source})
@@ -104,7 +107,9 @@ def require_scorable(items: list[Item], checks: Checks, repeats: int | None, lim
     known = [*score_names(blank), *(metrics or {}), "must", "must_not", "latency_s", "cost"]
     for name in names:  # a check's parts are known only once it has run, so any name after the check's will do
         if not any(f"{name}_".startswith(f"{owner}_") for owner in known):
-            raise EvalkitError(f"{name!r} is no check's score and no metric. There are: {join_limited(known, 25)}.")
+            raise EvalkitError(
+                f"{name!r} is not the name of a check's score or of a metric. There are: {join_limited(known, 25)}."
+            )
 
 
 def _without_the_rest(baseline: pd.DataFrame, whole_set: EvalSet, candidate: Job) -> pd.DataFrame:

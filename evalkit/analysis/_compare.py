@@ -47,9 +47,10 @@ _ROWS_SHOWN = 10
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
 class Comparison(markup.HtmlRepr):
-    """`difference` is the candidate's pass rate less the baseline's, over the `n` items that are the same in both.
+    """What changed between two runs. `verdict` is "better", "worse" or "unclear".
 
-    `table` has a row per item, and `scores` a row per score, metric, latency and cost.
+    `difference` is the candidate's pass rate minus the baseline's, over the `n` items that are the same in both.
+    `table` has a row for each item, and `scores` a row for each score, metric, latency and cost.
     """
 
     baseline: pd.DataFrame
@@ -238,7 +239,9 @@ class Comparison(markup.HtmlRepr):
         if (no_verdict := len(self.ids("ungraded"))) and self.n:
             notes.append(f"{plural(no_verdict, 'item')} ungraded, so not counted.")
         if self.samples.clusters is not None and self.test.n < _FEW_CLUSTERS:
-            notes.append(f"The items form only {plural(self.test.n, 'cluster')}, too few to call a change in the rate.")
+            notes.append(
+                f"The items form only {plural(self.test.n, 'cluster')}, too few to show a change in the pass rate."
+            )
         if errors := int(errored(self.candidate).sum()):
             notes.append(f"The candidate has {plural(errors, 'error row')}, counted as not passed.")
         return notes + self.cautions
@@ -258,7 +261,10 @@ class Comparison(markup.HtmlRepr):
             if moved := cells_differ(was, now).sum():
                 notes.append(f"{name} differs in {plural(moved, 'paired item')}, which matters if the source reads it.")
         if errors := int(errored(self.baseline).sum()):
-            notes.append(f"The baseline has {plural(errors, 'error row')}, left out as no evidence.")
+            notes.append(
+                f"The baseline has {plural(errors, 'error row')}, left out of the test because an error says nothing "
+                "about quality."
+            )
         for side, frame in (("baseline", self.baseline), ("candidate", self.candidate)):
             notes += [f"{side.capitalize()}: {caution}" for caution in run_warnings(frame)]
         return notes
@@ -293,7 +299,11 @@ class Comparison(markup.HtmlRepr):
         if errors := int(self.tested["errors_after"].sum()):
             said += f", counting {plural(errors, 'error')} as not passed"
         if self.more_items:
-            aim = "settle it" if abs(self.difference) > 1e-9 else f"show a change of {100 * _RESOLUTION:.0f} points"
+            aim = (
+                "show whether the change is real"
+                if abs(self.difference) > 1e-9
+                else f"show a change of {100 * _RESOLUTION:.0f} points"
+            )
             said += f"; about {plural(int(float(f'{self.more_items:.2g}')), 'more item')} would {aim}"
         return said
 
@@ -341,10 +351,12 @@ def compare(
     metrics: Metrics | None = None,
     directions: Directions | None = None,
 ) -> Comparison:
-    """Pair two runs by id and test the difference. Each is a frame with `id` and `ok`, a file, or a name or id.
+    """Pair the items of two runs by id, and test whether the difference is more than noise.
 
-    `metrics` names functions of a whole run, as in `{"f1": metrics.f1()}`. They and a check's score are better when
-    higher, latency and cost when lower, and a measure has no direction. `directions={"emoji": "lower"}` overrides that.
+    Each run is a frame with `id` and `ok`, a saved file, or a name or id from the history. `metrics` names functions of
+    a whole run, as in `{"f1": metrics.f1()}`. Metrics and checks' scores are better when higher, and latency and cost
+    when lower. The score of a check that only measures, such as `word_count`, is neither. To change that, pass
+    `directions={"emoji": "lower"}`.
     """
     new = one_run(candidate, "candidate")
     return comparison_of(with_matching_ids(one_run(baseline, "baseline"), new), new, metrics, directions)

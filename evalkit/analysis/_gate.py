@@ -34,15 +34,20 @@ def gate(
     metrics: Metrics | None = None,
     directions: Directions | None = None,
 ) -> Verdict:
-    """Decide whether a finished run may be released. Any frames with `id` and `ok` will do.
+    """Decide whether a finished run may be released. The run and the baseline may be any frames with `id` and `ok`.
 
-    Format and safety must pass 100%. With no baseline, so must content, and quality 90%. With one, those two must be no
-    worse: in any item, in the pass rate, and in each score or metric that has a direction (see `compare`). Too few
-    samples give "cannot tell", which does not pass; `challenge` asks for more.
+    An error always blocks, and format and safety checks must pass on every answer. With no baseline, content checks
+    must pass on every answer too, and quality checks on 90%. With a baseline, content and quality must be no worse than
+    it: in any item, in the pass rate, and in each score or metric that has a direction (see `compare`). With too few
+    samples the result is "cannot tell", which does not pass; `challenge` asks for more samples.
 
-    `min_pass` maps layers to other floors; a bare number sets content and quality. `min_item_pass` is a floor for each
-    item over its repeats, and `min_score` maps scores and `metrics` to floors. The limits are dollars per answer and
-    seconds. `allow_flips` judges each class of `expected` in place of each item, for a classifier or the like.
+    - `min_pass`: the lowest pass rate to allow in each layer, as in `{"quality": 0.8}`. One number sets content and
+      quality.
+    - `min_item_pass`: the share of its repeats that every item must pass.
+    - `min_score`: the lowest value to allow for each named score, or for each of `metrics`.
+    - `max_mean_cost` is in dollars per answer, and `max_p95_latency` in seconds.
+    - `allow_flips`: let single items go from pass to fail, and test each class of `expected` instead. Use it for a
+      classifier.
     """
     verdict, decision = verdict_on(run, baseline, Limits.among(locals()))
     if verdict.result == "cannot tell" and (decision.needs_pass or decision.ask_candidate):
@@ -88,7 +93,7 @@ def verdict_on(run: Run, baseline: Run | None, limits: Limits) -> tuple[Verdict,
 def usable_baseline(baseline: Run) -> pd.DataFrame:
     frame = one_run(baseline, "baseline", every_row=True)
     if stopped := stopped_note(frame):
-        raise EvalkitError(f"The baseline is not a whole run. {stopped} Run it again on the whole set.")
+        raise EvalkitError(f"The baseline is not a finished run. {stopped} Run it again on the whole set.")
     if errored(frame).all():
         what = f"Every row of the baseline is an error ({frame['error'][0]})" if len(frame) else "The baseline is empty"
         raise EvalkitError(f"{what}, so there is nothing to compare with. Record it again, with --accept or repeats=5.")
@@ -116,7 +121,10 @@ def _complete_passes(run: pd.DataFrame) -> pd.DataFrame:
 
 def _missing_items(comparison: Comparison) -> Iterator[str]:
     if removed := comparison.removed:
-        yield f"The run lacks {plural(len(removed), 'item')} that the baseline has: {join_limited(removed)}."
+        yield (
+            f"The run lacks {plural(len(removed), 'item')} that the baseline has: {join_limited(removed)}. "
+            "If that is on purpose, record the baseline again."
+        )
 
 
 def _faults(run: pd.DataFrame, baseline: pd.DataFrame | None) -> Iterator[str]:

@@ -45,7 +45,8 @@ class Limits:
     def __post_init__(self) -> None:
         if unknown := [repr(layer) for layer in self.floors if layer not in LAYERS]:
             raise EvalkitError(
-                f"min_pass names no layer {join_limited(unknown)}. The layers are {join_limited(LAYERS)}."
+                f"min_pass names {join_limited(unknown)}, which is not a layer of checks. The layers are "
+                f"{join_limited(LAYERS)}."
             )
         for share in self.floors.values():
             require_between(0, 1, min_pass=share)
@@ -123,8 +124,8 @@ def _under_layer_floors(run: pd.DataFrame, floors: Mapping[str, float]) -> Itera
         short = counted & (layers[layer] != "pass")
         if short.any() and (rate := 1 - short.sum() / counted.sum()) < floor - 1e-9:
             tally = f"{counted.sum() - short.sum():,} of {counted.sum():,}"
-            shares = f"{percent(rate)}; the floor is {percent(floor)}"
-            yield f"{layer.capitalize()} passed {tally} ({shares}): {name_items(run[short])}"
+            shares = f"{percent(rate)}; min_pass requires {percent(floor)}"
+            yield f"{layer.capitalize()} checks passed on {tally} answers ({shares}): {name_items(run[short])}"
 
 
 def _under_score_floors(run: pd.DataFrame, floors: Mapping[str, float], metrics: Metrics) -> Iterator[str]:
@@ -132,7 +133,7 @@ def _under_score_floors(run: pd.DataFrame, floors: Mapping[str, float], metrics:
         if name not in metrics and f"score_{name}" not in run:
             known = join_limited([*score_names(run), *metrics], 25) or "none"
             raise EvalkitError(
-                f"min_score names {name!r}, which is no score of the run and no metric. There are: {known}."
+                f"min_score names {name!r}, which is not one of the run's scores or metrics. There are: {known}."
             )
         value = value_of(metrics[name], run) if name in metrics else float(run[f"score_{name}"].astype(float).mean())
         if math.isnan(value):

@@ -98,10 +98,14 @@ class Regressions:
             samples = evidence.samples[doubtful]
             advice = " Record more answers to each." if evidence.recorded else ""
             if not evidence.recorded and not self.decision.ask_candidate:
-                advice = f" It takes {ENOUGH_SAMPLES} in the baseline: accept it again, with --accept or repeats=5."
+                advice = (
+                    f" The baseline needs {ENOUGH_SAMPLES} samples of each item. Record it again, with --accept or "
+                    "repeats=5."
+                )
             yield (
-                f"Failed every time, but with too few samples to rule out chance: {name_items(self.items.take(doubtful))} "
-                f"The baseline has {_count(samples)} of each, and this run {_count(evidence.streak[doubtful])}.{advice}"
+                "These items failed, but were asked too few times to rule out chance: "
+                f"{name_items(self.items.take(doubtful))} The baseline has {_count(samples)} of each, and this run "
+                f"has {_count(evidence.streak[doubtful])}.{advice}"
             )
         elif self.decision.needs_pass:
             change = f"The pass rate went {_span(self.paired)}" if self.fell else self._new_items()
@@ -122,7 +126,7 @@ class Regressions:
         named.update(*map(self._fell_most, self._worse_scores()))
         is_known = (self.items["before"] == 0) & (self.evidence.streak > 0) & (self.evidence.clean == 0)
         for what, items in (
-            ("Failed, then passed when asked again, so flaky", self._flaky),
+            ("Flaky items, which failed and then passed when asked again", self._flaky),
             ("Passed less often than in the baseline, which may be chance", [*self.fell, *decision.doubtful_items]),
             ("Already failing in the baseline", np.flatnonzero(is_known).tolist()),
         ):
@@ -132,7 +136,10 @@ class Regressions:
         if len(reworded := self.paired["id"][self.paired["reworded"]]):
             yield f"Reworded, and compared with the answers to the old wording: {join_limited(reworded)}."
         if new := [item for item in self.new.index if item not in named]:
-            yield f"No result in the baseline, so held to its pass rate: {join_limited(ids.take(new))}."
+            yield (
+                "These items have no result in the baseline, so together they must match its overall pass rate: "
+                f"{join_limited(ids.take(new))}."
+            )
 
 
 def _means(table: Any) -> Any:

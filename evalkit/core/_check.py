@@ -27,9 +27,10 @@ _SEVERITY = {None: 0, "pass": 1, "skipped": 2, "fail": 3, "error": 4}  # a layer
 
 @dataclass(slots=True)
 class Outcome:
-    """A check's verdict, score and reason. With only a score it measures and never fails.
+    """What a check returns: whether the answer is `ok`, with a score and a reason if you wish.
 
-    `error` says that the check could not decide. `parts` are named sub-results, each with columns of its own.
+    An Outcome with only a score is a measurement, and never fails. `error` says that the check could not decide.
+    `parts` are named sub-results, each with columns of its own.
     """
 
     ok: bool | None = None
@@ -130,7 +131,8 @@ def require_arguments(function: Callable[..., Any], *names: str) -> None:
             inspect.signature(function).bind(*names)
     except TypeError as error:
         raise EvalkitError(
-            f"{name_of(function)} must take ({', '.join(names)}): {error}. If it builds a check, call it first."
+            f"{name_of(function)} must take ({', '.join(names)}): {error}. Change its parameters or, if it returns "
+            "the function to use, call it first, as in rules.json()."
         ) from None
 
 
@@ -160,7 +162,12 @@ def as_outcome(result: object) -> Outcome:
     """Read a check's result strictly: text or None would otherwise pass or fail by accident."""
     if not isinstance(result, Outcome):
         if not _is_bool(result):
-            return Outcome(error=f"returned {shorten(repr(result), 60)}; a check must return a bool or an Outcome")
+            return Outcome(
+                error=(
+                    f"returned {shorten(repr(result), 60)}; a check must return a bool or an Outcome, such as "
+                    "Outcome(True, score=0.7)"
+                )
+            )
         return PASSED if result else Outcome(False)
     if result.ok is not None and not _is_bool(result.ok):
         return Outcome(error=f"Outcome's ok must be a bool, not {result.ok!r}; give a number as score=")

@@ -45,8 +45,9 @@ def as_items(
             if "question" not in item:
                 keys = ", ".join(item) or "blanks"
                 raise EvalkitError(
-                    f"it has no 'question', only {keys}. Add one (in a cell, (empty) is an empty one), or map a key "
-                    "to it with load_set's columns=."
+                    f"it has no 'question', only {keys}. Add one, or name the key that holds it, as in load_set(..., "
+                    "columns={'KEY': 'question'}). For a question that is empty on purpose, type (empty) in its "
+                    "cell."
                 )
         except EvalkitError as error:
             named = f" (id {raw['id']!r})" if isinstance(raw, Mapping) and raw.get("id") is not None else ""
@@ -260,7 +261,9 @@ def _settle_ids(items: list[Item], place: Callable[[int], str]) -> None:
     first_use: dict[object, int] = {}
     for index, item in enumerate(items):
         if (first := first_use.setdefault(item["id"], index)) != index:
-            raise DuplicateId(f"{place(index)}: duplicate id {item['id']!r} (see {place(first)}). Give each its own.")
+            raise DuplicateId(
+                f"{place(index)}: duplicate id {item['id']!r} (see {place(first)}). Give each item its own id."
+            )
 
 
 def made_id(item: Item) -> str:

@@ -156,8 +156,8 @@ def reply_of(answer: str) -> Reply:
         return answer.reply
     if isinstance(graded_answer.get(), Answer):
         raise EvalkitError(
-            "reply_of was given other text than the answer, such as answer.strip(), which carries no reply. "
-            "Call reply_of(answer) before you change the text."
+            "reply_of needs the answer itself. A changed copy, such as answer.strip(), carries no reply. Call "
+            "reply_of(answer) before you change the text."
         )
     return Reply(answer)
 

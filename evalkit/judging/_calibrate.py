@@ -26,7 +26,11 @@ _FEW_LABELS = 30
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Calibration(markup.HtmlRepr):
-    """`table` has a row for each answer on whose label a majority agrees. A share with nothing to count is NaN."""
+    """How well a judge agrees with people's labels, and the pass rate corrected for the judge's errors.
+
+    `table` has a row for each labelled answer, except those on which the reviewers tie. A share with nothing to count
+    is NaN.
+    """
 
     table: pd.DataFrame
     judged: int
@@ -167,11 +171,17 @@ def calibrate(
     else:
         rate, interval = _corrected(sampled, scored, target, labelled)
         if math.isnan(rate):
-            notes.insert(0, "It takes labels on which the judge passes more of the good answers than of the bad ones.")
+            notes.insert(
+                0,
+                "On these labels the judge passes bad answers at least as often as good ones, or one kind is missing.",
+            )
     if len(split):
-        notes.append(f"{_disagree(split, tally)} The majority decides, and a tie counts half in the rate only.")
+        notes.append(
+            f"{_disagree(split, tally)} The majority decides. A tie counts as half a pass in the corrected rate, and "
+            "is left out of the other figures."
+        )
     if table.index.nunique() < _FEW_LABELS or table["label"].nunique() < 2:
-        notes.append(f"Label more: it takes {_FEW_LABELS} items or so, with both passes and fails, to know a judge.")
+        notes.append(f"Label more: measuring a judge takes about {_FEW_LABELS} items, with both passes and fails.")
     share, among = float(scored["judge"].mean()), float(labelled["judge"].mean())
     weights = (share / among, (1 - share) / (1 - among)) if sampled == "by_verdict" and 0 < among < 1 else (1, 1)
     between = float(tally["agreement"].mean())

@@ -29,7 +29,7 @@ _NOT_SETTINGS = {
     "max_retries": "Pass retries= to run_eval.",
     "n": "Pass repeats= to run_eval.",
     "candidate_count": "Pass repeats= to run_eval.",
-    "stream": "An evaluation reads whole replies.",
+    "stream": "An evaluation reads finished replies.",
     "http_options": "Pass base_url= and headers=.",
     "extra_headers": "Pass headers=.",
     "default_headers": "Pass headers=.",

@@ -52,7 +52,7 @@ def retrieval(k: float = 5) -> Check:
     It scores recall, precision, MRR and nDCG at `k`, as trec_eval does. An id that comes again earns nothing more.
     """
     if k < 1 or k != int(k):
-        raise EvalkitError(f"k must be a whole number of 1 or more, not {k:g}.")
+        raise EvalkitError(f"k must be an integer of 1 or more, not {k:g}.")
     cut = int(k)
 
     def grade(answer: str, item: Item) -> Outcome:

@@ -181,7 +181,9 @@ def _require_used(checks: list[Check], plans: set[Plan]) -> None:
     used = {check.name for plan in plans for check in plan.checks}
     if idle := [check.name for check in checks if check.name not in used]:
         raise EvalkitError(
-            f"{join_limited(idle)} would grade no item. Give items the field that it reads, such as 'rubric', or drop it."
+            f"{join_limited(idle)} would grade no item. Drop it, or give items the field that it reads: 'rubric' for "
+            "a judge with no rubric of its own, 'relevant' for retrieval, 'expected_tools' for tool_calls, or "
+            "'hand_off' for hand_off."
         )
 
 

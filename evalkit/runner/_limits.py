@@ -90,7 +90,8 @@ class Budget:
                     break
                 if not self._active:
                     raise NotRun(
-                        f"not run: max_cost=${self.dollars:g} leaves no room for a call of up to ${expected:.2g}"
+                        f"not run: max_cost=${self.dollars:g} has too little left for the next call, which may cost "
+                        f"${expected:.2g}. Raise max_cost"
                     )
                 self._settled.clear()
                 await self._settled.wait()

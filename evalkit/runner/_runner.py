@@ -83,14 +83,14 @@ class Runner:
                 elif job.recorder and not self.stop and all(job.rows):
                     job.recorder.finish()
         if self._store.problem:
-            self._notes.append(f"{self._store.problem} The run that is returned is whole: keep it with save_run.")
+            self._notes.append(f"{self._store.problem} The run that is returned has every row: keep it with save_run.")
         for note in dict.fromkeys(self._notes):
             warnings.warn(note, stacklevel=self._stacklevel)
         if isinstance(self.stop, RunStopped):
             self.stop.run = self.frame(*self.jobs)
             raise self.stop.with_traceback(None)
         if self.stop:
-            warnings.warn(f"The rest was {self.stop}. {self._how_to_go_on()}", stacklevel=self._stacklevel)
+            warnings.warn(f"The remaining rows were {self.stop}. {self._how_to_go_on()}", stacklevel=self._stacklevel)
 
     def fill(self, batches: Batches | None = None) -> None:
         """Grade the recorded answers, and fill every other row, or those of each batch in turn."""

@@ -19,7 +19,10 @@ from ._model_calls import Request, RowCosts, Session, current_row
 from ._recorded import restored
 
 _STARTED_AT_ONCE = 16
-_NO_COST = "returns neither Reply(cost=...) nor the tokens of a model with a listed price, so max_cost cannot be kept"
+_NO_COST = (
+    "returns neither Reply(cost=...) nor the tokens of a model with a listed price, so max_cost cannot be kept. "
+    "Report the cost, or leave max_cost out"
+)
 
 
 class Scheduler:

@@ -139,7 +139,10 @@ def load_kept(name: str | int) -> "pd.DataFrame":
             run = only_asked(run, [row is not unreached for row in rows])
         return secrets.redact_frame(run)
     names = [row[0] for row in query("SELECT name FROM runs GROUP BY name ORDER BY max(id) DESC")]
-    raise EvalkitError(f"There is no file or kept run {name!r}. Kept runs: {join_limited(names) or 'none'}.")
+    raise EvalkitError(
+        f"There is no file {name!r}, and no run of that name in the history. The history has: "
+        f"{join_limited(names) or 'none'}."
+    )
 
 
 def list_runs() -> "pd.DataFrame":

@@ -44,7 +44,7 @@ _NEW_COLUMNS: dict[int, tuple[str, ...]] = {
 
 @relaxed_gc()
 def save_run(run: pd.DataFrame, path: str | Path) -> None:
-    """Write a header line and then one line for each row. Empty cells are left out."""
+    """Save a run as JSON Lines, for `load_run`: a header line, then a line for each row, without its empty cells."""
     as_run(run)
     require_run_path(path)
     run = secrets.redact_frame(run)
@@ -88,7 +88,7 @@ def _blank(dtype: str) -> str | None:
 
 @relaxed_gc()
 def load_run(name_or_path: str | int | Path) -> pd.DataFrame:
-    """Load a saved file; else the latest run of that name in the history, or the one with that id in `list_runs`."""
+    """Load a run by its file's path, by its name in the history (the latest of that name), or by its id in `list_runs`."""
     if isinstance(name_or_path, int | numbers.Integral):
         return load_kept(int(name_or_path))
     path = Path(name_or_path).expanduser()

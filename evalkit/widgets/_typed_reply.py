@@ -13,6 +13,6 @@ def typed_list(text: str, name: str) -> Any:
         try:
             return json.loads(text)
         except ValueError as error:
-            raise EvalkitError(f"The {name} are not whole JSON: {error}.") from None
+            raise EvalkitError(f"The {name} are not valid JSON: {error}.") from None
     parts = re.split(r"[|,\s]" if name == "tools" else r"[|\n]", text)  # a source may be a sentence
     return [part.strip() for part in parts if part.strip()]

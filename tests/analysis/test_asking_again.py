@@ -58,7 +58,10 @@ def test_a_budget_that_runs_out_cannot_tell_and_loses_nothing(baseline, calls, r
 
 
 def test_a_floor_that_is_set_holds(baseline):
-    assert "Content passed 19 of 20" in ek.challenge(baseline, scripted(i0="fpppp"), ITEMS, min_pass=1).reasons[0]
+    assert (
+        "Content checks passed on 19 of 20"
+        in ek.challenge(baseline, scripted(i0="fpppp"), ITEMS, min_pass=1).reasons[0]
+    )
 
 
 def test_a_run_that_stops_early_is_in_the_history(baseline):
@@ -71,7 +74,9 @@ def test_items_left_out_by_only_are_not_missing_but_deleted_ones_are(baseline):
     verdict = ek.challenge(baseline, scripted(), ITEMS, only=ek.sets.select(ITEMS, half=1))
     assert (verdict.passed, len(verdict.run), ek.gate(verdict.run, baseline).passed) == (True, 10, True)
     verdict = ek.challenge(baseline, scripted(), ITEMS[1:], only=ek.sets.select(ITEMS, half=1))
-    assert verdict.reasons == ["The run lacks 1 item that the baseline has: i0."]
+    assert verdict.reasons == [
+        "The run lacks 1 item that the baseline has: i0. If that is on purpose, record the baseline again."
+    ]
     assert not ek.gate(verdict.run, baseline)
 
 

@@ -45,7 +45,7 @@ def test_a_few_flips_are_unclear_and_say_what_would_settle_it():
     comparison = ek.compare(run_of("p" * 49 + "f"), run_of("fff" + "p" * 47))
     assert (comparison.verdict, comparison.regressed, comparison.improved) == ("unclear", ["i0", "i1", "i2"], ["i49"])
     assert comparison.more_items == ek.stats.items_needed(0.04, noise=0.04) - 50
-    assert "more items would settle it" in str(comparison)
+    assert "more items would show whether the change is real" in str(comparison)
 
 
 def test_repeats_are_not_more_items():
@@ -107,12 +107,12 @@ def test_runs_with_no_checks_are_ungraded_and_never_pass():
     ("baseline", "run", "limits", "reason"),
     [
         (None, "pp", {}, None),
-        (None, "pf", {}, "Content passed 1 of 2.*i1"),
+        (None, "pf", {}, "Content checks passed on 1 of 2.*i1"),
         (None, "pf", {"min_pass": 0.5}, None),
         (None, "ps", {"min_pass": 0.5}, "Safety.*i1"),
         (None, "pe", {"min_pass": {"content": 0, "safety": 0, "quality": 0}}, "error: i1"),
         (None, "p" * 9 + "q", {}, None),
-        (None, "p" * 8 + "qq", {}, "Quality passed 8 of 10"),
+        (None, "p" * 8 + "qq", {}, "Quality checks passed on 8 of 10"),
         ("pf", "pf", {}, None),
         ("fp", "pf", {}, r"New failure: i1 \(missing"),
         ("pe", "pf", {}, "no result in the baseline: i1"),
@@ -122,7 +122,7 @@ def test_runs_with_no_checks_are_ungraded_and_never_pass():
         ("pp", "p", {}, "lacks 1 item.*i1"),
         ("p" * 20, "q" + "p" * 19, {}, "New failure: i0"),
         ("q" * 8 + "pp", "q" * 4 + "p" * 6, {}, None),
-        ("q" * 8 + "pp", "q" * 4 + "p" * 6, {"min_pass": {"quality": 0.9}}, "Quality passed 6 of 10"),
+        ("q" * 8 + "pp", "q" * 4 + "p" * 6, {"min_pass": {"quality": 0.9}}, "Quality checks passed on 6 of 10"),
         ("ff", "ff", {"min_pass": 0}, "No answer passed"),
         ("p" * 100, "q" * 8 + "p" * 92, {}, "fell from 100.0% to 92.0%"),
         ("p" * 92 + "e" * 8, "q" * 8 + "p" * 92, {}, "fell from"),
@@ -150,7 +150,7 @@ def test_one_live_sample_cannot_tell_and_five_can():
     assert ek.gate(run_of(bad, bad, good, checks=[POLITE]), always).result == "cannot tell"
     assert ek.gate(run_of(bad, bad, good, good, good, checks=[POLITE]), always).passed
     assert (
-        "Failed every time, but with too few samples to rule out chance: i0"
+        "These items failed, but were asked too few times to rule out chance: i0"
         in ek.gate(run_of(bad, bad, bad, checks=[POLITE]), always).reasons[0]
     )
     assert "i0" in ek.gate(run_of(bad, bad, good, checks=[POLITE]), always, min_item_pass=0.5).reasons[0]

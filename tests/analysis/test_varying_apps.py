@@ -73,7 +73,7 @@ def test_a_live_baseline_that_slipped_once_does_not_hide_a_break():
 def test_bad_names_are_refused_before_any_call():
     bot = scripted()
     for options, message in (
-        ({"min_score": {"recal": 0.5}}, "no check's score"),
+        ({"min_score": {"recal": 0.5}}, "not the name of a check's score"),
         ({"metrics": {"all": ek.metrics.pass_all(3)}}, "repeats=3"),
         ({"metrics": {"f1": ek.metrics.f1()}}, "'expected'"),
     ):
@@ -139,9 +139,9 @@ def test_an_item_that_now_never_passes_blocks_with_its_true_samples():
     assert ek.gate(frame(0, 5), frame(5, 5)).confirmed == [0]
     verdict = ek.gate(frame(0, 3, of=3), frame(3, 3, of=3))
     assert (verdict.result, verdict.passed) == ("cannot tell", False)
-    assert "The baseline has 3 samples of each, and this run 3 samples." in verdict.reasons[0]
+    assert "The baseline has 3 samples of each, and this run has 3 samples." in verdict.reasons[0]
     assert "challenge()" in verdict.notes[0]
-    assert "5 samples of each, and this run 1 sample." in ek.gate(frame(0, 1, of=1), frame(5, 5)).reasons[0]
+    assert "5 samples of each, and this run has 1 sample." in ek.gate(frame(0, 1, of=1), frame(5, 5)).reasons[0]
 
 
 def test_an_error_in_the_baseline_is_no_evidence():

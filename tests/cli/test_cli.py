@@ -84,7 +84,7 @@ def test_a_task_with_checks_and_repeats(evalkit):
     )
     assert code == 1
     assert "short failed" in said
-    assert "Format passed 0" in said
+    assert "Format checks passed on 0" in said
 
 
 def test_a_model_a_judge_and_a_challenge_with_keys_from_dot_env(evalkit, server):
@@ -114,15 +114,15 @@ def test_a_model_a_judge_and_a_challenge_with_keys_from_dot_env(evalkit, server)
     [
         (["--report", "r.pdf"], "kind of report"),
         (["-o", "."], "Cannot write"),
-        (["--baseline", "nowhere.jsonl"], "no file or kept run"),
+        (["--baseline", "nowhere.jsonl"], "no run of that name"),
         (["--filter", "topic=nothing"], "returns"),
         (["--min-pass", "qualty=0.5"], "no layer"),
         (["--system", "missing.txt"], "missing.txt"),
         (["--answers", GOOD], "one source"),
-        (["--min-score", "recal=0.5"], "no check's score"),
+        (["--min-score", "recal=0.5"], "not the name of a check's score"),
         (["--metric", "accuracy"], "--metric takes"),
         (["--metric", "pass_all=3"], "repeats=3"),
-        (["--baseline", "nowhere.jsonl"], "Record it with --accept"),
+        (["--baseline", "nowhere.jsonl"], "run this again with --accept"),
         (["--stop-early"], "--baseline"),
         (["--check", "nowhere:f"], "Cannot load"),
         (["--baseline", "b.jsonl", "--accept", "--first", 1], "whole set"),
@@ -216,7 +216,7 @@ def test_the_documented_workflow_passes_a_model_that_varies_and_blocks_a_broken_
     assert "cost of the answers: $" in said
     outcomes = [evalkit(*command) for command in (nightly, nightly, pull_request, [*pull_request, "--stop-early"])]
     assert [code for code, _ in outcomes] == [0] * 4
-    assert any("so flaky" in said for _, said in outcomes)
+    assert any("Flaky items" in said for _, said in outcomes)
     assert ["20 answers came from the cache" in said for _, said in outcomes[:3]] == [False, False, True]
     Path("prompts/system.txt").write_text("Sell tea. Be brief.")
     assert evalkit(*pull_request)[0] == 1

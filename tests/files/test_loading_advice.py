@@ -56,7 +56,7 @@ def refused(message, source, load=ek.load_set, **options):
         ("a.csv", CSV.replace("question", "ask"), "Name one so", "ask", "question", {}),
         ("a.csv", "id,2026,must\na,Hours?,9", "name the column 'question' there", "2026", "question", {}),
         ("a.csv", "id,question,must\na,,9", "Add one", ",,", ",Hours?,", {}),
-        ("a.csv", "id,question,must\na,,9", r"\(empty\) is an empty one", ",,", ",(empty),", {"question": ""}),
+        ("a.csv", "id,question,must\na,,9", r"type \(empty\) in its cell", ",,", ",(empty),", {"question": ""}),
         ("a.csv", "id,question,must,rubrik\na,Hours?,9,x", "rename it", "rubrik", "desk", {"desk": "x"}),
         ("a.csv", "id,question,must\na,Hours?,[“9”]", "not valid JSON", "“9”", '"9"', {}),
         ("a.csv", f"Here:\n```csv\n{CSV}```\nEnjoy", "row 5: this is a code fence", "```\nEnjoy", "", {}),
@@ -98,7 +98,7 @@ def test_an_option_changed_as_told(message, wrong, right):
 @pytest.mark.parametrize(
     ("message", "other", "columns"),
     [
-        ("map a key to it", {"ask": "Price?"}, {"ask": "question"}),
+        ("name the key that holds it", {"ask": "Price?"}, {"ask": "question"}),
         ("give load_set its path", {"question": ["Price?", "Why?"]}, {"question.0": "question"}),
     ],
 )
@@ -112,7 +112,7 @@ def test_records_given_as_told():
     refused("a list of dicts", ITEM)
     refused("Pass sheet='dev'", file("a.json", json.dumps({"dev": [ITEM], "test": [ITEM]})))
     assert ek.load_set([ITEM]) == ek.load_set("a.json", sheet="dev") == [ITEM]
-    refused("Give each its own", [ITEM, ITEM])
+    refused("Give each item its own id", [ITEM, ITEM])
     assert ek.load_set([ITEM, ITEM | {"id": "b"}]) == [ITEM, ITEM | {"id": "b"}]
     asked, said = {"role": "user", "content": "Hours?"}, {"role": "assistant", "content": "9"}
     refused("no turn of the user", [ITEM | {"question": [said]}])

@@ -123,7 +123,7 @@ def test_a_judge_that_tells_nothing_corrects_nothing():
     judged = pd.Series([True, False] * 20)
     result = ek.calibrate(judged, pd.Series([True, True, False, False] * 10), sampled="by_label")
     assert math.isnan(result.corrected_rate)
-    assert "more of the good answers" in result.notes[0]
+    assert "at least as often as good ones" in result.notes[0]
 
 
 def test_labels_of_failures_alone_are_no_random_sample():

@@ -97,7 +97,7 @@ def test_one_call_with_its_arguments():
         ({"checks": {"tool_calls": {"order": "strict"}}}, "'any' or 'exact'"),
         ({"relevant": {"a": "high"}, "checks": "retrieval"}, "maps each id to a number"),
         ({"relevant": {"a": 0}, "checks": "retrieval"}, "at least one id"),
-        ({"checks": {"retrieval": 0}}, "whole number"),
+        ({"checks": {"retrieval": 0}}, "integer"),
     ],
 )
 def test_what_cannot_be_graded_is_refused(item, message):

@@ -58,7 +58,7 @@ def test_names_ids_and_files_stand_for_runs():
     assert list(ek.summarize(ek.list_runs().id).passed) == [20, 0, 1]
     assert ek.costs.frontier(["v1", "v2"]).table.verdict["v2"] == "worse"
     assert "v2 (run 2)" in ek.report([1, 2], path="report.html").read_text("utf-8")
-    with pytest.raises(ek.EvalkitError, match="no file or kept run 'v3'. Kept runs: v2, v1"):
+    with pytest.raises(ek.EvalkitError, match="no file 'v3', and no run .* The history has: v2, v1"):
         ek.compare("v1", "v3")
 
 

@@ -104,7 +104,7 @@ def test_history_keeps_every_run_of_a_name():
     assert history.loc[0, ["name", "pass_rate", "cost", "finished", "commit"]].tolist() == ["bot", 0.5, 1, True, "abc"]
     pd.testing.assert_frame_equal(ek.load_run(history.id[0]), first)
     pd.testing.assert_frame_equal(ek.load_run("bot"), second)
-    with pytest.raises(ek.EvalkitError, match="Kept runs: bot"):
+    with pytest.raises(ek.EvalkitError, match="The history has: bot"):
         ek.load_run("nobody")
 
 

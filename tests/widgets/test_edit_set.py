@@ -189,7 +189,7 @@ def test_an_answer_is_tried_with_its_tools_and_sources(tools, sources, verdict):
     attempt(editor, "Yes", tools=tools, sources=sources)
     assert verdict in editor.view["verdict"]
     attempt(editor, "Yes", tools='[{"name": ')
-    assert "not whole JSON" in editor.problem
+    assert "not valid JSON" in editor.problem
     assert not editor.view["verdict"]
 
 
