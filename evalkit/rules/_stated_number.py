@@ -46,6 +46,7 @@ _DATE = re.compile(  # in 2018, from 2017 to 2019, December 31, 2018, (2018), 20
     rf"\b(?:{_BEFORE_A_YEAR}|(?:\d\d? )?{_MONTH}(?: \d\d?,?)?) {_YEAR}(?:(?:,? and |, | to | ?- ?){_YEAR})*"
     rf"|\({_YEAR}\)|(?<!\d){_YEAR}年(?!間)"
 )
+_DENIAL = re.compile(rf"(?:\bnot|n't|rather than|instead of) [{numbers.CURRENCY_SIGNS}]?\Z")  # before the 7 of 5, not 7
 _PRECISION = re.compile(r" (?:decimal (?:place|point)|significant (?:figure|digit))s?\b")
 _COUNTS = re.compile("[円日個人本枚回歳年件名倍冊台匹点度]|です|。?$")
 _ENDS_SENTENCE = re.compile("[つ円日個人本枚回歳年件]?(?:です|。?$)")
@@ -59,11 +60,15 @@ class Stated(NamedTuple):
 
     @property
     def rival(self) -> Number | None:
-        """Return the 3 of a marked answer `3 or 7`."""
-        if not self.marked or len(self.numbers) < 2:
+        """Return the 3 of an answer that ends in `3 or 7`."""
+        if len(self.numbers) < 2:
             return None
         first, last = self.numbers[-2:]
-        return first if _OR.fullmatch(first.string, first.end(), last.start()) else None
+        if not (joint := _OR.fullmatch(first.string, first.end(), last.start())):
+            return None
+        # "3 days or 7 days" is a hedge, but "2 boxes or 24 cups" and "3 times 6, or 18" say one thing twice.
+        unit = joint[0].partition(" or ")[0]
+        return first if self.marked or first.string.startswith(unit, last.end()) else None
 
 
 def last_box(text: str) -> re.Match[str] | None:
@@ -126,12 +131,16 @@ def _after_answer_mark(text: str) -> list[Number]:
 
 
 def _without_asides(found: list[Number], question: str, skip_dates: bool) -> list[Number]:
-    found = [number for number in found if not _is_a_precision(number)]
+    found = [number for number in found if not _is_a_precision(number) and not _is_denied(number)]
     if skip_dates and any(len(number[0]) == 4 for number in found):  # there may be a year
         in_dates = {at for date in _DATE.finditer(found[0].string) for at in range(*date.span())}
         found = [number for number in found if number.end() - 1 not in in_dates]
     asked = _numbers_asked_about(question)
     return [number for number in found if not _repeats(number, asked.get(number["number"], []))] if asked else found
+
+
+def _is_denied(number: Number) -> bool:
+    return bool(_DENIAL.search(number.string, max(0, number.start() - _NEAR), number.start()))
 
 
 def _is_a_precision(number: Number) -> bool:

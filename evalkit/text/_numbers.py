@@ -56,6 +56,7 @@ _MINUS = _either(
         rf"(?<!\d[ ]|.[a-z]) (?:minus|negative) [ ] (?!{_CURRENCY})",  # minus 5, but not 7 minus 5
         r"(?<=\b(?:is|of)[ ]) minus[ ]",  # is minus $5
         rf"(?<=:[ ]) \( (?={_CURRENCY}[\d.]+\))",  # net income: ($20)
+        rf"(?<={_CURRENCY}) \( (?=[\d.]+\))",  # a loss as accounts write it: $(20)
         r"[▲△] | マイナス | 氷点下 | 零下",  # ▲500
         r"(?<![ァ-ー\d]) ー",  # ー3%, but not コーヒー3杯
     ]
@@ -91,7 +92,7 @@ _OPERATION = _either(
         r"[ ]?[×x*·][ ]? 10 (?:\^|\*\*) \(?[-+]?\d++\)?",  # 3 × 10^8
         r"(?:\^|\*\*) \(?-?[\w.]*\w\)?",  # 2^10
         rf"(?:/-?{_FIGURE})++",  # 3/4, and the date 3/4/2027
-        r"(?:[ ]/[ ] | [ ]out[ ]of[ ] | 分の) \d++",  # 4 out of 5
+        rf"(?:[ ]/[ ] | [ ]out[ ]of[ ] | 分の) {_FIGURE}",  # 4 out of 5, 3 / 7.5
         r"[xh]\d++",  # the size 4x6, and the time 9h30
         rf"[ ]? (?: π | √\(?\d*+ | {_either(_NOT_READ)}\b )",  # 2√3, 3 dozen
         r"/[(π√]",  # 1/(x + 5)
@@ -131,7 +132,7 @@ _FORMULA = re.compile(
          (?: (?:e | [ ]?[×x*·][ ]?10\^) (?P<tens>[-+]?\d{{1,3}})     # 3e8, 3 × 10^8
            | \^ (?P<power>-?\d{{1,3}})                               # 2^10
            | [ ]?(?:/|out[ ]of)[ ]? (?P<under>-?{_DECIMAL})          # 3/4, 3 out of 4
-           | 分の (?P<over>\d+) )?                                    # 4分の3
+           | 分の (?P<over>{_DECIMAL}) )?                             # 4分の3
          (?P<scale>[ a-z-]*)                                         # million""",
     re.VERBOSE,
 )

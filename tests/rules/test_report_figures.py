@@ -5,6 +5,7 @@ import pytest
 import evalkit as ek
 
 CAPEX = "What is the FY2021 capital expenditure (in USD millions) for Leafco? Use the cash flow statement."
+INCOME = "What was Leafco's net income, in USD millions?"
 ASSETS = "What were Leafco's total assets at the end of FY2020? Answer in USD billions."
 MARGIN = (
     "What is Leafco's FY2018 - FY2020 3 year average net margin? Answer in percents and round to one decimal place."
@@ -40,6 +41,17 @@ RATIO = (
             "The quick ratio is 1.35. That means it has $1.35 of quick assets for every dollar it owes.",
         ),
         (RATIO, 1.35, False, "The quick ratio was 1.35 in 2018, and it is 1.12 in 2019."),
+        (RATIO, 1.35, True, "The quick ratio is 1.35 (2,700.9 / 2,000.5)."),
+        (RATIO, 5, False, "The quick ratio is 1.35 (2,700.9 / 2,000.5)."),
+        (RATIO, 1.35, False, "It is either 1.12 or 1.35."),
+        (CAPEX, 1840, False, "It was $2,110 million or $1,840 million."),
+        (RATIO, 1.35, True, "It is 1.35 or 135%."),
+        (RATIO, 1.35, False, "It is 1.12, not 1.35."),
+        (RATIO, 1.35, True, "It is 1.35 rather than 1.12."),
+        (CAPEX, 1840, False, "Capex wasn't $1,840 million."),
+        (INCOME, 310, False, "Net income was $(310) million."),
+        (INCOME, -310, True, "Net income was $(310) million."),
+        (INCOME, -1310, True, "Net income was $(1,310)."),
     ],
 )
 def test_a_figure_from_a_report_gets_its_verdict(question, expected, is_right, answer):
