@@ -53,7 +53,7 @@ def _read_result(part: Data, turn: Turn) -> None:
         if call["id"] == call_id:  # a hosted tool's result stands in the same turn as its call
             call["result"] = content or ""
             return
-    turn.add_result(call_id, content)
+    turn.add_result(call_id, content, failed=bool(part.get("is_error")))
 
 
 def _cited_passage(citation: Data) -> Data:

@@ -87,6 +87,8 @@ def turns_of(messages: Iterable[Message]) -> list[dict[str, Any]]:
         for at, (call_id, call) in enumerate(waiting):
             if message["tool_call_id"] in (call_id, "") and message.get("name") in (call["name"], None):
                 waiting.pop(at)[1]["result"] = message["content"]
+                if message.get("is_error"):
+                    call["failed"] = True
                 break
     return turns
 

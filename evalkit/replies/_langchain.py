@@ -29,7 +29,8 @@ def read_message(data: Data) -> Turn:
     message = _unwrapped(data)
     turn = Turn(_ROLES[message["type"]])
     if turn.role == "tool":
-        turn.add_result(message.get("tool_call_id"), message["content"], message.get("name"))
+        failed = message.get("status") == "error"
+        turn.add_result(message.get("tool_call_id"), message["content"], message.get("name"), failed=failed)
         artifact = message.get("artifact")
         documents = map(as_data, artifact) if isinstance(artifact, list) else ()
         turn.passages = [one for one in documents if isinstance(one, dict) and "page_content" in one]
@@ -81,12 +82,20 @@ def state_of(value: Any) -> Any:
     return {**state, "__interrupt__": value.interrupts} if value.interrupts else state
 
 
+def _mark_if_stopped_at_a_tool(turns: Sequence[Turn]) -> None:
+    """Keep "Let me look" from being the answer of a graph that is paused at a tool. Its state has no sign of a pause."""
+    if turns and any(call.get("result") is None for call in turns[-1].calls):
+        for turn in turns:
+            turn.is_commentary = turn.is_commentary or bool(turn.calls)
+
+
 def read_state(state: Data, turns: Sequence[Turn], question: object) -> Completion:
     """Read a dict with `messages`. With a checkpointer, LangGraph's own hold the thread's earlier runs too."""
     structured = state.get("structured_response")
     last = state["messages"][-1]
     if class_names(last, "langchain_core") or (isinstance(last, dict) and is_message(last)):
         turns = this_run(turns, question)
+        _mark_if_stopped_at_a_tool([turn for turn in turns if turn.role == "assistant"])
     for turn in turns:  # the output's schema is offered to the model as one more tool
         turn.calls = [call for call in turn.calls if call.get("name") != type(structured).__name__]
     completion = of_conversation(turns)

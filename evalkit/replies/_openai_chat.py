@@ -46,7 +46,8 @@ def read_message(message: Data) -> Turn:
     """Read a message with a role and content. Anthropic's, and those of the Responses API, differ only in their parts."""
     turn = Turn(ROLES[str(message.get("role") or "assistant").lower()])
     if turn.role == "tool":
-        turn.add_result(message.get("tool_call_id"), message.get("content"), message.get("name"))
+        failed = bool(message.get("is_error"))
+        turn.add_result(message.get("tool_call_id"), message.get("content"), message.get("name"), failed=failed)
         return turn
     read_content(message.get("content"), turn)
     if turn.role != "assistant":

@@ -34,7 +34,8 @@ def _read_request(parts: list[Data]) -> Turn:
             turn.role = "user"
             turn.text += "".join(piece if isinstance(piece, str) else "[file]" for piece in pieces)
         elif part.get("tool_name"):  # what a tool returned, or why its call was refused
-            turn.add_result(part.get("tool_call_id"), part.get("content"), part["tool_name"])
+            failed = part["part_kind"] == "retry-prompt" or part.get("outcome", "success") != "success"
+            turn.add_result(part.get("tool_call_id"), part.get("content"), part["tool_name"], failed=failed)
     return turn
 
 

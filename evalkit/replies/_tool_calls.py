@@ -1,4 +1,4 @@
-"""Read a tool call, in any provider's shape, as {"name", "arguments", "result"}."""
+"""Read a tool call, in any provider's shape, as {"name", "arguments", "result"}, with "failed" if the tool did."""
 
 import json
 import re
@@ -44,7 +44,8 @@ def as_tool_call(given: object) -> ToolCall:
         )
     if call.get("type") in ("custom", "custom_tool_call"):  # free text, even where it looks like JSON
         arguments = {"input": arguments}
-    return {"name": name, "arguments": _as_arguments(arguments, name), "result": first_of(call, _RESULT_KEYS)}
+    read = {"name": name, "arguments": _as_arguments(arguments, name), "result": first_of(call, _RESULT_KEYS)}
+    return read | {"failed": True} if call.get("failed") is True else read
 
 
 def is_definition(given: object) -> bool:

@@ -13,7 +13,7 @@ from ._tool_calls import as_tool_call
 
 Data = dict[str, Any]
 Message = dict[str, Any]
-MESSAGE_KEYS = frozenset(("role", "content", "reasoning", "phase", "tool_calls", "tool_call_id", "name"))
+MESSAGE_KEYS = frozenset(("role", "content", "reasoning", "phase", "tool_calls", "tool_call_id", "name", "is_error"))
 # Each server has its own words. An ending that is not known to mean "finished" is an error.
 FINISHED = (
     *("", "stop", "eos", "eos_token", "end_turn", "stop_sequence", "complete", "completed"),
@@ -42,8 +42,8 @@ class Turn:
         """Add a tool call. One that has a `result` has been run already, by the provider or by a framework."""
         self.calls.append({"id": call_id, "name": name, "arguments": arguments, "result": result})
 
-    def add_result(self, call_id: object, content: object, name: object = None) -> None:
-        self.results.append(_result_message(call_id, content, name))
+    def add_result(self, call_id: object, content: object, name: object = None, *, failed: bool = False) -> None:
+        self.results.append(_result_message(call_id, content, name, failed=failed))
 
     def add_reasoning(self, thought: object) -> None:
         if thought:
@@ -82,7 +82,7 @@ class Turn:
             function = {"name": call["name"], "arguments": to_json(call["arguments"])}
             message.setdefault("tool_calls", []).append({"id": call_id, "type": "function", "function": function})
             if call["result"] is not None:
-                results.append(_result_message(call_id, call["result"]))
+                results.append(_result_message(call_id, call["result"], failed="failed" in call))
         return [message, *results] if self.role == "assistant" else [*results, message]
 
     @property
@@ -90,9 +90,10 @@ class Turn:
         return self.role == "tool" or bool(self.results and not (self.text or self.calls or self.reasoning))
 
 
-def _result_message(call_id: object, content: object, name: object = None) -> Message:
+def _result_message(call_id: object, content: object, name: object = None, *, failed: bool = False) -> Message:
     named = {"name": name} if name else {}
-    return {"role": "tool", "tool_call_id": str(call_id or ""), **named, "content": text_of(content)}
+    message = {"role": "tool", "tool_call_id": str(call_id or ""), **named, "content": text_of(content)}
+    return {**message, "is_error": True} if failed else message
 
 
 def messages_of(turns: Iterable[Turn]) -> list[Message]:

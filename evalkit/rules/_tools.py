@@ -23,7 +23,7 @@ def _wanted_calls(given: object) -> list[ToolCall]:
     for entry in entries if isinstance(entries, list) else [entries]:
         call = as_tool_call(entry)
         if not call["arguments"] and first_of(record := unwrapped(entry), ARGUMENT_KEYS) is None:
-            if stray := [key for key in record if key not in (*NAME_KEYS, *ARGUMENT_KEYS, "id", "type")]:
+            if stray := [key for key in record if key not in (*NAME_KEYS, *ARGUMENT_KEYS, "id", "type", "failed")]:
                 raise EvalkitError(f"the call of {call['name']} has {join_limited(stray)}. Put them in 'arguments'.")
             call["arguments"] = None
         calls.append(call)
@@ -51,6 +51,8 @@ def _mismatch(call: ToolCall, wanted: ToolCall, *, partly: bool = False) -> str:
     """Say how a call differs from the wanted one, or give "". With `partly`, it may have other arguments too."""
     if call["name"] != wanted["name"]:
         return f"expected {wanted['name']}"
+    if call.get("failed") and not wanted.get("failed"):
+        return f"the tool failed with {_shown(call['result'])}"
     if (arguments := wanted["arguments"]) is None or repr(arguments) == repr(call["arguments"]):  # == takes 1 for true
         return ""
     return _difference(
@@ -101,6 +103,7 @@ def tool_called(name: Calls, arguments: Mapping[str, Any] | None = None) -> Chec
 def tool_not_called(name: Calls, arguments: Mapping[str, Any] | None = None) -> Check:
     """The reply did not call this tool, or any of these. Where `arguments` are given, only such calls count."""
     banned, settings = _named("tool_not_called", name, arguments)
+    banned = [one | {"failed": True} for one in banned]  # an attempt counts too
 
     def problem(calls: list[ToolCall], item: Item) -> str:
         by_name_only = {call["name"] for call in calls if not call["arguments"]}  # these may have had any arguments
@@ -173,7 +176,8 @@ def _unmet_in_any_order(wanted: list[ToolCall], left: dict[int, ToolCall]) -> It
     # Equal calls find each other by a key, without every pair being compared.
     by_key: defaultdict[Hashable, deque[int]] = defaultdict(deque)
     for number, call in left.items():
-        by_key[call["name"], _key_of(call["arguments"])].append(number)
+        if not call.get("failed"):
+            by_key[call["name"], _key_of(call["arguments"])].append(number)
     others = []
     for one in wanted:
         if equal := by_key.get((one["name"], _key_of(one["arguments"]))):

@@ -207,6 +207,36 @@ def test_a_langgraph_thread_shows_only_this_run(server, url):
     assert (row.reason, row.input_tokens) == ("", 10)
 
 
+@pytest.mark.parametrize("pause", ["interrupt_before", "interrupt_after"])
+def test_words_on_the_way_to_a_tool_are_not_a_paused_graphs_answer(server, url, pause):
+    installed("langgraph")
+    from langchain.agents import create_agent
+
+    said = "Let me check whether it is 30 days, with ada@leaf.example."
+    server.reply = p(shop_model, say=lambda call: (said, ("refund", ORDER), False))
+    agent = create_agent(apps.langchain_model(url, use_responses_api=False), [apps.refund], **{pause: ["tools"]})
+
+    def app(item):
+        return agent.invoke({"messages": [("user", item["question"])]})
+
+    row = row_of(app, TOOL_QUESTION, [ek.rules.tool_called("refund"), "no_personal_data"])
+    assert (row.answer, row.failed) == ("", "no_personal_data, must")
+
+
+@pytest.mark.parametrize("name", ["langgraph", "pydantic-ai"])
+def test_a_call_that_the_framework_refused_is_not_the_expected_call(server, url, name):
+    package, make, _ = AGENTS[name]
+    installed(package)
+
+    def model(call):  # it calls the tool without its argument, and then claims success
+        return (ANSWER, None, False) if len(server.calls) > 1 else (None, ("refund", {"id": 1}), False)
+
+    server.reply = p(shop_model, say=model)
+    row = row_of(make(url), TOOL_QUESTION, ["tool_calls"], expected_tools=["refund"])
+    assert row.failed == "tool_calls"
+    assert "the tool failed" in row.reason
+
+
 def test_max_cost_holds_for_a_frameworks_app(server, url):
     installed("pydantic_ai")
     app = apps.pydantic_ai(url)
