@@ -89,7 +89,7 @@ def _last_quantity(reference: str) -> list[Number]:
 
 
 def _listed(found: list[Number]) -> str:
-    return ", ".join(match[0] for match in found)
+    return ", ".join(re.sub(r"^\(", "-", match[0]) for match in found)  # $(20) is -20
 
 
 def _is_year(match: Number) -> bool:

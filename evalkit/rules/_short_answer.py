@@ -91,7 +91,8 @@ def _has(said: Words, word: str) -> bool:
 def _rivals(said: Words, alias: Words, beside: str, step: int) -> list[str]:
     """List the word next to each `beside` in the answer, such as North in North Carolina, or "" if there is none."""
     is_name, has_comma = any(word[0].isupper() for word in alias.written), "," in alias.folded
-    tokens = [pair for pair in zip(said.folded, said.written, strict=True) if pair[0] != "," or not has_comma]
+    skipped = ("of", ",") if has_comma else ("of",)  # so that Ohio is next to University in University of Ohio
+    tokens = [pair for pair in zip(said.folded, said.written, strict=True) if pair[0] not in skipped]
     rivals = []
     for at in (at for at, (word, _) in enumerate(tokens) if word == beside):
         near = [tokens[to] for to in ((at - 1, at + 1) if has_comma else (at + step,)) if 0 <= to < len(tokens)]

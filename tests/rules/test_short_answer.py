@@ -18,6 +18,7 @@ def passes(answer, expected, question="Who, what or when?"):
         ("J. R. Tanner", "John Ronald Tanner", "John Ronald Turner"),
         ("Lind, Ada", "Ada Marie Lind", "Eva Lind"),
         ("Christopher Jones", "Chris Jones was the captain.", "Christopher Columbus was the captain."),
+        ("University of Leeds", "At Leeds University.", "At the University of York."),
         ("South Carolina", "In South Carolina.", "In North Carolina."),
         ("Paris, France", "In Paris.", "In Lyon, France."),
         ("Paris, France", "In Paris, France.", "In Paris, Texas."),
