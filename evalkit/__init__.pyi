@@ -28,7 +28,6 @@ from .errors import EvalkitError as EvalkitError
 from .errors import GateBlocked as GateBlocked
 from .errors import RunStopped as RunStopped
 from .files._answers import load_answers as load_answers
-from .files._labels import load_labels as load_labels
 from .files._sets import load_set as load_set
 from .files._sets import save_set as save_set
 from .judging._calibrate import Calibration as Calibration
@@ -43,5 +42,6 @@ from .runner._run_eval import run_matrix as run_matrix
 from .store._cache import clear_cache as clear_cache
 from .store._cache import list_cache as list_cache
 from .store._history import list_runs as list_runs
+from .store._labels import load_labels as load_labels
 from .store._run_files import load_run as load_run
 from .store._run_files import save_run as save_run

@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from ._utils.concurrency import is_async, run_sync
+from ._utils.json_data import to_json
 from .core import _check as outcomes
 from .core._answer import as_answer
 from .core._check import LAYERS, PASSED, SKIPPED, Check, CheckFunction, Item, Outcome
 from .core._item import as_item, made_id
 from .core._must import MUST, MUST_NOT
 from .core._outcome_of import Caller, call_here, call_on_a_thread, finish, outcome_of, rule_outcome
-from .core._reply import to_json, without_history
+from .core._reply import without_history
 from .core._run import metadata_columns_among
 from .errors import EvalkitError
 from .text._templates import ItemCannotFill, variables_of

@@ -11,10 +11,11 @@ import pandas as pd
 
 from .._check import Checks, Planner, unchecked
 from .._utils import markup
+from .._utils.json_data import is_blank
 from ..core._answer import as_answer
 from ..core._check import Item
 from ..core._item import EvalSet, as_items
-from ..core._reply import Answer, is_blank
+from ..core._reply import Answer
 from ..core._reply_cells import reply_from
 from ..core._run import as_run
 from ..errors import EvalkitError, join_limited, plural, shorten

@@ -11,10 +11,10 @@ from itertools import chain
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from .._utils.json_data import is_blank, to_json
 from ..errors import EvalkitError, shorten
 from ..text._phrases import needle_of
 from ._check import Item, digest, field_key
-from ._reply import is_blank, to_json
 
 if TYPE_CHECKING:
     import pandas as pd

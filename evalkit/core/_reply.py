@@ -8,9 +8,7 @@ from contextvars import ContextVar
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
-from .._utils.json_data import as_data
-from .._utils.json_data import is_blank as is_blank
-from .._utils.json_data import to_json as to_json
+from .._utils.json_data import as_data, is_blank, to_json
 from ..errors import EvalkitError, join_limited
 from ..replies._completion import of_conversation
 from ..replies._conversation import after, as_messages, calls_in, last_words, read_turns, unread_keys

@@ -5,14 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
+from .._utils.json_data import to_json
 from ..errors import EvalkitError, join_limited
 from ._check import LAYERS, Item, field_key
 from ._item import CORE_KEYS, item_hash, question_text
-from ._reply import (
-    COUNTS,
-    STRUCTURED,
-    to_json,
-)
+from ._reply import COUNTS, STRUCTURED
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from .._utils.gc import relaxed_gc
+from .._utils.json_data import is_blank
 from ..core._check import Item
 from ..core._item import DuplicateId, as_items
-from ..core._reply import is_blank
 from ..errors import EvalkitError
 from ._answer_values import REPLY_KEYS, answer_values
 from ._columns import ColumnMap, Columns

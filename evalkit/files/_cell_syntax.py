@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import Any
 
+from .._utils.json_data import to_json
 from ..core._check import Item
 from ..core._item import CORE_KEYS
-from ..core._reply import COUNTS, to_json
+from ..core._reply import COUNTS
 from ..errors import EvalkitError, shorten
 from ._json import json_cell, parsed_or_text
 from ._xlsx_cells import Converted, Formatted, Uncomputed

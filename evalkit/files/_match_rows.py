@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from ..core._check import Item
+from ..core._images import images_of
 from ..core._item import question_text, value_text
 from ..text._fold import fold
-from ._images import images_of
 
 
 def match_rows(items: Sequence[Item], rows: Sequence[Item], column: str) -> dict[str, str]:

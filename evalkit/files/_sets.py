@@ -6,14 +6,14 @@ import warnings
 from pathlib import Path
 
 from .._utils.gc import relaxed_gc
+from .._utils.json_data import to_json
 from ..core._check import Item
+from ..core._images import paths_for_file, paths_from_file
 from ..core._item import CORE_KEYS, EvalSet, as_items, question_text
-from ..core._reply import to_json
 from ..errors import EvalkitError
 from ._cell_syntax import JSON_COLUMN, from_cells, to_rows
 from ._columns import ColumnMap, Columns
 from ._delimited import delimited_bytes
-from ._images import paths_for_file, paths_from_file
 from ._tables import SPREADSHEETS, Source, Table, format_of, read_table
 from ._write import atomic_write, write_sealed
 from ._xlsx import workbook_bytes

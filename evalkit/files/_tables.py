@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 from ..core._item import EvalSet, records_of
 from ..errors import EvalkitError, join_limited, shorten
-from ._columns import ColumnMap, Columns
+from ._columns import Columns
 from ._delimited import TABBED, delimited_rows
 from ._headers import Header, find_header
 from ._json import json_values
@@ -21,7 +21,6 @@ from ._read import read_text
 from ._xlsx_cells import read_workbook
 
 Source: TypeAlias = "str | Path | EvalSet"
-Row = tuple[str, dict[str, Any]]  # its place, such as "set.csv, row 7", and its fields
 SPREADSHEETS = (".csv", *TABBED, ".xlsx")
 FORMATS = (*SPREADSHEETS, ".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".parquet")
 _TOTAL = re.compile(r"(grand )?totals?:?|合計|総計", re.IGNORECASE)
@@ -49,21 +48,6 @@ def format_of(path: str | Path) -> str:
             f"Cannot tell the format of {path}. Its name must end in one of {join_limited(FORMATS, len(FORMATS))}."
         )
     return suffix
-
-
-def read_rows(
-    path: str | Path,
-    *,
-    expect: Sequence[str],
-    known: Sequence[str] = (),
-    encoding: str | None = None,
-    columns: ColumnMap | None = None,
-    sheet: str | None = None,
-    header: bool = True,
-) -> list[Row]:
-    """Read each row with its place. `Columns` says what `expect`, `known` and `columns` mean."""
-    table = read_table(path, Columns(expect, known, columns or {}, header), encoding, sheet)
-    return [(table.place(index), fields) for index, fields in enumerate(table.records)]
 
 
 def read_table(

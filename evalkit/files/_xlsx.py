@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import zip_longest
 from pathlib import Path
 
-from ..core._reply import is_blank
+from .._utils.json_data import is_blank
 from ..errors import EvalkitError, shorten
 from ._write import write_sealed
 

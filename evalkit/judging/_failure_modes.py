@@ -5,9 +5,10 @@ from collections import Counter
 import pandas as pd
 
 from .. import stats
-from ..core._reply import is_blank
+from .._utils.json_data import is_blank
 from ..errors import EvalkitError
-from ..files._labels import as_tags, fullest_hashes
+from ..store._answer_hash import fullest_hashes
+from ..store._tags import as_tags
 from ..text._fold import fold
 
 NO_TAG = "(no tag)"

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .._utils.json_data import as_data
+from .._utils.json_data import as_data, to_json
 from .._utils.validate import closest_name, require_between
 from ..core._check import Check, Item, Outcome
-from ..core._reply import to_json
+from ..core._images import images_of, without_images
 from ..errors import EvalkitError, join_limited
-from ..files._images import images_of, without_images
 from ..models._model import Model
 from ..text._templates import render, variables_of
 from ._evidence import EVIDENCE, not_shown

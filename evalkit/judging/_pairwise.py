@@ -8,9 +8,9 @@ import pandas as pd
 from ..analysis._compare import compare
 from ..analysis._pairs import one_run
 from ..core._check import Check, Item, Outcome
+from ..core._images import images_of
 from ..core._run import is_own_column
 from ..errors import EvalkitError, plural
-from ..files._images import images_of
 from ..models._model import Model
 from ..runner._options import RunOptions
 from ..runner._run_eval import run_eval

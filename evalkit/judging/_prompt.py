@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 from .._utils.concurrency import takes_keyword
 from ..core._check import name_of, require_arguments
+from ..core._images import as_url
 from ..errors import EvalkitError
-from ..files._images import as_url
 from ..models._base import CallError, object_schema
 from ..models._model import Model
 from ..runner._model_calls import ask, ask_function

@@ -11,9 +11,9 @@ from .._utils.prices import Price, Usage, as_price, listed_cost, listed_price
 from .._utils.validate import closest_name
 from ..core._answer import checked, reply_of_completion
 from ..core._check import Item
+from ..core._images import may_have_images, with_images
 from ..core._reply import NoAnswer, Reply
 from ..errors import EvalkitError
-from ..files._images import may_have_images, with_images
 from ..replies._completion import Completion
 from ..replies._conversation import as_messages, sendable
 from ..replies._read import read_response

@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from .._utils import secrets
-from ..core._reply import COUNTS, Reply, is_blank
+from .._utils.json_data import is_blank
+from ..core._reply import COUNTS, Reply
 from ..errors import EvalkitError, shorten
 from ..text import _personal_data as personal
 

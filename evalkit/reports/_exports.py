@@ -12,8 +12,8 @@ from ..core._check import digest
 from ..core._reply import STRUCTURED
 from ..core._run import as_run
 from ..errors import shorten
-from ..files._labels import answer_hash
 from ..files._xlsx import write_workbook
+from ..store._answer_hash import answer_hash
 from ._record import rows_of
 from ._run_facts import Findings, items_of, usage
 from ._text import public

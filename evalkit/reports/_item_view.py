@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 from .._utils import markup
+from .._utils.json_data import is_blank
 from .._utils.markup import Html, tag
 from ..analysis._compare import TONES, USAGE, Comparison
 from ..analysis._pairs import CHANGES, PAIRED
 from ..core._check import failed_checks, missing_phrases
-from ..core._reply import STRUCTURED, is_blank
+from ..core._reply import STRUCTURED
 from ..core._run import is_own_column
 from ..errors import figure
 from ._record import Row, chip, pictures, question_turns, record, rows_of, scores_of, standing, text_of

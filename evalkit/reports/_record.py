@@ -9,13 +9,14 @@ from typing import Any
 import pandas as pd
 
 from .._utils import markup
+from .._utils.json_data import is_blank, to_json
 from .._utils.markup import Html, tag
 from ..core._check import LAYERS, failed_checks
-from ..core._reply import COUNTS, STRUCTURED, Reply, is_blank, to_json
+from ..core._images import images_of, thumbnail
+from ..core._reply import COUNTS, STRUCTURED, Reply
 from ..core._reply_cells import reply_from
 from ..core._run import is_own_column
 from ..errors import EvalkitError, figure, shorten
-from ..files._images import images_of, thumbnail
 from ..files._json import parsed_or_text
 from ..models._model import messages_for
 from ..replies._conversation import as_messages, turns_of

@@ -12,11 +12,12 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, ParamSpec
 
 from .. import rules
+from .._utils.json_data import to_json
 from .._utils.validate import as_flag, closest_name, require_between
 from ..core._answer import as_answer
 from ..core._check import Check, CheckFunction, Item, Outcome, as_check
 from ..core._item import question_text
-from ..core._reply import to_json, why_not_words
+from ..core._reply import why_not_words
 from ..errors import EvalkitError, join_limited, shorten
 from ..files._headers import normalize_header
 

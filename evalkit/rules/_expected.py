@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Callable
 
+from .._utils.json_data import to_json
 from ..core._check import PASSED, Check, Item, Outcome
-from ..core._reply import to_json
 from ..errors import EvalkitError, join_limited
 from ..text._fold import fold
 from ..text._words import pairs_of

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
+from .._utils.json_data import to_json
 from ..core._check import PASSED, Check, Item, Outcome
-from ..core._reply import to_json
 from ..errors import EvalkitError, shorten
 from ._base import expected_of, make_rule, quoted, require_expected, rule
 from ._json import parsed, same

@@ -5,9 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from .._utils.json_data import STRICT_JSON
+from .._utils.json_data import STRICT_JSON, to_json
 from ..core._check import PASSED, Check, Item, Outcome
-from ..core._reply import to_json
 from ..errors import EvalkitError, shorten
 from ..files._json import json_cell
 from ..text._fold import fold

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Mapping
 
+from .._utils.json_data import to_json
 from ..core._check import PASSED, Check, Item, Outcome
-from ..core._reply import reply_of, to_json
+from ..core._reply import reply_of
 from ..errors import EvalkitError, join_limited
 from ..replies._tool_calls import as_tool_calls
 from ..text import _personal_data as personal

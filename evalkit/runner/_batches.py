@@ -3,8 +3,8 @@
 import random
 from collections.abc import Iterator, Sequence
 
+from .._utils.json_data import is_blank
 from ..core._check import Item
-from ..core._reply import is_blank
 
 _FIRST_BATCH = 16
 

@@ -9,9 +9,9 @@ from .._utils.concurrency import takes_keyword
 from .._utils.json_data import to_json
 from .._utils.validate import require_between
 from ..core._check import Item, copy_item, name_of, require_arguments
+from ..core._images import images_of, with_images
 from ..core._reply import COUNTS, Reply
 from ..errors import EvalkitError, join_limited
-from ..files._images import images_of, with_images
 from ..models._base import OWN_TURN
 from ..models._model import Model, messages_for
 from ..replies._conversation import after, as_messages, calls_in, last_words, sendable

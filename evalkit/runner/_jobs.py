@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .._check import Checks, Plan, Planner, unchecked
 from .._utils import secrets
+from .._utils.json_data import to_json
 from ..core._check import Check, Item, code_of, digest, error_cells, name_of, require_arguments
+from ..core._images import as_stored, may_have_images
 from ..core._item import EvalSet, as_items, inputs_of
-from ..core._reply import Reply, to_json
+from ..core._reply import Reply
 from ..core._run import MOST_PASSES, Cells, as_run, build_frame, was_run
 from ..errors import EvalkitError, join_limited
-from ..files._images import as_stored, may_have_images
 from ..models._model import Model
 from ..store._history import UNFINISHED, Recorder, UnfinishedRun, unfinished_run
 from ..store._sqlite import Store, make_images_folder

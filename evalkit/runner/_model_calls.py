@@ -15,9 +15,9 @@ from .._utils import secrets
 from .._utils.concurrency import call_sync_or_async
 from ..core._answer import as_reply, usage_of
 from ..core._check import name_of
+from ..core._images import images_of, without_images
 from ..core._reply import NoAnswer, NotRun, Reply
 from ..errors import EvalkitError, RunStopped, plural
-from ..files._images import images_of, without_images
 from ..models._base import CallError, Messages, Schema
 from ..models._model import Model
 from ..replies._streams import read_to_its_end

@@ -9,12 +9,12 @@ from typing import Any
 import pandas as pd
 
 from .._utils.concurrency import call_sync_or_async
+from .._utils.json_data import to_json
 from .._utils.markup import dollars
 from ..analysis._evidence import answers_hash, belongs_to, run_checks
 from ..analysis._pairs import cells_differ, pair
 from ..core._check import LAYERS, Check, Item, Outcome, failed_checks
 from ..core._item import GRADING_KEYS, item_hash
-from ..core._reply import to_json
 from ..core._run import Cells, as_run, fields_read
 from ..errors import plural
 from ._jobs import Job, Suite

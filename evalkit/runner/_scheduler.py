@@ -7,9 +7,10 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from .._utils import secrets
+from .._utils.json_data import to_json
 from ..core._answer import as_answer, as_reply
 from ..core._check import Check, Item, copy_item, error_cells
-from ..core._reply import NotRun, Reply, to_json
+from ..core._reply import NotRun, Reply
 from ..core._reply_cells import no_answer_cells, reply_cells, reply_from
 from ..core._run import Cells
 from ..models._base import CallError

@@ -4,12 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from .._utils.json_data import is_blank, to_json
 from ..core._check import Item
 from ..core._item import EvalSet, as_items, as_typed, question_text
-from ..core._reply import is_blank, to_json
 from ..errors import EvalkitError, join_limited
 from ..files._cell_syntax import to_cell
-from ..files._labels import as_tags
+from ..store._tags import as_tags
 from ..text import _personal_data as personal
 
 if TYPE_CHECKING:

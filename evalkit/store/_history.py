@@ -9,9 +9,10 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from .._utils import secrets
+from .._utils.json_data import to_json
 from ..core._check import Item
 from ..core._item import inputs_of
-from ..core._reply import Reply, to_json
+from ..core._reply import Reply
 from ..core._reply_cells import reply_from
 from ..core._run import Cells, build_frame, only_asked
 from ..errors import EvalkitError, join_limited

@@ -13,7 +13,7 @@ import pydantic_core
 
 from .._utils import secrets
 from .._utils.gc import relaxed_gc
-from ..core._reply import to_json
+from .._utils.json_data import to_json
 from ..core._run import SETUP_COLUMNS, as_run, is_text, metadata_column
 from ..errors import EvalkitError, join_limited
 from ..files._write import atomic_write, starts_with

@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
+from .._utils.json_data import to_json
 from ..core._check import digest
-from ..core._reply import to_json
 from ..errors import EvalkitError
 from ..files._write import atomic_write
 from ..store._sqlite import make_home

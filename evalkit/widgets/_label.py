@@ -14,10 +14,12 @@ from ..analysis._pairs import one_run, ungraded
 from ..core._check import digest
 from ..core._reply import STRUCTURED
 from ..errors import EvalkitError, plural
-from ..files._labels import COLUMNS, LabelLog, answer_hash, as_tags, load_labels, login_name, renamed, text_hash
 from ..judging._calibrate import judge_verdicts
 from ..reports._record import block, facts, metadata_of, pictures, question_turns, rows_of, text_of, transcript
 from ..reports._text import folded
+from ..store._answer_hash import answer_hash, text_hash
+from ..store._labels import COLUMNS, LabelLog, load_labels, login_name
+from ..store._tags import as_tags, renamed
 from ._base import App, assets
 from ._label_notes import Key, LabelNotes, Typed
 

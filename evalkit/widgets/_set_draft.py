@@ -8,9 +8,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from .._utils.json_data import to_json
 from ..core._check import Item
 from ..core._item import as_item, as_items, made_id
-from ..core._reply import to_json
 from ..errors import EvalkitError, plural
 from ..files._cell_syntax import EMPTY_QUESTION, JSON_COLUMN, from_cells, to_cell
 from ..files._sets import load_set, save_set

@@ -10,7 +10,7 @@ from timing import print_table, seconds
 
 import evalkit as ek
 from evalkit.core._check import digest
-from evalkit.files._labels import LabelLog
+from evalkit.store._labels import LabelLog
 
 WORDS = "booking flight seat baggage refund 予約 変更 tomorrow cannot policy your the a of".split()  # noqa: SIM905
 

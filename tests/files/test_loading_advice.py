@@ -15,7 +15,9 @@ MORE = [{"id": key, "question": f"Price of {key}?", "must": ["5"]} for key in "b
 CSV = "id,question,must\na,Hours?,9\n"
 JSON = json.dumps(ITEM)
 YAML = "- id: a\n  question: Hours?\n  must: [9]\n"
-ROWS = [["id", "question", "must"], ["a", "Hours?", "9"]]
+ROWS = [["id", "question", "must"], ["a", "Hours?", "9"], *([item["id"], item["question"], "5"] for item in MORE)]
+ALL = [ITEM, *MORE]
+ALL_CSV = "".join(",".join(row) + "\n" for row in ROWS)
 BARE = {"header": False, "columns": {0: "id", 1: "question", 2: "must"}}
 
 
@@ -91,8 +93,8 @@ def test_a_file_mended_as_told(name, text, message, old, new, changes):
     ],
 )
 def test_an_option_changed_as_told(message, wrong, right):
-    refused(message, file("a.csv", CSV.replace("question", "Prompt")), **wrong)
-    assert ek.load_set("a.csv", **right) == [ITEM]
+    refused(message, file("a.csv", ALL_CSV.replace("question", "Prompt")), **wrong)
+    assert ek.load_set("a.csv", **right) == ALL
 
 
 @pytest.mark.parametrize(
@@ -110,8 +112,8 @@ def test_a_question_mapped_as_told(message, other, columns):
 
 def test_records_given_as_told():
     refused("a list of dicts", ITEM)
-    refused("Pass sheet='dev'", file("a.json", json.dumps({"dev": [ITEM], "test": [ITEM]})))
-    assert ek.load_set([ITEM]) == ek.load_set("a.json", sheet="dev") == [ITEM]
+    refused("Pass sheet='dev'", file("a.json", json.dumps({"dev": ALL, "test": [ITEM]})))
+    assert ek.load_set(ALL) == ek.load_set("a.json", sheet="dev") == ALL
     refused("Give each item its own id", [ITEM, ITEM])
     assert ek.load_set([ITEM, ITEM | {"id": "b"}]) == [ITEM, ITEM | {"id": "b"}]
     asked, said = {"role": "user", "content": "Hours?"}, {"role": "assistant", "content": "9"}
@@ -141,8 +143,8 @@ def test_a_function_and_a_saved_run_go_to_run_eval():
     ],
 )
 def test_a_file_renamed_as_told(name, message, right):
-    refused(message, workbook(ROWS, name) if right == "a.xlsx" else file(name, CSV))
-    assert ek.load_set(Path(name).rename(right)) == [ITEM]
+    refused(message, workbook(ROWS, name) if right == "a.xlsx" else file(name, ALL_CSV))
+    assert ek.load_set(Path(name).rename(right)) == ALL
 
 
 @pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet"])
@@ -166,13 +168,14 @@ def test_a_missing_file_is_named_and_a_large_one_is_split(suffix, monkeypatch):
 @pytest.mark.parametrize(("name", "text"), [("a.json", JSON[:-1] + ', "n": %s}'), ("a.yaml", YAML + "  n: %s")])
 def test_values_nested_less_deeply(name, text):
     refused("nested more than 50", file(name, text % ("[" * 60 + "]" * 60)))
-    assert ek.load_set(file(name, text % "[[]]")) == [ITEM | {"n": [[]]}]
+    assert ek.load_set(file(name, with_more_items(name, text % "[[]]"))) == [ITEM | {"n": [[]]}, *MORE]
 
 
 def test_aliases_written_out(monkeypatch):
     monkeypatch.setattr("evalkit.files._yaml.MAX_ALIASED", 5)
     refused("aliases repeat more", file("a.yaml", YAML + "  x: &x late\n  y: *x"))
-    assert ek.load_set(file("a.yaml", YAML + "  x: late\n  y: late")) == [ITEM | {"x": "late", "y": "late"}]
+    mended = with_more_items("a.yaml", YAML + "  x: late\n  y: late")
+    assert ek.load_set(file("a.yaml", mended)) == [ITEM | {"x": "late", "y": "late"}, *MORE]
 
 
 def test_a_line_in_another_encoding_is_mended():
@@ -195,26 +198,27 @@ def test_a_line_in_another_encoding_is_mended():
 )
 def test_a_workbook_mended_as_told(message, wrong, right):
     refused(message, workbook(ROWS, **wrong))
-    assert ek.load_set(workbook(ROWS, **right)) == [ITEM]
+    assert ek.load_set(workbook(ROWS, **right)) == ALL
 
 
 def test_a_workbook_saved_again_and_its_sheet_named():
     refused("Save it as .xlsx", file("a.xlsx", CSV))
     refused("no sheet 'Items'; it has Set", workbook(ROWS), sheet="Items")
-    assert ek.load_set("a.xlsx", sheet="Set") == [ITEM]
+    assert ek.load_set("a.xlsx", sheet="Set") == ALL
 
 
 @pytest.mark.parametrize(
     ("message", "above", "below"),
     [
         ("row 1: this looks like a title.*delete", "Our set\n", ""),
-        ("row 2: this looks like a row of totals. Delete", "", "Total,,9"),
-        ("row 2: this looks like a row of totals. Delete", "", ',合計,"1,500円"'),
+        ("row 4: this looks like a row of totals. Delete", "", "Total,,9"),
+        ("row 4: this looks like a row of totals. Delete", "", ',合計,"1,500円"'),
     ],
 )
 def test_all_but_the_data_deleted(message, above, below):
-    refused(message, file("a.csv", f"{above}a,Hours?,9\n{below}"), **BARE)
-    assert ek.load_set(file("a.csv", "a,Hours?,9\n"), **BARE) == [ITEM]
+    data = ALL_CSV.partition("\n")[2]
+    refused(message, file("a.csv", above + data + below), **BARE)
+    assert ek.load_set(file("a.csv", data), **BARE) == ALL
 
 
 def test_data_that_is_called_total():
@@ -236,7 +240,11 @@ def test_data_that_is_called_total():
 )
 def test_answers_mended_as_told(message, wrong, right, wanted):
     refused(message, file("a.csv", wrong), ek.load_answers)
-    assert ek.load_answers(file("a.csv", right)) == {"a": wanted}
+    more = ",1" * (right.partition("\n")[0].count(",") - 1)
+    assert ek.load_answers(file("a.csv", f"{right}\nb,5{more}")) == {
+        "a": wanted,
+        "b": ("5",) if "repeat" in right else "5",
+    }
 
 
 def test_a_record_around_the_answer_is_followed_to_its_key():

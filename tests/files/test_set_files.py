@@ -12,7 +12,6 @@ from support import ROOT
 
 import evalkit as ek
 from evalkit.files import _read as decoding
-from evalkit.files._tables import read_rows
 from evalkit.files._xlsx import write_workbook
 from evalkit.text._phrases import needle_of
 
@@ -321,9 +320,9 @@ def test_a_saved_run_is_not_taken_for_answers():
         ek.load_answers("run.jsonl")
 
 
-def test_rows_come_with_their_places():
-    rows = read_rows(file("labels.csv", "Labels\n\nId;Label\na;pass\n\nb;\n"), expect=["id", "label"])
-    assert rows == [("labels.csv, row 4", {"id": "a", "label": "pass"}), ("labels.csv, row 6", {"id": "b"})]
+def test_an_error_names_the_row_as_the_sheet_numbers_it():
+    with pytest.raises(ek.EvalkitError, match="labels.csv, row 6"):
+        ek.load_labels(file("labels.csv", "Labels\n\nId;Label\na;pass\n\nb;maybe\n"))
 
 
 def test_a_repeated_question_with_no_ids_finds_its_answers_in_another_file():

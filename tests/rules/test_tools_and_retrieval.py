@@ -155,3 +155,15 @@ def test_trec_evals_figures_are_reproduced(shared):
     for k, figures in published.items():
         run = ek.run_eval(answers, items, checks=[ek.rules.retrieval(k)])
         assert {name: round(run[f"score_retrieval_{name}"].mean(), 4) for name in figures} == figures
+
+
+@given(st.lists(st.sampled_from([1, 2, True, "a", [1], {"b": 1}]), max_size=8), st.randoms(use_true_random=False))
+def test_calls_match_in_any_order_and_one_other_argument_fails(values, random):
+    wanted = [{"name": "f", "arguments": {"x": value, "y": 1}} for value in values]
+    made = [
+        {"name": "f", "arguments": {"z": None, "y": 1.0, "x": value}} for value in random.sample(values, len(values))
+    ]
+    assert ek.check(ek.Reply("a", tools=made), {"expected_tools": wanted}, ["tool_calls"])["ok"]
+    if made:
+        made[0]["arguments"]["y"] = True
+        assert ek.check(ek.Reply("a", tools=made), {"expected_tools": wanted}, ["tool_calls"])["failed"] == "tool_calls"

@@ -3,7 +3,7 @@ from support.runs import eval_set, run_of
 
 import evalkit as ek
 from evalkit.core._check import digest
-from evalkit.files._labels import LabelLog
+from evalkit.store._labels import LabelLog
 
 
 def mark(widget, *labels, **typed):

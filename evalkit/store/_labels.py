@@ -1,32 +1,32 @@
 """People's labels: an append-only log that the labelling widget writes, or any table of id and label."""
 
-import contextlib
 import getpass
 import json
 import os
-import re
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .._utils.gc import relaxed_gc
+from .._utils.json_data import is_blank
 from .._utils.validate import NO, YES
 from ..core._check import digest
 from ..core._item import as_typed
-from ..core._reply import STRUCTURED, is_blank, to_json
-from ..core._reply_cells import reply_from
-from ..errors import EvalkitError, join_limited
-from ..replies._conversation import turns_of
+from ..errors import EvalkitError
+from ..files._columns import Columns
+from ..files._read import read_bytes
+from ..files._tables import read_table
+from ..files._write import require_writable
 from ..text._fold import fold
-from ._read import read_bytes
-from ._tables import Row, read_rows
-from ._write import require_writable
+from ._answer_hash import text_hash
+from ._tags import as_tags, rename_in, require_tags
 
 if TYPE_CHECKING:
     import pandas as pd
 
+Row = tuple[str, dict[str, Any]]  # its place, such as "labels.csv, row 7", and its fields
 FORMAT_VERSION = 3
 COLUMNS = ("id", "label", "note", "reviewer", "tags", "answer_hash", "sampled")
 _HEADER = b'{"evalkit_labels": %d}\n' % FORMAT_VERSION
@@ -57,10 +57,8 @@ def load_labels(
     if logged := _is_log(path):
         rows = _log_rows(path)
     else:
-        known = [*COLUMNS, "answer"]
-        rows = read_rows(
-            path, expect=["label"], known=known, encoding=encoding, columns=columns, header=header, sheet=sheet
-        )
+        table = read_table(path, Columns(["label"], [*COLUMNS, "answer"], columns or {}, header), encoding, sheet)
+        rows = [(table.place(index), fields) for index, fields in enumerate(table.records)]
     labels: dict[tuple[str, ...], dict[str, Any]] = {}
     for place, fields in rows:
         label = _read_label(place, fields)
@@ -77,39 +75,9 @@ def load_labels(
             label["tags"] = as_tags(earlier["tags"] + label["tags"])
         labels[key] = label
     if rename_tags:
-        _require_tags(rename_tags, labels.values())
-        _rename_tags(rename_tags, labels.values())
+        require_tags(rename_tags, labels.values())
+        rename_in(rename_tags, labels.values())
     return pd.DataFrame(list(labels.values()), columns=list(COLUMNS), dtype=object)
-
-
-def answer_hash(row: Mapping[Any, Any]) -> str:
-    """Name the reply in a run's row: a hash of its text, a dot, and a hash of its turns, tool calls and passages.
-
-    The ids of calls and the scores of passages are left out, as they differ between replies that read the same.
-    """
-    parts: list[Any] = [cell for name in STRUCTURED if not is_blank(cell := row.get(name)) and cell != ""]
-    if parts:
-        with contextlib.suppress(EvalkitError):  # a frame made by hand may hold anything in these cells
-            reply = reply_from(row, restore=False)
-            passages = [[passage["id"], passage["text"]] for passage in reply.passages]
-            parts = [turns_of(reply.messages), reply.tool_calls, passages]
-    return f"{digest(row['answer'])}.{digest(to_json(parts) if any(parts) else '')}"
-
-
-def text_hash(full_hash: str) -> str:
-    """Return the part of an `answer_hash` that names the text. An older label, or one from a table, has only that part."""
-    return full_hash.partition(".")[0]
-
-
-def fullest_hashes(ids: Iterable[str], hashes: Sequence[str]) -> list[str]:
-    """Complete each partial hash (text only, or none) from another label of the same item that has the full one."""
-    labels = list(zip(ids, hashes, strict=True))
-    fullest = {
-        (item_id, part): full_hash
-        for item_id, full_hash in sorted(labels)
-        for part in ("", text_hash(full_hash), full_hash)
-    }
-    return [fullest[label] for label in labels]
 
 
 def _read_label(place: str, fields: Mapping[str, Any]) -> dict[str, Any]:
@@ -126,33 +94,6 @@ def _read_label(place: str, fields: Mapping[str, Any]) -> dict[str, Any]:
         "reviewer": texts["reviewer"].strip(),
         "tags": as_tags(fields.get("tags")),
     }
-
-
-def as_tags(value: Any) -> list[str]:
-    """Read tags from a list, or from a cell such as `rude | slow`, `rude, slow` or `['rude', 'slow']`."""
-    if isinstance(value, str) and value.startswith("[") and value.endswith("]"):
-        value = [part.strip()[1:-1] for part in re.findall(r"'[^']*'|\"[^\"]*\"", value)] or value[1:-1]
-    if isinstance(value, str):
-        value = re.split("[|｜,;、\n]", value)
-    entries = value if isinstance(value, Iterable) else [value]
-    return list(dict.fromkeys(tag for entry in entries if not is_blank(entry) and (tag := as_typed(entry).strip())))
-
-
-def _require_tags(names: Iterable[str], labels: Iterable[Mapping[str, Any]]) -> None:
-    used = {fold(tag): tag for label in labels for tag in as_tags(label.get("tags"))}
-    if unknown := [repr(name) for name in names if fold(name) not in used]:
-        tags = join_limited(used.values(), 30) or "none"
-        raise EvalkitError(f"No label has the tag {join_limited(unknown)}. The tags are {tags}.")
-
-
-def _rename_tags(names: Mapping[str, str], labels: Iterable[dict[str, Any]]) -> None:
-    for label in labels:
-        label["tags"] = renamed(label.get("tags"), names)
-
-
-def renamed(tags: Any, names: Mapping[str, str]) -> list[str]:
-    new = {fold(old): name for old, name in names.items()}
-    return as_tags([new.get(fold(tag), tag) for tag in as_tags(tags)])
 
 
 def _is_log(path: str | Path) -> bool:
@@ -176,7 +117,7 @@ def _log_rows(path: str | Path) -> list[Row]:
         key = str(fields.get("key") or (fields.get("id"), fields.get("answer_hash")))
         rows.pop(key, None)
         if "rename_tag" in fields:
-            _rename_tags({str(fields["rename_tag"]): fields.get("to", "")}, (label for _, label in rows.values()))
+            rename_in({str(fields["rename_tag"]): fields.get("to", "")}, (label for _, label in rows.values()))
         elif "evalkit_labels" not in fields and fields.get("label") != "undo":
             rows[key] = place, fields
     return list(rows.values())
@@ -244,7 +185,7 @@ class LabelLog:
 
     def rename_tag(self, old: str, new: str) -> None:
         """Rename a tag in every reviewer's labels so far. A name in use merges the two, and "" removes the tag."""
-        _require_tags([old], (fields for _, fields in _log_rows(self.path)))
+        require_tags([old], (fields for _, fields in _log_rows(self.path)))
         if len(as_tags(new)) > 1:
             raise EvalkitError(f"{new!r} would be read as several tags. Choose a name with no comma, semicolon or bar.")
         self._write({"rename_tag": old, "to": new})

@@ -8,16 +8,15 @@ import contextlib
 import functools
 import hashlib
 import io
+import json
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from .._utils.json_data import first_of
-from ..core._check import Item, digest
 from ..errors import EvalkitError, shorten
-from ._json import parsed_or_text
-from ._read import read_bytes
+from ._check import Item, digest
 
 Part = dict[str, Any]
 MAX_IMAGE_BYTES = 20_000_000
@@ -34,7 +33,8 @@ def images_of(item: Mapping[str, Any]) -> list[str]:
 
 def _in_field(value: Any) -> list[str]:
     if isinstance(value, str) and value.startswith('["'):  # a list, as a run's cell holds it
-        value = parsed_or_text(value)
+        with contextlib.suppress(ValueError):
+            value = json.loads(value)
     entries = value if isinstance(value, list | tuple) else [] if value is None else [value]
     if not all(isinstance(entry, str | os.PathLike) for entry in entries):
         raise EvalkitError(
@@ -117,14 +117,23 @@ def _read(address: str) -> tuple[bytes, str]:
     is_inline = address.startswith("data:")
     name = "An image in the chat" if is_inline else address
     try:
-        data = base64.b64decode(address.partition(",")[2]) if is_inline else read_bytes(address)
+        data = base64.b64decode(address.partition(",")[2]) if is_inline else _file_bytes(address)
         with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
             kind = str(image.format).lower().replace("mpo", "jpeg")  # a phone's JPEG may hold several pictures
     except (OSError, ValueError, Image.DecompressionBombError):
         raise EvalkitError(f"{shorten(name)} is not a PNG, JPEG, GIF or WebP image of a usual size.") from None
     if len(data) > MAX_IMAGE_BYTES:
-        raise EvalkitError(f"{name} has {len(data):,} bytes; the limit for an image is {MAX_IMAGE_BYTES:,}.")
+        raise EvalkitError(f"{name} is larger than the limit for an image, {MAX_IMAGE_BYTES:,} bytes.")
     return data, kind
+
+
+def _file_bytes(path: str) -> bytes:
+    """Read a file, but no further than is needed to see that it is too large."""
+    try:
+        with open(os.path.expanduser(path), "rb") as file:
+            return file.read(MAX_IMAGE_BYTES + 1)
+    except OSError as error:
+        raise EvalkitError(f"Cannot read {path}: {error.strerror}.") from None
 
 
 def _hash_of(data: bytes) -> str:
