@@ -112,3 +112,20 @@ def test_in_a_functions_run_of_format_2_blank_tools_still_mean_none():
     items = [{"id": name, "question": "?"} for name in ("silent", "called")]
     for run in (saved, ek.load_run("bot"), ek.load_run("again.jsonl")):
         assert list(ek.run_eval(run, items, checks=[ek.rules.tool_not_called("refund")]).content) == ["pass", "fail"]
+
+
+def test_a_challenge_of_format_3_gives_its_verdict_again():
+    folder = STORED.with_name("format-3")
+    baseline, run = ek.load_run(folder / "baseline.jsonl"), ek.load_run(folder / "run.jsonl")
+    assert (set(baseline.best_accepted), set(baseline.git_commit)) == ({"", "5/5"}, {"22388cb821"})
+    assert run.id[run.asked_again].tolist() == ["b"] * 4
+    verdict = ek.gate(run, baseline=baseline)
+    assert (verdict.result, len(verdict.reasons)) == ("blocked", 1)
+    assert 'b (missing "14 days")' in verdict.reasons[0]
+    items = [item | {"must": "days"} for item in ek.load_set(folder / "set.jsonl")]
+    assert set(ek.run_eval(baseline, items).query("error != ''").id) == {"record"}  # it is still no text
+
+
+def test_an_unfinished_run_of_format_3_cannot_tell():
+    run = ek.load_run(STORED.with_name("format-3") / "unfinished.jsonl")
+    assert (run.not_run.tolist(), run.tools[0], ek.gate(run).result) == ([False, True], "[]", "cannot tell")
