@@ -60,8 +60,8 @@ class Frontier(markup.HtmlRepr):
 
     def rows(self, per_day: float | None = None) -> tuple[list[str], list[list[str]]]:
         """Write the table as people read it: a header, and a row of text for each configuration."""
-        money = "per 1,000" if per_day is None else "per month"
-        header = ["configuration", "pass rate", money, "median", "p95", "change, points", "verdict"]
+        money = "cost per 1,000" if per_day is None else "cost per month"
+        header = ["configuration", "pass rate", money, "median time", "p95 time", "change in points", "verdict"]
         rows = []
         for (name, row), dollars in zip(self.table.iterrows(), self.bill(per_day)["dollars"], strict=True):
             change, low, high = (signed(100 * row[part]) for part in ("difference", "worst_case", "best_case"))

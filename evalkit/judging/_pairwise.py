@@ -84,6 +84,8 @@ def pairwise(
     return dataclasses.replace(
         result,
         table=result.table.join(run[["question", "why_original", "why_swapped"]]),
-        notes=[f"{plural(left_out, 'item')} left out: not the same in both runs, or an error."] if left_out else [],
+        notes=[f"{plural(left_out, 'item')} left out, for differing between the runs or ending in an error."]
+        if left_out
+        else [],
         spent=float(run["spent"].sum(skipna=False)),
     )

@@ -150,7 +150,8 @@ def _json_lines(files: Sequence[str], wanted: Wanted) -> Part:
                 keys |= dict.fromkeys(record)
     if not keys:
         raise EvalkitError(
-            f"No JSON object starts {join_limited(files, 3)}. A JSON Lines log has one complete object on each line."
+            f"There is no JSON object at the start of {join_limited(files, 3)}. A JSON Lines log has one complete "
+            "object on each line."
         )
     columns = list(keys)
     # A key that the first lines lack may still come later, and one field may change its spelling on the way.

@@ -46,7 +46,7 @@ def _against_floor(found: costs.Frontier, kept: str, floor: float) -> str:
     headline = f"{kept!r} is {'shown' if clears else 'not shown'} to pass at least {percent(floor)}."
     if cheapest is None:
         most = percent(found.table["at_least"].max())
-        detail = f"No configuration of known cost is. The most that {found.n:,} items show is {most}."
+        detail = f"No configuration of known cost is. The highest pass rate that {found.n:,} items can show is {most}."
     elif cheapest == kept:
         detail = "No cheaper configuration is."
     else:

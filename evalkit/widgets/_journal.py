@@ -17,7 +17,9 @@ class Journal:
         try:
             self.path = make_home().absolute() / "edits" / f"{digest(name)}.json"
         except OSError as error:
-            raise EvalkitError(f"Cannot keep edits in {error.filename}: {error.strerror}. Set EVALKIT_HOME.") from None
+            raise EvalkitError(
+                f"Cannot keep edits in {error.filename}: {error.strerror}. Set EVALKIT_HOME to a writable folder."
+            ) from None
 
     def read(self) -> dict[str, Any]:
         try:
