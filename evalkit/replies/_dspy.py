@@ -35,10 +35,10 @@ def _calls_of_last_run(history: list[Data]) -> list[Data]:
         if not (calls := step.get("tool_calls")):
             continue
         results = getattr(calls.tool_call_results, "tool_call_results", ())
-        by_id = {result.call_id: result.value for result in results}
+        by_id = {result.call_id: {"result": result.value, "failed": result.is_error} for result in results}
         for call in calls.tool_calls:
             if call.name != _SUBMIT:
-                runs[-1].append({"name": call.name, "arguments": call.args, "result": by_id.get(call.id)})
+                runs[-1].append({"name": call.name, "arguments": call.args, **by_id.get(call.id, {})})
         if any(result.name == _SUBMIT and not result.is_error for result in results):
             runs.append([])
     return runs[-1] if runs[-1] or len(runs) == 1 else runs[-2]

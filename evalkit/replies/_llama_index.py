@@ -55,9 +55,8 @@ def _read_agent(result: Any) -> Completion:
     completion.tools, passages = [], []
     for call in result.tool_calls:
         output = getattr(call, "tool_output", None)
-        completion.tools.append(
-            {"name": call.tool_name, "arguments": call.tool_kwargs, "result": output and output.content}
-        )
+        outcome = {"result": output.content, "failed": output.is_error} if output else {}
+        completion.tools.append({"name": call.tool_name, "arguments": call.tool_kwargs, **outcome})
         passages += _passages_of(output and output.raw_output)
     completion.sources = passages or None
     if completion.tools:  # the raw response, and so the usage, is that of the last call alone

@@ -8,12 +8,17 @@ from ._completion import Completion, is_empty, of_conversation
 from ._openai_responses import read_item
 from ._turn import class_names
 
+_TOOL_FAILED = "An error occurred while running the tool."  # the SDK's fixed result, and its only mark of a failure
+
 
 def read_result(result: Any) -> Completion | None:
     if "RunResultBase" not in class_names(result, "agents"):
         return None
     items = [item for item in result.new_items if item.type != "tool_approval_item"]  # it repeats its call
     completion = of_conversation([read_item(as_data(item.raw_item)) for item in items])
+    for message in completion.messages:
+        if message["role"] == "tool" and message["content"] == _TOOL_FAILED:
+            message["is_error"] = True
     completion.output, completion.is_empty = result.final_output, is_empty(result.final_output)
     if result.interruptions or not getattr(result, "is_complete", True):
         completion.output, completion.last.ending = "", "interrupted"

@@ -223,7 +223,7 @@ def test_words_on_the_way_to_a_tool_are_not_a_paused_graphs_answer(server, url, 
     assert (row.answer, row.failed) == ("", "no_personal_data, must")
 
 
-@pytest.mark.parametrize("name", ["langgraph", "pydantic-ai"])
+@pytest.mark.parametrize("name", ["langgraph", "pydantic-ai", "openai agents", "llama index agent"])
 def test_a_call_that_the_framework_refused_is_not_the_expected_call(server, url, name):
     package, make, _ = AGENTS[name]
     installed(package)
