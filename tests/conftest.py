@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +14,7 @@ from support.lab import CHROMIUM, running_lab
 PROVIDERS = ("OPENAI_", "GOOGLE_", "GEMINI_", "VERTEX_", "ANTHROPIC_", "AZURE_", "OLLAMA_", "OPENROUTER_", "GROQ_")
 settings.register_profile("quick", max_examples=100, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell starts a background job with interrupts ignored
 
 
 @pytest.fixture(autouse=True)

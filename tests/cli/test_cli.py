@@ -116,7 +116,7 @@ def test_a_model_a_judge_and_a_challenge_with_keys_from_dot_env(evalkit, server)
         (["-o", "."], "Cannot write"),
         (["--baseline", "nowhere.jsonl"], "no run of that name"),
         (["--filter", "topic=nothing"], "returns"),
-        (["--min-pass", "qualty=0.5"], "no layer"),
+        (["--min-pass", "qualty=0.5"], "not a layer"),
         (["--system", "missing.txt"], "missing.txt"),
         (["--answers", GOOD], "one source"),
         (["--min-score", "recal=0.5"], "not the name of a check's score"),

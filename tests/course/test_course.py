@@ -98,7 +98,14 @@ FAULTS = """(notebook) => {
 
 @pytest.mark.browser
 def test_every_notebook_reads_well_untrusted_and_unrun_on_a_projector(lab):
-    page = lab.open("00_start_here.ipynb", run=False, size=(1024, 768))
+    def unsigned_copy(path):  # as a notebook from a colleague: `evalkit lab` has signed only the shipped ones
+        notebook = json.loads(path.read_text("utf-8"))
+        notebook["metadata"]["title"] = "A copy"
+        copy = path.relative_to(ROOT).with_stem(f"copy_of_{path.stem}")
+        (lab.folder / copy).write_text(json.dumps(notebook), "utf-8")
+        return copy
+
+    page = lab.open(unsigned_copy(NOTEBOOKS[0]).name, run=False, size=(1024, 768))
     page.evaluate("jupyterapp.shell.expandLeft()")
     expect(page.locator(".ek-tiles")).to_contain_text("pass rate: −18.2")
     shown = page.locator(".jp-Notebook:visible")
@@ -108,7 +115,7 @@ def test_every_notebook_reads_well_untrusted_and_unrun_on_a_projector(lab):
     assert not lab.console_errors
     page.evaluate("jupyterapp.commands.execute('notebook:clear-all-cell-outputs')")  # its style would reach every tab
     for path in reversed(NOTEBOOKS[1:]):
-        page.evaluate(OPEN_WITH_NO_KERNEL, path.relative_to(ROOT).as_posix())
+        page.evaluate(OPEN_WITH_NO_KERNEL, unsigned_copy(path).as_posix())
         cells = path.read_text("utf-8").count('"cell_type": "code"')
         expect(shown.locator(".jp-CodeCell .cm-scroller")).to_have_count(cells)
         assert not shown.evaluate(FAULTS), path.name
