@@ -10,8 +10,7 @@ from typing import Any
 
 from .._utils.json_data import as_data, is_blank, to_json
 from ..errors import EvalkitError, join_limited
-from ..replies._completion import of_conversation
-from ..replies._conversation import after, as_messages, calls_in, last_words, read_turns, unread_keys
+from ..replies._conversation import after, as_messages, calls_in, last_words, read_conversation, unread_keys
 from ..replies._passages import Passage, as_passages
 from ..replies._reasoning import join_paragraphs
 from ..replies._tool_calls import ToolCall, as_tool_calls, call_in_text, is_definition
@@ -66,7 +65,7 @@ class Reply:
         if not isinstance(self.metadata, dict) or not isinstance(self.reasoning, str):
             raise EvalkitError("Reply's metadata must be a dict, and its reasoning must be text.")
         if conversation := _as_collection(self.messages, "messages"):
-            completion = of_conversation(read_turns(conversation))
+            completion = read_conversation(list(conversation))
             if why := completion.last.why_unfinished():
                 raise EvalkitError(why)
             take_messages(self, completion.messages)

@@ -6,6 +6,7 @@ from typing import Any
 from .._utils.json_data import as_data
 from ..errors import EvalkitError, shorten
 from . import _gemini, _langchain, _openai_chat, _openai_responses, _opentelemetry, _pydantic_ai, _sharegpt
+from ._completion import Completion, of_conversation
 from ._reasoning import join_paragraphs, split_reasoning
 from ._tool_calls import ToolCall, as_tool_call
 from ._turn import MESSAGE_KEYS, Data, Message, Turn, class_names, messages_of
@@ -56,6 +57,17 @@ def read_turns(conversation: Iterable[object]) -> list[Turn]:
         except (AttributeError, LookupError, TypeError, ValueError):
             raise EvalkitError(f"The message {shorten(repr(given), 80)} lacks a field of its format.") from None
     return turns
+
+
+def read_conversation(conversation: Sequence[Any]) -> Completion:
+    """Read a whole chat. Most need no converting, which would take as long as all the rest of their grading."""
+    if not all(map(_openai_chat.is_plain, conversation)):
+        return of_conversation(read_turns(conversation))
+    completion = of_conversation(
+        read_turns(conversation[-1:])
+    )  # only the last message can show that there is no answer
+    completion.messages = [message | {"content": message["content"] or ""} for message in conversation]
+    return completion
 
 
 def as_messages(conversation: Iterable[object]) -> list[Message]:

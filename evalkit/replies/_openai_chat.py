@@ -63,6 +63,26 @@ def read_message(message: Data) -> Turn:
     return turn
 
 
+def is_plain(message: Any) -> bool:
+    """Tell whether a message is in the kit's own form already, but for a null content."""
+    if type(message) is not dict or not isinstance(message.get("content", 0), str | None):
+        return False
+    keys, role = message.keys(), message.get("role")
+    if role == "tool":
+        return keys - {"name"} == {"role", "content", "tool_call_id"} and type(message["tool_call_id"]) is str
+    if keys == {"role", "content"}:
+        return role in ("user", "assistant", "system")
+    calls = message.get("tool_calls")
+    is_calling = role == "assistant" and keys == {"role", "content", "tool_calls"} and type(calls) is list
+    return is_calling and bool(calls) and all(map(_is_plain_call, message["tool_calls"]))
+
+
+def _is_plain_call(call: Any) -> bool:
+    if type(call) is not dict or call.keys() != {"id", "type", "function"} or type(call["function"]) is not dict:
+        return False
+    return bool(call["id"]) and type(call["id"]) is str and type(call["function"].get("arguments")) is str
+
+
 def _may_hold_a_call(key: str, value: object) -> bool:
     known = key in _READ_KEYS or key in _KEYS_WITH_NO_CALLS or str(key).endswith(("_id", "_at", "Id", "At"))
     return not known and bool(value) and not isinstance(value, int | float)

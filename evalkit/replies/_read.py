@@ -23,7 +23,7 @@ from . import (
     _pydantic_ai,
 )
 from ._completion import Completion, of_conversation, of_response, this_run
-from ._conversation import data_of, read_turns, reader_of
+from ._conversation import data_of, read_conversation, read_turns, reader_of
 from ._streams import Events
 from ._turn import Data, Turn, class_names
 
@@ -168,12 +168,11 @@ def _read_list(entries: Sequence[Any], question: object) -> Completion | None:
 
 
 def _read_chat(entries: Sequence[Any], first: Data, question: object) -> Completion:
-    turns = read_turns(entries)
     if _pydantic_ai.is_message(first) or class_names(entries[-1], "langchain_core"):  # these may hold earlier runs
-        return of_conversation(this_run(turns, question))
-    if _opentelemetry.is_message(first) and len(turns) == 1 and turns[0].role == "assistant":  # a span's output alone
-        return of_response(turns[0])
-    return of_conversation(turns)
+        return of_conversation(this_run(read_turns(entries), question))
+    if len(entries) == 1 and _opentelemetry.is_message(first) and first["role"] == "assistant":  # a span's output alone
+        return of_response(read_turns(entries)[0])
+    return read_conversation(entries)
 
 
 def is_known_format(value: object) -> bool:

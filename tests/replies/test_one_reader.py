@@ -291,3 +291,24 @@ def test_a_chat_handed_back_with_no_new_turn_is_an_error(wrap, more):
     item = {"id": "a", "question": chat, "must": WANTED}
     for source in (lambda item: wrap([*chat, *more]), {"a": wrap([*chat, *more])}):
         assert "no new turn" in ek.run_eval(source, [item]).error[0]
+
+
+CALL = {"id": "c", "type": "function", "function": {"name": "refund", "arguments": '{"order": 7}'}}
+PLAIN_MESSAGES = [
+    *({"role": role, "content": text} for role in ("user", "assistant", "system") for text in (WANTED, " ", None)),
+    {"role": "assistant", "content": None, "tool_calls": [CALL]},
+    {"role": "tool", "tool_call_id": "c", "content": "done"},
+]
+
+
+@given(st.lists(st.sampled_from(PLAIN_MESSAGES), min_size=1, max_size=6))
+def test_a_chat_that_needs_no_converting_is_read_as_one_that_does(chat):
+    def seen(answer, item):
+        return ek.Outcome(
+            True, reason=repr(ek.reply_of(answer).tool_calls) + json.dumps(ek.reply_of(answer).messages, sort_keys=True)
+        )
+
+    with_ids = [message | {"id": "1"} for message in chat]
+    assert ek.check(chat, {"must": WANTED}, [seen]) == pytest.approx(
+        ek.check(with_ids, {"must": WANTED}, [seen]), nan_ok=True
+    )
