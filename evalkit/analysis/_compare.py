@@ -16,8 +16,7 @@ from ..core._run import is_own_column, score_directions
 from ..errors import EvalkitError, figure, join_limited, plural, shorten
 from ..store._find_runs import Run
 from ._baseline import below_the_best
-from ._decision import ALPHA, SCORE_ALPHA
-from ._decision import verdict_of as verdict_of
+from ._decision import ALPHA, SCORE_ALPHA, verdict_of
 from ._pairs import (
     CHANGES,
     PAIRED,

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..core._check import digest
-from ..core._run import asked_again, not_run
+from ..core._run import asked_again, complete_passes, not_run
 from ..errors import EvalkitError, join_limited, plural
 from ..store._find_runs import Run
 from ._compare import Comparison, Directions, comparison_of
@@ -61,7 +61,7 @@ def verdict_on(run: Run, baseline: Run | None, limits: Limits) -> tuple[Verdict,
     old = None if baseline is None else lined_up(usable_baseline(baseline), run)
     comparison = None
     if old is not None:
-        comparison = comparison_of(_complete_passes(old), _complete_passes(run), limits.metrics, limits.directions)
+        comparison = comparison_of(complete_passes(old), complete_passes(run), limits.metrics, limits.directions)
     if run.empty:
         return Verdict(["The run is empty."], [], run, comparison), Decision()
     unasked = not_run(run)
@@ -112,11 +112,6 @@ def lined_up(baseline: pd.DataFrame, run: pd.DataFrame) -> pd.DataFrame:
         if ids_hash(baseline["id"][~asked]) == run["left_out"].iloc[0]:
             return baseline[asked]
     return baseline
-
-
-def _complete_passes(run: pd.DataFrame) -> pd.DataFrame:
-    again = asked_again(run)
-    return (run[~again] if again.any() else run).reset_index(drop=True)
 
 
 def _missing_items(comparison: Comparison) -> Iterator[str]:

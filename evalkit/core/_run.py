@@ -152,6 +152,12 @@ def asked_again(run: "pd.DataFrame") -> Any:
     return _flags(run, "asked_again")
 
 
+def complete_passes(run: "pd.DataFrame") -> "pd.DataFrame":
+    """Leave out the rows from asking single items again, and number the rest from 0."""
+    again = asked_again(run)
+    return (run[~again] if again.any() else run).reset_index(drop=True)
+
+
 def not_run(run: "pd.DataFrame") -> Any:
     """Mark the rows whose call was never made, because the run ended first."""
     return _flags(run, "not_run")
@@ -251,9 +257,7 @@ def as_run(run: object, role: str = "run", *, every_row: bool = False) -> "pd.Da
             f"The {role} holds the same rows twice, as when two runs share a name. Give each its own name=."
         )
     frame["ok"] = frame["ok"].astype(bool) & (frame["error"] == "")
-    if not every_row and (again := asked_again(frame)).any():
-        frame = frame[~again]
-    return frame.reset_index(drop=True)
+    return frame.reset_index(drop=True) if every_row else complete_passes(frame)
 
 
 def _as_text(column: "pd.Series[Any]") -> "pd.Series[Any]":

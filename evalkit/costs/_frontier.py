@@ -14,9 +14,10 @@ from ..analysis._decision import ALPHA
 from ..analysis._pairs import pair, stopped_by, ungraded, units_of, with_matching_ids
 from ..analysis._summarize import cost_column, latency_quantiles, run_warnings, unanswered
 from ..errors import EvalkitError, join_limited, plural
+from ..store._find_runs import Runs
 from ._cache_savings import is_prompt_cached
 from ._frontier_result import Frontier
-from ._inputs import Runs, named_runs, same_checks
+from ._inputs import named_runs, same_checks
 from ._usage import per_answer
 
 _NO_CHANGE = {"difference": 0.0, "worst_case": 0.0, "best_case": 0.0, "items_needed": math.nan}

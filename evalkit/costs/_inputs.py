@@ -6,8 +6,7 @@ import pandas as pd
 
 from ..core._reply import COUNTS
 from ..errors import EvalkitError, join_limited
-from ..store._find_runs import Runs as Runs
-from ..store._find_runs import find_run, find_runs
+from ..store._find_runs import Runs, find_run, find_runs
 
 WHAT_IF = "what-if:"
 _NAMES = ("model", "served_model", "price", "tools")

@@ -10,7 +10,8 @@ from .. import stats
 from .._utils.validate import require_between
 from ..analysis._pairs import units_of
 from ..analysis._summarize import cost_column, latency_quantiles, unanswered
-from ._inputs import Runs, named_runs
+from ..store._find_runs import Runs
+from ._inputs import named_runs
 from ._reprice import priced_parts
 
 DAYS_IN_MONTH = 30

@@ -10,7 +10,8 @@ import pandas as pd
 from .. import stats
 from .._utils import markup
 from .._utils.markup import percent
-from ..analysis._compare import TONES, verdict_of
+from ..analysis._compare import TONES
+from ..analysis._decision import verdict_of
 from ..errors import EvalkitError, join_limited, plural
 
 SIDES = ("baseline", "candidate")

@@ -201,11 +201,14 @@ def _model_parts(message: dict[str, Any]) -> tuple[list[Any], list[_Call]]:
         pairs = zip(calls, asked, strict=True)
         return message[OWN_TURN], [_Call(ours["id"], theirs["name"], theirs.get("id")) for ours, theirs in pairs]
     parts: list[Any] = [{"text": message["content"]}] if message.get("content") or not calls else []
-    for call in map(as_tool_call, calls):
+    made = []
+    for given in calls:
+        call = as_tool_call(given)
         parts.append(
             {"function_call": {"name": call["name"], "args": call["arguments"]}, "thought_signature": _UNSIGNED}
         )
-    return parts, [_Call(call.get("id"), as_tool_call(call)["name"], None) for call in calls]
+        made.append(_Call(given.get("id"), call["name"], None))
+    return parts, made
 
 
 def _response_part(result: dict[str, Any], waiting: list[_Call]) -> dict[str, Any]:

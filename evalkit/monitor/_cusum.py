@@ -152,10 +152,8 @@ class CusumDetector:
             self._alarm_if_due(side, today)
         if self._standing and self._shifted.days >= self._rule.baseline_days:  # it has lasted, so it is the new usual
             self._learn_afresh(self._standing.began, today + 1)
-        elif not any(
-            running.total for running in self._sums.values()
-        ):  # days join the baseline only when the sums are zero
-            self._learn_until(today + 1)
+        elif not any(running.total for running in self._sums.values()):
+            self._learn_until(today + 1)  # days join the baseline only when the sums are zero
         elif self._kind == "total" and not self._standing and today - _PASSING_DAYS > self._learned:
             self._learn_until(today - _PASSING_DAYS)  # or a growth that was misjudged would never be corrected
 

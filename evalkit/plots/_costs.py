@@ -11,8 +11,8 @@ from .. import costs
 from .._utils import markup
 from .._utils.validate import require_between
 from ..analysis._pairs import stopped_remark
-from ..costs._inputs import Runs
 from ..errors import EvalkitError
+from ..store._find_runs import Runs
 from . import _theme as theme
 
 MAX_CONFIGURATIONS = 18

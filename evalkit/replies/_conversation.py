@@ -21,6 +21,7 @@ _FORMATS: tuple[tuple[Callable[[Data], bool], Callable[[Data], Turn]], ...] = (
     (_pydantic_ai.is_message, _pydantic_ai.read_message),
     (_sharegpt.is_message, _sharegpt.read_message),
 )
+MALFORMED = (AttributeError, LookupError, TypeError, ValueError)  # what an adapter raises on a missing or odd field
 _ROLES_OF_PAIRS = ("user", "human", "assistant", "ai", "system")
 
 
@@ -54,7 +55,7 @@ def read_turns(conversation: Iterable[object]) -> list[Turn]:
             )
         try:
             turns.append(read(data))
-        except (AttributeError, LookupError, TypeError, ValueError):
+        except MALFORMED:
             raise EvalkitError(f"The message {shorten(repr(given), 80)} lacks a field of its format.") from None
     return turns
 
@@ -63,9 +64,8 @@ def read_conversation(conversation: Sequence[Any]) -> Completion:
     """Read a whole chat. Most need no converting, which would take as long as all the rest of their grading."""
     if not all(map(_openai_chat.is_plain, conversation)):
         return of_conversation(read_turns(conversation))
-    completion = of_conversation(
-        read_turns(conversation[-1:])
-    )  # only the last message can show that there is no answer
+    # Only the last message can show that there is no answer.
+    completion = of_conversation(read_turns(conversation[-1:]))
     completion.messages = [message | {"content": message["content"] or ""} for message in conversation]
     return completion
 

@@ -23,7 +23,7 @@ from . import (
     _pydantic_ai,
 )
 from ._completion import Completion, of_conversation, of_response, this_run
-from ._conversation import data_of, read_conversation, read_turns, reader_of
+from ._conversation import MALFORMED, data_of, read_conversation, read_turns, reader_of
 from ._streams import Events
 from ._turn import Data, Turn, class_names
 
@@ -52,7 +52,6 @@ _PACKAGES = (
     *("pydantic_ai", "llama_index", "dspy"),
     *("agents.result", "agents.items", "agents.run_state"),  # a user's own package may be called agents too
 )
-_MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
 
 
 def read_response(body: object) -> Completion | None:
@@ -71,7 +70,7 @@ def read_result(value: object, question: object = None) -> Completion | None:
     """
     try:
         return _read_result(_langchain.state_of(value), question)
-    except _MALFORMED as error:
+    except MALFORMED as error:
         raise EvalkitError(
             f"Cannot read the result {shorten(repr(value), 80)} ({type(error).__name__}: {shorten(str(error), 80)}). "
             "Return the answer's text, or Reply(text, ...)."

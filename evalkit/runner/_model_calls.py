@@ -70,6 +70,13 @@ class RowCosts:
 current_row: ContextVar[RowCosts] = ContextVar("current_row")
 
 
+def require_ready(model: Model, max_cost: float | None) -> None:
+    """Refuse a model that has no key, or no price to keep the budget by."""
+    model.require_key()
+    if max_cost and not model.price_for(1, model.endpoint()):
+        raise EvalkitError(f"max_cost needs a price for {model.label}. Pass price={{'input': …, 'output': …}}.")
+
+
 async def ask(
     model: Model,
     messages: Messages,
@@ -136,7 +143,7 @@ class Session:
         self._stopping.set()
 
     async def pause(self, seconds: float) -> None:
-        """Wait before a call, and return the call up if the run is stopping."""
+        """Wait before a call, and give the call up if the run is stopping."""
         if seconds > 0:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._stopping.wait(), seconds)

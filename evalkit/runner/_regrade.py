@@ -30,7 +30,8 @@ def regrade(baseline: pd.DataFrame, checks: list[Check], runner: Runner) -> list
     """Keep the new grades in the `baseline_grades` cell of each item's first row, and return a note on what was done."""
     candidate = runner.jobs[-1]
     baseline, layout = as_run(baseline), as_run(candidate.frame())
-    same_checks = [name for name, settings in run_checks(layout).items() if run_checks(baseline).get(name) == settings]
+    old_checks = run_checks(baseline)
+    same_checks = [name for name, settings in run_checks(layout).items() if old_checks.get(name) == settings]
     old, edited = _stale_rows(baseline, layout, checks_changed=len(same_checks) < len(checks))
     if not old["item_hash"].any():  # there is nothing to do, or the frame was made by hand
         return []

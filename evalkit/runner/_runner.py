@@ -18,7 +18,7 @@ from ..store._git import git_state
 from ..store._sqlite import Store
 from ._jobs import Job, Source, Suite
 from ._limits import Budget, why_not_run
-from ._model_calls import Session
+from ._model_calls import Session, require_ready
 from ._options import Options
 from ._progress import Progress
 from ._recorded import restored
@@ -43,9 +43,7 @@ class Runner:
         self.scheduled = [job for job in self.jobs if job.calls_something or options.executor]
         self._models = [*suite.judges, *(model for job in self.jobs for model in (job.model, *job.asks) if model)]
         for model in self._models:
-            model.require_key()
-            if options.max_cost and not model.price_for(1, model.endpoint()):
-                raise EvalkitError(f"max_cost needs a price for {model.label}. Pass price={{'input': …, 'output': …}}.")
+            require_ready(model, options.max_cost)
         self.stop: EvalkitError | None = None  # what ended the run early
         self._budget = Budget(options.max_cost) if options.max_cost else None
         self._notes: list[str] = []

@@ -20,7 +20,7 @@ from ..core._check import Item, require_arguments
 from ..core._item import as_typed, made_id
 from ..errors import EvalkitError, plural
 from ..models._model import Model
-from ..runner._model_calls import Session
+from ..runner._model_calls import Session, require_ready
 from ..runner._options import Options
 from ..runner._progress import Progress
 from ..store._sqlite import Store
@@ -99,9 +99,7 @@ def _require_writer(model: object, max_cost: float | None) -> None:
         return
     if model.prompt or model.variables:
         raise EvalkitError("The Model that drafts takes no prompt or template. Plain text in system= is allowed.")
-    model.require_key()
-    if max_cost and not model.price_for(1, model.endpoint()):
-        raise EvalkitError(f"max_cost needs a price for {model.label}. Pass price={{'input': …, 'output': …}}.")
+    require_ready(model, max_cost)
 
 
 class _Questions:

@@ -8,7 +8,7 @@ from .. import costs, plots
 from .._utils import markup
 from .._utils.markup import dollars, percent
 from .._utils.validate import require_between
-from ..costs._inputs import Runs
+from ..store._find_runs import Runs
 from ._live import Control, Live, read_share
 
 _TRAFFIC = [step * 10**power for power in range(1, 7) for step in (1, 2, 5)]
