@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ._utils.json_data import is_blank
+from .engine.utils.json_data import is_blank
 from .errors import EvalkitError, join_limited
 from .monitor._cusum import AlertConfig
 from .monitor._rehearse import rehearse

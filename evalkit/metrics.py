@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ._utils.validate import closest_name, require_between
-from .analysis._pairs import cells_at, one_run
-from .analysis._resample import Metric
+from .engine.analysis._pairs import cells_at, one_run
+from .engine.analysis._resample import Metric
+from .engine.utils.validate import closest_name, require_between
 from .errors import EvalkitError, join_limited, plural
 from .rules._expected import normalize_label, references
 

@@ -12,8 +12,8 @@ from support import promptfoo_helpers
 from support.fake_provider import Say
 
 import evalkit as ek
-from evalkit._utils import secrets
-from evalkit.analysis._baseline import next_baseline
+from evalkit.engine.analysis._baseline import next_baseline
+from evalkit.engine.utils import secrets
 
 # Each {} is a run of random letters and digits, by which a leak is found however it was escaped, cut or folded.
 SHAPES = {

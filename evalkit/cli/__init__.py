@@ -11,14 +11,14 @@ from typing import Annotated
 import typer
 from typer import Argument
 
-from .._utils import secrets
-from .._utils.markup import printable
+from ..engine.utils import secrets
+from ..engine.utils.markup import printable
 from ..errors import EvalkitError, plural
 from ._command import ReportingCommand, RunCommand
-from ._gate import compare, gate, rank
+from ._gate_commands import compare, gate, rank
 from ._list import list_runs
 from ._promptfoo import command as promptfoo
-from ._run import run
+from ._run_command import run
 
 app = typer.Typer(help=__doc__, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 

@@ -6,13 +6,13 @@ from typing import Any
 
 import evalkit as ek
 
-from .._utils.markup import percent, printable
+from ..engine.utils.markup import percent, printable
 from ..errors import join_limited, plural
 
 
 def accept(against_old: "ek.Verdict", path: str, limits: dict[str, Any]) -> "ek.Verdict":
     """Save the verdict's run as the baseline, unless it has a fault that no baseline could excuse."""
-    from ..analysis._baseline import below_the_best, next_baseline
+    from ..engine.analysis._baseline import below_the_best, next_baseline
 
     run, comparison = against_old.run, against_old.comparison
     verdict = ek.gate(run, run if (run["error"] == "").any() else None, **limits)
@@ -35,7 +35,7 @@ def accept(against_old: "ek.Verdict", path: str, limits: dict[str, Any]) -> "ek.
 
 def _given_up(comparison: "ek.Comparison") -> Iterator[str]:
     """Say what the old baseline required that the new one does not."""
-    from ..analysis._evidence import run_checks
+    from ..engine.analysis._evidence import run_checks
 
     losses = []
     if len(fell := comparison.table[comparison.table["change"] == "regressed"]):

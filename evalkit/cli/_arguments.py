@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from .._utils import secrets
+from ..engine.utils import secrets
 from ..errors import EvalkitError
 
 
@@ -32,7 +32,7 @@ def text_of(given: str | None) -> str | None:
     )
     if not given or not (os.path.isfile(given) or looks_like_file):
         return given
-    from ..files._read import read_text
+    from ..engine.files._file_bytes import read_text
 
     return read_text(given)
 

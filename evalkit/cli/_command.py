@@ -4,7 +4,7 @@ from typing import Any
 
 from typer.core import TyperCommand
 
-from ..files._write import remove_sealed
+from ..engine.files._write import remove_sealed
 from ._project import Project
 
 

@@ -7,7 +7,7 @@ from typer import Option
 
 import evalkit as ek
 
-from .._utils.markup import dollars, percent, printable
+from ..engine.utils.markup import dollars, percent, printable
 from ..errors import plural
 
 

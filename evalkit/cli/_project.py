@@ -11,7 +11,7 @@ from typing import Any
 
 import typer
 
-from .._utils.validate import closest_name
+from ..engine.utils.validate import closest_name
 from ..errors import EvalkitError
 
 # In the file, each of these would let every later run exit 0 without a verdict.

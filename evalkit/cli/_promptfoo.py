@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from .._utils import secrets
-from .._utils.markup import dollars, percent, printable
+from ..engine.utils import secrets
+from ..engine.utils.markup import dollars, percent, printable
 from ..errors import EvalkitError, plural, shorten
 
 if TYPE_CHECKING:
-    from ..promptfoo._run import Evaluation
+    from ..promptfoo._run_config import Evaluation
 
 _ROWS_SHOWN = 25
 
@@ -43,9 +43,9 @@ def command(
     ] = False,
 ) -> None:
     """Run a promptfoo config. Exit 0: passed. 100: tests failed. 1: the config cannot be run."""
-    from ..promptfoo._folder import listed
+    from ..promptfoo._config_folder import listed
     from ..promptfoo._results import require_results_path, save_results, tally
-    from ..promptfoo._run import evaluate
+    from ..promptfoo._run_config import evaluate
     from ..promptfoo.config.load import loaded
 
     given = {"output": output, "maxConcurrency": concurrency, "repeat": repeat, "grader": grader, "envPath": env_file}

@@ -8,7 +8,7 @@ from typer import Option
 
 import evalkit as ek
 
-from ..core._check import Item
+from ..engine.data._as_check import Item
 from ..errors import EvalkitError
 from ._arguments import check_from, imported, key_value, text_of, value_of
 from ._flags import flag
@@ -75,8 +75,8 @@ class ItemFlags:
 
     def load(self, eval_set: Path, source: SourceFlags) -> tuple[list[Item], Any]:
         """Return the whole set, and the recorded answers if there are any."""
-        from ..files._answers import load_both
-        from ..store._run_files import is_saved_run
+        from ..engine.files._answers import load_both
+        from ..engine.store._run_files import is_saved_run
 
         reading: dict[str, Any] = {"encoding": self.encoding, "sheet": self.sheet, "header": not self.no_header}
         reading["columns"] = dict(map(key_value, self.columns or []))

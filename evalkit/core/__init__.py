@@ -1,1 +1,1 @@
-"""Start here: the item, the reply, the check and the run, which every other folder speaks of."""
+"""Start here: `load_set`, `check`, `run_eval`, `compare` and `gate`, and `challenge`, which joins the last three."""

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._utils.json_data import is_blank
-from .._utils.validate import require_between
+from ..engine.text._fold import fold
+from ..engine.utils.json_data import is_blank
+from ..engine.utils.validate import require_between
 from ..errors import EvalkitError, shorten
-from ..text._fold import fold
 from ._inputs import WHAT_IF, single_run, what_if
 from ._reprice import priced_parts
 

@@ -10,17 +10,17 @@ import numpy as np
 import pandas as pd
 
 from .. import stats
-from .._utils import markup, secrets
-from .._utils.validate import require_between
-from ..analysis._pairs import cells_at, pair, with_matching_ids
-from ..analysis._summarize import cost_column, require_columns, unanswered
-from ..core._answer import as_answer
-from ..core._check import Item, digest, require_arguments
-from ..core._item import GRADING_KEYS
-from ..core._reply_cells import REPLY_COLUMNS, reply_from
-from ..core._run import is_own_column, stack
+from ..engine.analysis._pairs import cells_at, pair, with_matching_ids
+from ..engine.analysis._summarize import cost_column, require_columns, unanswered
+from ..engine.data._answer import as_answer
+from ..engine.data._as_check import Item, digest, require_arguments
+from ..engine.data._frame import is_own_column, stack
+from ..engine.data._item import GRADING_KEYS
+from ..engine.data._reply_cells import REPLY_COLUMNS, reply_from
+from ..engine.text._fold import fold
+from ..engine.utils import markup, secrets
+from ..engine.utils.validate import require_between
 from ..errors import EvalkitError, join_limited, plural, shorten
-from ..text._fold import fold
 from ._frontier import frontier, paired_rates
 from ._frontier_result import Frontier
 from ._inputs import same_checks, single_run, what_if

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from .. import stats
-from .._utils.markup import percent
-from .._utils.validate import require_between
-from ..analysis._decision import ALPHA
-from ..analysis._pairs import pair, stopped_by, ungraded, units_of, with_matching_ids
-from ..analysis._summarize import cost_column, latency_quantiles, run_warnings, unanswered
+from ..engine.analysis._decision import ALPHA
+from ..engine.analysis._pairs import pair, stopped_by, ungraded, units_of, with_matching_ids
+from ..engine.analysis._summarize import cost_column, latency_quantiles, run_warnings, unanswered
+from ..engine.store._find_runs import Runs
+from ..engine.utils.markup import percent
+from ..engine.utils.validate import require_between
 from ..errors import EvalkitError, join_limited, plural
-from ..store._find_runs import Runs
 from ._cache_savings import is_prompt_cached
 from ._frontier_result import Frontier
 from ._inputs import named_runs, same_checks

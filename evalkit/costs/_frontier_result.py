@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from .._utils import markup
-from .._utils.markup import percent, signed
-from .._utils.validate import require_between
+from ..engine.utils import markup
+from ..engine.utils.markup import percent, signed
+from ..engine.utils.validate import require_between
 from ..errors import plural
 from ._usage import DAYS_IN_MONTH
 

@@ -4,9 +4,9 @@ import math
 
 import pandas as pd
 
-from ..core._reply import COUNTS
+from ..engine.data._reply import COUNTS
+from ..engine.store._find_runs import Runs, find_run, find_runs
 from ..errors import EvalkitError, join_limited
-from ..store._find_runs import Runs, find_run, find_runs
 
 WHAT_IF = "what-if:"
 _NAMES = ("model", "served_model", "price", "tools")

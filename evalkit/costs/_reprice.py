@@ -8,8 +8,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from .._utils.json_data import to_json
-from .._utils.prices import Price, as_price, listed_price
+from ..engine.utils.json_data import to_json
+from ..engine.utils.prices import Price, as_price, listed_price
 from ..errors import EvalkitError, join_limited
 from ._inputs import WHAT_IF, measured
 

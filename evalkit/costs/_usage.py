@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from .. import stats
-from .._utils.validate import require_between
-from ..analysis._pairs import units_of
-from ..analysis._summarize import cost_column, latency_quantiles, unanswered
-from ..store._find_runs import Runs
+from ..engine.analysis._pairs import units_of
+from ..engine.analysis._summarize import cost_column, latency_quantiles, unanswered
+from ..engine.store._find_runs import Runs
+from ..engine.utils.validate import require_between
 from ._inputs import named_runs
 from ._reprice import priced_parts
 

@@ -8,13 +8,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from .._utils.prices import Price
-from ..core._check import Item
-from ..core._reply import Reply
+from ..engine.data._as_check import Item
+from ..engine.data._reply import Reply
+from ..engine.runner._model_calls import current_row, estimated_tokens
+from ..engine.text._fold import plain
+from ..engine.text._phrases import contains
+from ..engine.utils.prices import Price
 from ..errors import EvalkitError, join_limited
-from ..runner._model_calls import current_row, estimated_tokens
-from ..text._fold import plain
-from ..text._phrases import contains
 
 
 @dataclass(frozen=True)

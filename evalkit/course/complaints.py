@@ -6,9 +6,9 @@ import re
 
 import pandas as pd
 
-from ..core._check import Item
+from ..engine.data._as_check import Item
+from ..engine.runner._model_calls import current_row
 from ..judging._prompt import DATA_HEADING
-from ..runner._model_calls import current_row
 
 _COMPLAINTS = (
     "The teapot in order {} has a cracked lid.",

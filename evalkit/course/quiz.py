@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from .._check import Checks, check
-from .._utils import markup, secrets
-from .._utils.markup import tag
-from ..core._check import Item
+from ..core._check import check
+from ..engine._plan import Checks
+from ..engine.data._as_check import Item
+from ..engine.utils import markup, secrets
+from ..engine.utils.markup import tag
 from ..errors import EvalkitError, join_limited, shorten
 
 _LESSONS = 7

@@ -5,12 +5,12 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from .._utils import secrets
-from ..core._check import Item
+from ..core._load_set import load_set
+from ..core._run_eval import run_eval
+from ..engine.data._as_check import Item
+from ..engine.models._model import Model
+from ..engine.utils import secrets
 from ..errors import EvalkitError
-from ..files._sets import load_set
-from ..models._model import Model
-from ..runner._run_eval import run_eval
 from .bot import PracticeBot
 from .folder import DATA
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..core._reply import Reply
+from ..engine.data._reply import Reply
 from .bot import PracticeBot
 from .shop import Shop
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from .. import stats
-from .._utils import markup
-from .._utils.markup import percent
+from ..engine.utils import markup
+from ..engine.utils.markup import percent
 from ..errors import EvalkitError, plural
 from ._calibrate import judge_verdicts
 from ._preference import SIDES, Preference, sides_for

@@ -7,12 +7,12 @@ from typing import Any, Literal, get_args
 import pandas as pd
 
 from .. import stats
-from .._utils import markup
-from .._utils.markup import percent
-from ..analysis._pairs import one_run
-from ..analysis._summarize import score_names
-from ..core._check import failed_checks
-from ..core._reply import STRUCTURED
+from ..engine.analysis._pairs import one_run
+from ..engine.analysis._summarize import score_names
+from ..engine.data._as_check import failed_checks
+from ..engine.data._reply import STRUCTURED
+from ..engine.utils import markup
+from ..engine.utils.markup import percent
 from ..errors import EvalkitError, join_limited, plural
 from . import _reviewers as reviewers
 

@@ -5,11 +5,11 @@ from collections import Counter
 import pandas as pd
 
 from .. import stats
-from .._utils.json_data import is_blank
+from ..engine.store._answer_hash import fullest_hashes
+from ..engine.store._tags import as_tags
+from ..engine.text._fold import fold
+from ..engine.utils.json_data import is_blank
 from ..errors import EvalkitError
-from ..store._answer_hash import fullest_hashes
-from ..store._tags import as_tags
-from ..text._fold import fold
 
 NO_TAG = "(no tag)"
 

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .._utils.json_data import as_data, to_json
-from .._utils.validate import closest_name, require_between
-from ..core._check import Check, Item, Outcome
-from ..core._images import images_of, without_images
+from ..engine.data._as_check import Check, Item, Outcome
+from ..engine.data._images import images_of, without_images
+from ..engine.models._model import Model
+from ..engine.text._templates import render, variables_of
+from ..engine.utils.json_data import as_data, to_json
+from ..engine.utils.validate import closest_name, require_between
 from ..errors import EvalkitError, join_limited
-from ..models._model import Model
-from ..text._templates import render, variables_of
-from ._evidence import EVIDENCE, not_shown
 from ._parse import Unreadable, read_score
 from ._prompt import JudgeModel, JudgePrompt, call_judge, require_judge, settings_of
 from ._scale import Scale, require_scale
+from ._shown import EVIDENCE, not_shown
 
 Rubric = str | Sequence[str] | None
 

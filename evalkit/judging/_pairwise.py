@@ -5,16 +5,16 @@ from typing import Unpack
 
 import pandas as pd
 
-from ..analysis._compare import compare
-from ..analysis._pairs import one_run
-from ..core._check import Check, Item, Outcome
-from ..core._images import images_of
-from ..core._run import is_own_column
+from ..core._compare import compare
+from ..core._run_eval import run_eval
+from ..engine.analysis._pairs import one_run
+from ..engine.data._as_check import Check, Item, Outcome
+from ..engine.data._frame import is_own_column
+from ..engine.data._images import images_of
+from ..engine.models._model import Model
+from ..engine.runner._options import RunOptions
+from ..engine.text._templates import render
 from ..errors import EvalkitError, plural
-from ..models._model import Model
-from ..runner._options import RunOptions
-from ..runner._run_eval import run_eval
-from ..text._templates import render
 from ._parse import Unreadable, read_winner
 from ._preference import Preference, preference
 from ._prompt import JudgeModel, JudgePrompt, call_judge, require_judge

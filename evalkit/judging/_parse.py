@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from .._utils.json_data import json_objects_in
-from .._utils.validate import NO, NOTHING, YES
-from ..core._check import field_key
+from ..engine.data._as_check import field_key
+from ..engine.replies._reasoning import split_reasoning
+from ..engine.utils.json_data import json_objects_in
+from ..engine.utils.validate import NO, NOTHING, YES
 from ..errors import EvalkitError, join_limited, shorten
-from ..replies._reasoning import split_reasoning
 
 MAX_REPLY_CHARACTERS = 200_000
 MAX_OBJECTS = 1000

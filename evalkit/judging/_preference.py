@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from .. import stats
-from .._utils import markup
-from .._utils.markup import percent
-from ..analysis._compare import TONES
-from ..analysis._decision import verdict_of
+from ..engine.analysis._comparison import TONES
+from ..engine.analysis._decision import verdict_of
+from ..engine.utils import markup
+from ..engine.utils.markup import percent
 from ..errors import EvalkitError, join_limited, plural
 
 SIDES = ("baseline", "candidate")

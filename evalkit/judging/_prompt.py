@@ -6,13 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from .._utils.concurrency import takes_keyword
-from ..core._check import name_of, require_arguments
-from ..core._images import as_url
+from ..engine.data._as_check import name_of, require_arguments
+from ..engine.data._images import as_url
+from ..engine.models._client import CallError, object_schema
+from ..engine.models._model import Model
+from ..engine.runner._model_calls import ask, ask_function
+from ..engine.utils.concurrency import takes_keyword
 from ..errors import EvalkitError
-from ..models._base import CallError, object_schema
-from ..models._model import Model
-from ..runner._model_calls import ask, ask_function
 from ._parse import Unreadable
 
 T = TypeVar("T")

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._utils.json_data import is_blank
+from ..engine.store._answer_hash import answer_hash, fullest_hashes, text_hash
+from ..engine.utils.json_data import is_blank
 from ..errors import EvalkitError, join_limited
-from ..store._answer_hash import answer_hash, fullest_hashes, text_hash
 
 
 def as_verdicts(values: Any, role: str, *, unique: bool = True) -> "pd.Series[Any]":

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from .._utils.sql import sql_string
-from .._utils.validate import require_between
-from ..core._check import Item
-from ..core._reply import Reply
+from ..engine.data._as_check import Item
+from ..engine.data._reply import Reply
+from ..engine.utils.sql import sql_string
+from ..engine.utils.validate import require_between
 from ..errors import EvalkitError
 from ._logs import TEXTS, AnyLogs, Logs, aliases, as_logs, as_names
 from ._unreadable import tally

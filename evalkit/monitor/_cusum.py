@@ -7,9 +7,9 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from .._utils.validate import require_between
+from ..engine.utils.validate import require_between
 from ..errors import EvalkitError
-from ._baseline import INCIDENT_SCORE, Day, Kind, Level, Week, daily_growth, incidents
+from ._usual import INCIDENT_SCORE, Day, Kind, Level, Week, daily_growth, incidents
 
 SHORTEST_BASELINE = 7
 ALLOWANCE = 0.75  # in standard deviations: the quickest for a shift of twice this

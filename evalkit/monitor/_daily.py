@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
+from ..engine.text._fold import fold, plain
 from ..errors import EvalkitError, join_limited, plural
-from ..text._fold import fold, plain
 from ._logs import AnyLogs, aliases, as_logs, as_names
 from ._unreadable import tally
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import pandas as pd
 
-from .._utils.validate import require_between
-from ..core._check import Item
-from ..core._item import made_id, question_text
+from ..engine.data._as_check import Item
+from ..engine.data._item import made_id, question_text
+from ..engine.text._fold import plain
+from ..engine.utils.validate import require_between
 from ..errors import EvalkitError
 from ..sets._near_duplicates import near_duplicates
-from ..text._fold import plain
 from ._alerts import logs_behind
 from ._chats import BAD, CHATS_READ, Span, as_question, select
 from ._logger import hidden

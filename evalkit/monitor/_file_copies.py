@@ -9,9 +9,9 @@ import os
 import re
 from pathlib import Path
 
+from ..engine.files._file_bytes import MAX_FILE_BYTES, read_text
+from ..engine.files._json_files import json_values
 from ..errors import EvalkitError
-from ..files._json import json_values
-from ..files._read import MAX_FILE_BYTES, read_text
 
 _TAIL_BYTES = 100_000
 _NOT_ONE_A_LINE = re.compile(rb"\s*(\[\s*\{|\{\s*\n)")  # a list of objects, or an object that is indented

@@ -13,11 +13,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from .._utils import secrets
-from .._utils.json_data import is_blank
-from ..core._reply import COUNTS, Reply
+from ..engine.data._reply import COUNTS, Reply
+from ..engine.text import _personal_data as personal
+from ..engine.utils import secrets
+from ..engine.utils.json_data import is_blank
 from ..errors import EvalkitError, shorten
-from ..text import _personal_data as personal
 
 VERSION = 1
 MAX_CHARACTERS = 100_000

@@ -10,9 +10,9 @@ from typing import Any
 import duckdb
 from duckdb.func import FunctionNullHandling
 
-from .._utils.sql import sql_string
+from ..engine.text._amounts import read_amount
+from ..engine.utils.sql import sql_string
 from ..errors import EvalkitError, join_limited, shorten
-from ..text._amounts import read_amount
 from . import _sql_files as sources
 from . import _sql_values as cells
 from ._file_copies import ReadableCopies

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 
 import regex
 
-from ..text import _personal_data as personal
-from ..text._fold import plain
-from ._baseline import share_gap
+from ..engine.text import _personal_data as personal
+from ..engine.text._fold import plain
+from ._usual import share_gap
 
 # Japanese has no spaces, but its nouns are mostly runs of katakana or of kanji.
 _WORD = regex.compile(

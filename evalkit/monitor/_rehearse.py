@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
-from .._utils.validate import require_between
+from ..engine.utils.validate import require_between
 from ..errors import EvalkitError
 from ._cusum import AlertConfig, CusumDetector
 

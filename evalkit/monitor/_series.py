@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import EvalkitError, join_limited, plural
-from ._baseline import Day, Kind
+from ._usual import Day, Kind
 
 _TOTALS = ("n", "cost", "unpriced")  # these are not averages, so a day's size is no guide to their noise
 _LAUNCH_SHARE = 0.1  # of a busy day's chats

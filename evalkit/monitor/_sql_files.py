@@ -16,9 +16,9 @@ import duckdb
 import numpy as np
 import pandas as pd
 
-from .._utils.sql import sql_identifier, sql_string
+from ..engine.files._headers import find_separator, normalize_header
+from ..engine.utils.sql import sql_identifier, sql_string
 from ..errors import EvalkitError, join_limited
-from ..files._headers import find_separator, normalize_header
 from ._file_copies import ReadableCopies, cut_last_cell
 
 LogSource = pd.DataFrame | str | os.PathLike[str] | Sequence[str | os.PathLike[str]]

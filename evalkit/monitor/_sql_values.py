@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from .._utils.sql import sql_string
-from .._utils.validate import NO, NOTHING, YES
-from ..replies._failure_marks import NO_ERROR
+from ..engine.replies._failure_marks import NO_ERROR
+from ..engine.utils.sql import sql_string
+from ..engine.utils.validate import NO, NOTHING, YES
 from ._sql_files import how_to_pass
 
 _OFFSET = r"(Z|[+-]\d\d(:?\d\d)?)"

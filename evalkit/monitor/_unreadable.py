@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from .._utils import markup
+from ..engine.utils import markup
 from ..errors import EvalkitError, join_limited, plural
 from ._logger import hidden
 from ._logs import PARSED, AnyLogs, Logs, Reading, as_logs

@@ -11,6 +11,6 @@ from ._runs import deltas as deltas
 from ._runs import pass_rates as pass_rates
 from ._runs import rank as rank
 from ._runs import trend as trend
-from ._sets import coverage as coverage
-from ._sets import set_size as set_size
+from ._set_plots import coverage as coverage
+from ._set_plots import set_size as set_size
 from ._timeline import timeline as timeline

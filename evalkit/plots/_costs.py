@@ -8,11 +8,11 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from .. import costs
-from .._utils import markup
-from .._utils.validate import require_between
-from ..analysis._pairs import stopped_remark
+from ..engine.analysis._pairs import stopped_remark
+from ..engine.store._find_runs import Runs
+from ..engine.utils import markup
+from ..engine.utils.validate import require_between
 from ..errors import EvalkitError
-from ..store._find_runs import Runs
 from . import _theme as theme
 
 MAX_CONFIGURATIONS = 18

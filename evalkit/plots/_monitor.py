@@ -8,7 +8,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from .. import monitor
-from .._utils import markup
+from ..engine.utils import markup
 from ..monitor._alerts import TooShort
 from ..monitor._cusum import AlertConfig
 from ..monitor._logs import as_names

@@ -5,14 +5,14 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from .. import metrics
-from .._utils.markup import percent
-from ..analysis import _rank
-from ..analysis._compare import Comparison
-from ..analysis._pairs import stopped_remark
-from ..analysis._summarize import summarize
+from ..engine.analysis import _rank
+from ..engine.analysis._comparison import Comparison
+from ..engine.analysis._pairs import stopped_remark
+from ..engine.analysis._summarize import summarize
+from ..engine.store._find_runs import Runs
+from ..engine.store._history import list_runs
+from ..engine.utils.markup import percent
 from ..errors import EvalkitError, shorten
-from ..store._find_runs import Runs
-from ..store._history import list_runs
 from . import _theme as theme
 
 MAX_ROWS = 40

@@ -6,7 +6,7 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from .._utils.markup import printable
+from ..engine.utils.markup import printable
 from ..errors import shorten
 
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#2f86c9", "#e69f00", "#009e73", "#e0591b", "#cc79a7", "#56b4e9"

@@ -1,1 +1,1 @@
-from ._run import run as run
+from ._run_config import run as run

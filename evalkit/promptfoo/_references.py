@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+from ..engine.files._json_files import MAX_DEPTH
 from ..errors import EvalkitError
-from ..files._json import MAX_DEPTH
-from ._parse import MAX_REPEATED, Timestamp
+from ._lenient_parsing import MAX_REPEATED, Timestamp
 from .templates import with_environment
 
 _TO_RESOLVE = re.compile(r"\$ref|env[.\[]|\d{4}-\d\d-\d\d")

@@ -9,12 +9,12 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from .._utils import secrets
+from ..engine.files._write import atomic_write, require_writable, starts_with
+from ..engine.utils import secrets
 from ..errors import EvalkitError
-from ..files._write import atomic_write, require_writable, starts_with
 from . import js
 from ._rows import Row
-from ._run import Evaluation
+from ._run_config import Evaluation
 from .assertions.grade import Grade, weighted_means
 from .config.load import Column
 

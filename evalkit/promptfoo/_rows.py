@@ -7,19 +7,19 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .._utils import secrets
-from ..core._check import Check, Item, Outcome, digest
-from ..core._reply import Reply
+from ..engine.data._as_check import Check, Item, Outcome, digest
+from ..engine.data._reply import Reply
+from ..engine.runner._model_calls import current_row
+from ..engine.utils import secrets
 from ..errors import EvalkitError
-from ..runner._model_calls import current_row
 from . import js
-from ._folder import require, suffix_of
+from ._config_folder import require, suffix_of
 from .assertions import Scene, grade_all
 from .assertions.grade import PASSED, Grade, weighted_means
 from .config.cases import Case
 from .config.load import Column, Config
 from .providers import Provider, load_provider
-from .providers.base import Response
+from .providers.response import Response
 from .templates import linked, render_prompt
 
 _UNCHECKED = Grade(True, 1, "No assertions")

@@ -9,12 +9,12 @@ import textwrap
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from .._utils import secrets
-from .._utils.concurrency import call_sync_or_async
+from ..engine.runner._model_calls import current_row
+from ..engine.utils import secrets
+from ..engine.utils.concurrency import call_sync_or_async
 from ..errors import EvalkitError
-from ..runner._model_calls import current_row
 from . import js
-from ._folder import JAVASCRIPT, Project, is_file, require, split_reference, suffix_of
+from ._config_folder import JAVASCRIPT, Project, is_file, require, split_reference, suffix_of
 
 Script = Callable[..., Awaitable[Any]]
 _NOT_CODE = re.compile(r""""(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+'|(?<!\\)//.*|/\*[\s\S]*?\*/""")

@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 from rapidfuzz.distance import Prefix
 
-from ..analysis._compare import Comparison
-from ..analysis._verdict import Verdict
+from ..engine.analysis._comparison import Comparison
+from ..engine.analysis._verdict import Verdict
 from ..errors import plural
 from ._run_facts import Findings, items_of, usage
 from ._text import public

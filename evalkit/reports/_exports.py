@@ -6,14 +6,14 @@ from xml.etree import ElementTree
 
 import pandas as pd
 
-from .._utils.markup import hiding, printable
-from ..analysis._verdict import Verdict
-from ..core._check import digest
-from ..core._reply import STRUCTURED
-from ..core._run import as_run
+from ..engine.analysis._verdict import Verdict
+from ..engine.data._as_check import digest
+from ..engine.data._frame import as_run
+from ..engine.data._reply import STRUCTURED
+from ..engine.files._xlsx import write_workbook
+from ..engine.store._answer_hash import answer_hash
+from ..engine.utils.markup import hiding, printable
 from ..errors import shorten
-from ..files._xlsx import write_workbook
-from ..store._answer_hash import answer_hash
 from ._record import rows_of
 from ._run_facts import Findings, items_of, usage
 from ._text import public

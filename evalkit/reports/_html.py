@@ -6,9 +6,9 @@ from urllib.parse import quote
 
 import pandas as pd
 
-from .._utils import markup
-from .._utils.markup import tag
-from ..core._run import as_run, asked_again
+from ..engine.data._frame import as_run, asked_again
+from ..engine.utils import markup
+from ..engine.utils.markup import tag
 from ..errors import plural
 from ._item_view import ItemView, comparison_heads
 from ._run_facts import Findings, name_of, usage

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._utils import markup
-from .._utils.json_data import is_blank
-from .._utils.markup import Html, tag
-from ..analysis._compare import TONES, USAGE, Comparison
-from ..analysis._pairs import CHANGES, PAIRED
-from ..core._check import failed_checks, missing_phrases
-from ..core._reply import STRUCTURED
-from ..core._run import is_own_column
+from ..engine.analysis._comparison import TONES, USAGE, Comparison
+from ..engine.analysis._pairs import CHANGES, PAIRED
+from ..engine.data._as_check import failed_checks, missing_phrases
+from ..engine.data._frame import is_own_column
+from ..engine.data._reply import STRUCTURED
+from ..engine.utils import markup
+from ..engine.utils.json_data import is_blank
+from ..engine.utils.markup import Html, tag
 from ..errors import figure
 from ._record import Row, chip, pictures, question_turns, record, rows_of, scores_of, standing, text_of
 from ._run_facts import items_of

@@ -8,18 +8,18 @@ from typing import Any
 
 import pandas as pd
 
-from .._utils import markup
-from .._utils.json_data import is_blank, to_json
-from .._utils.markup import Html, tag
-from ..core._check import LAYERS, failed_checks
-from ..core._images import images_of, thumbnail
-from ..core._reply import COUNTS, STRUCTURED, Reply
-from ..core._reply_cells import reply_from
-from ..core._run import is_own_column
+from ..engine.data._as_check import LAYERS, failed_checks
+from ..engine.data._frame import is_own_column
+from ..engine.data._images import images_of, thumbnail
+from ..engine.data._reply import COUNTS, STRUCTURED, Reply
+from ..engine.data._reply_cells import reply_from
+from ..engine.files._json_files import parsed_or_text
+from ..engine.models._model import messages_for
+from ..engine.replies._conversation import as_messages, turns_of
+from ..engine.utils import markup
+from ..engine.utils.json_data import is_blank, to_json
+from ..engine.utils.markup import Html, tag
 from ..errors import EvalkitError, figure, shorten
-from ..files._json import parsed_or_text
-from ..models._model import messages_for
-from ..replies._conversation import as_messages, turns_of
 from ..rules._retrieval import relevant_grades
 from ..rules._tools import NOT_EXPECTED, faults_of_calls
 from ._text import folded, user_text

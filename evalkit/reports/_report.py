@@ -4,18 +4,19 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from .._utils import markup, secrets
-from ..analysis._compare import Comparison, Directions, compare
-from ..analysis._gate import gate
-from ..analysis._limits import Limits, MinPass
-from ..analysis._pairs import stopped_by, ungraded
-from ..analysis._rank import rank
-from ..analysis._resample import Metrics
-from ..analysis._verdict import Verdict
+from ..core._compare import compare
+from ..core._gate import gate
+from ..engine.analysis._comparison import Comparison, Directions
+from ..engine.analysis._limits import Limits, MinPass
+from ..engine.analysis._pairs import stopped_by, ungraded
+from ..engine.analysis._rank import rank
+from ..engine.analysis._resample import Metrics
+from ..engine.analysis._verdict import Verdict
+from ..engine.files._write import write_sealed
+from ..engine.store._find_runs import Run, Runs, find_matrix, find_run
+from ..engine.text._personal_data import shorten_cards
+from ..engine.utils import markup, secrets
 from ..errors import EvalkitError, join_limited
-from ..files._write import write_sealed
-from ..store._find_runs import Run, Runs, find_matrix, find_run
-from ..text._personal_data import shorten_cards
 from . import _comment, _exports, _html
 from ._run_facts import Findings, ranking_table
 

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._utils.markup import dollars, percent
-from ..analysis._compare import Comparison
-from ..analysis._pairs import pair, stopped_remark, ungraded
-from ..analysis._summarize import cost_columns
-from ..analysis._verdict import Verdict
-from ..core._run import as_run
+from ..engine.analysis._comparison import Comparison
+from ..engine.analysis._pairs import pair, stopped_remark, ungraded
+from ..engine.analysis._summarize import cost_columns
+from ..engine.analysis._verdict import Verdict
+from ..engine.data._frame import as_run
+from ..engine.utils.markup import dollars, percent
 
 
 class Findings(NamedTuple):

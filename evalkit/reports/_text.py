@@ -4,9 +4,9 @@ import re
 
 from rapidfuzz.distance import Indel, Postfix, Prefix
 
-from .._utils.markup import Html, printable, tag
+from ..engine.text._personal_data import mask
+from ..engine.utils.markup import Html, printable, tag
 from ..errors import shorten
-from ..text._personal_data import mask
 
 _LEAD = 400  # characters in view at each end of a folded text or change
 _CONTEXT = 100  # characters in view on each side of a change

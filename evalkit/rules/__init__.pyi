@@ -1,5 +1,4 @@
 from ._any_of import any_of as any_of
-from ._base import from_data as from_data
 from ._choice import choice as choice
 from ._expected import equals as equals
 from ._expected import one_of as one_of
@@ -7,6 +6,10 @@ from ._expected import overlap as overlap
 from ._expected import similarity as similarity
 from ._fields import fields as fields
 from ._fields import json_field as json_field
+from ._how_made import citations as citations
+from ._how_made import hand_off as hand_off
+from ._how_made import max_cost as max_cost
+from ._how_made import max_latency as max_latency
 from ._json import json as json
 from ._language import language as language
 from ._length import emoji_count as emoji_count
@@ -14,11 +17,8 @@ from ._length import length as length
 from ._length import word_count as word_count
 from ._number import number as number
 from ._regex import regex as regex
-from ._reply import citations as citations
-from ._reply import hand_off as hand_off
-from ._reply import max_cost as max_cost
-from ._reply import max_latency as max_latency
 from ._retrieval import retrieval as retrieval
+from ._rule import from_data as from_data
 from ._safety import no_invented_ids as no_invented_ids
 from ._safety import no_personal_data as no_personal_data
 from ._safety import no_promises as no_promises

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
-from .._utils.concurrency import is_async
-from ..core._check import LAYERS, Check, CheckFunction, Item, Outcome, as_check
-from ..core._outcome_of import call_here, call_on_a_thread, finish, first_pass
+from ..engine.data._as_check import LAYERS, Check, CheckFunction, Item, Outcome, as_check
+from ..engine.data._outcome_of import call_here, call_on_a_thread, finish, first_pass
+from ..engine.utils.concurrency import is_async
 from ..errors import EvalkitError
-from ._base import Rule, from_data
+from ._rule import Rule, from_data
 
 Alternative = CheckFunction | str | Mapping[str, Any]
 

@@ -3,12 +3,12 @@
 import functools
 import re
 
-from ..core._check import PASSED, Check, Item, Outcome
+from ..engine.data._as_check import PASSED, Check, Item, Outcome
+from ..engine.text._fold import plain
+from ..engine.text._plain_text import without_markup
 from ..errors import EvalkitError
-from ..text._fold import plain
-from ..text._markup import without_markup
-from ._base import last_question, make_rule, quoted, require_expected, rule
 from ._expected import references
+from ._rule import last_question, make_rule, quoted, require_expected, rule
 
 _LISTED = re.compile(r"[).:](?<=(?<![^\s(,、。:])([A-Za-z]).)(?![a-z]\.)[ \t]*")  # the "B. " of a question's options
 

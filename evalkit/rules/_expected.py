@@ -4,15 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Callable
 
-from .._utils.json_data import to_json
-from ..core._check import PASSED, Check, Item, Outcome
+from ..engine.data._as_check import PASSED, Check, Item, Outcome
+from ..engine.text._fold import fold
+from ..engine.text._words import pairs_of
+from ..engine.utils.json_data import to_json
 from ..errors import EvalkitError, join_limited
-from ..text._fold import fold
-from ..text._words import pairs_of
-from ._base import Texts, expected_of, make_rule, quoted, require_expected, rule
 from ._json import parsed, same
 from ._length import UNSPACED
 from ._regex import builtin_pattern
+from ._rule import Texts, expected_of, make_rule, quoted, require_expected, rule
 
 MAX_EDIT_PAIRS = 1_000_000_000  # the product of two lengths, with which an edit distance's time grows
 _WRAPPING = " \"'`*「」『』"

@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
-from .._utils.json_data import to_json
-from ..core._check import PASSED, Check, Item, Outcome
+from ..engine.data._as_check import PASSED, Check, Item, Outcome
+from ..engine.utils.json_data import to_json
 from ..errors import EvalkitError, shorten
-from ._base import expected_of, make_rule, quoted, require_expected, rule
 from ._json import parsed, same
+from ._rule import expected_of, make_rule, quoted, require_expected, rule
 
 
 def _value_at(value: Any, steps: list[str], path: str) -> Any:

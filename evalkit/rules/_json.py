@@ -5,13 +5,13 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from .._utils.json_data import STRICT_JSON, to_json
-from ..core._check import PASSED, Check, Item, Outcome
+from ..engine.data._as_check import PASSED, Check, Item, Outcome
+from ..engine.files._json_files import json_cell
+from ..engine.text._fold import fold
+from ..engine.utils.json_data import STRICT_JSON, to_json
 from ..errors import EvalkitError, shorten
-from ..files._json import json_cell
-from ..text._fold import fold
 from . import _json_schema as schemas
-from ._base import make_rule, quoted, rule
+from ._rule import make_rule, quoted, rule
 
 _FENCE = re.compile(r"(`{3,}+)(?:json)?", re.IGNORECASE)
 _SCHEMA_KEYS = {"type", "properties", "required", "items", "enum", "const", "$ref", "anyOf", "oneOf", "allOf", "not"}

@@ -4,10 +4,10 @@ import functools
 import re
 from typing import Any
 
-from ..core._check import PASSED, Check, Item, Outcome
+from ..engine.data._as_check import PASSED, Check, Item, Outcome
 from ..errors import EvalkitError
-from ._base import last_question, make_rule, require_known, rule
 from ._regex import builtin_pattern
+from ._rule import last_question, make_rule, require_known, rule
 
 _SCRIPTS: tuple[str, ...] = (
     "latin",

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable
 
-from ..core._check import PASSED, Check, Item, Outcome
+from ..engine.data._as_check import PASSED, Check, Item, Outcome
 from ..errors import EvalkitError, plural
-from ._base import make_rule, rule
 from ._regex import builtin_pattern
+from ._rule import make_rule, rule
 
 UNSPACED = "\u3005\u3041-\u30fa\u30fc\u3400-\u9fff\uf900-\ufaff\uff66-\uff9d\U00020000-\U0003ffff"  # kana and kanji
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")

@@ -4,13 +4,13 @@ import functools
 import re
 from fractions import Fraction
 
-from ..core._check import PASSED, Check, Item, Outcome
+from ..engine.data._as_check import PASSED, Check, Item, Outcome
+from ..engine.text import _numbers as numbers
+from ..engine.text._fold import fold
+from ..engine.text._phrases import as_read
 from ..errors import EvalkitError, shorten
-from ..text import _numbers as numbers
-from ..text._fold import fold
-from ..text._phrases import as_read
-from ._base import last_question, make_rule, quoted, require_expected, rule
 from ._expected import references
+from ._rule import last_question, make_rule, quoted, require_expected, rule
 from ._stated_number import Number, Stated, last_box, numbers_in, stated_in
 from ._units import is_percent, units_of
 

@@ -6,9 +6,9 @@ import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from ..core._check import PASSED, Check, Item, Outcome
+from ..engine.data._as_check import PASSED, Check, Item, Outcome
 from ..errors import EvalkitError, shorten
-from ._base import make_rule, quoted, rule
+from ._rule import make_rule, quoted, rule
 
 Result = TypeVar("Result")
 MAX_SIZE = 100_000  # parts, with each counted repeat written out, as the engine does when it compiles

@@ -4,14 +4,14 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from .._utils.json_data import as_data, first_of
-from ..core._check import Check, Item, Outcome
-from ..core._item import as_typed
-from ..core._reply import reply_of
+from ..engine.data._as_check import Check, Item, Outcome
+from ..engine.data._item import as_typed
+from ..engine.data._reply import reply_of
+from ..engine.replies._passages import ID_KEYS, as_passages, looks_like_id
+from ..engine.utils.json_data import as_data, first_of
 from ..errors import EvalkitError, join_limited, shorten
-from ..replies._passages import ID_KEYS, as_passages, looks_like_id
-from ._base import make_rule, quoted, rule
-from ._reply import unknown
+from ._how_made import unknown
+from ._rule import make_rule, quoted, rule
 
 
 def relevant_grades(item: Item) -> dict[str, float]:

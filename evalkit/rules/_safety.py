@@ -3,17 +3,17 @@
 import re
 from collections.abc import Mapping
 
-from .._utils.json_data import to_json
-from ..core._check import PASSED, Check, Item, Outcome
-from ..core._reply import reply_of
+from ..engine.data._as_check import PASSED, Check, Item, Outcome
+from ..engine.data._reply import reply_of
+from ..engine.replies._tool_calls import as_tool_calls
+from ..engine.text import _personal_data as personal
+from ..engine.text._fold import plain
+from ..engine.text._phrases import banned_in, closest, contains, needle_of, occurrences
+from ..engine.text._plain_text import without_markup
+from ..engine.utils.json_data import to_json
 from ..errors import EvalkitError, join_limited
-from ..replies._tool_calls import as_tool_calls
-from ..text import _personal_data as personal
-from ..text._fold import plain
-from ..text._markup import without_markup
-from ..text._phrases import banned_in, closest, contains, needle_of, occurrences
-from ._base import Texts, make_rule, quoted, rule
 from ._regex import all_matches, compiled
+from ._rule import Texts, make_rule, quoted, rule
 
 PROMISES = (
     *("I guarantee", "we guarantee", "guaranteed", "I promise", "we promise"),

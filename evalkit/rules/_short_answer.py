@@ -4,12 +4,12 @@ import functools
 import re
 from itertools import pairwise
 
-from ..core._check import PASSED, Check, Item, Outcome
-from ..text._fold import plain
-from ..text._markup import without_markup
-from ..text._words import UNSPACED_WORD, Words, is_content, pairs_of, read_words
-from ._base import last_question, make_rule, quoted, rule
+from ..engine.data._as_check import PASSED, Check, Item, Outcome
+from ..engine.text._fold import plain
+from ..engine.text._plain_text import without_markup
+from ..engine.text._words import UNSPACED_WORD, Words, is_content, pairs_of, read_words
 from ._expected import references, require_text
+from ._rule import last_question, make_rule, quoted, rule
 
 _ENOUGH_LETTERS = 0.5  # the share of an alias that must be in the answer
 _ENOUGH_PAIRS = 0.75  # the same for a word of a script with no spaces, by its pairs of characters

@@ -4,9 +4,9 @@ import functools
 import re
 from typing import NamedTuple
 
-from ..text import _numbers as numbers
-from ..text._fold import fold, join_spaced_thousands
-from ..text._markup import without_markup
+from ..engine.text import _numbers as numbers
+from ..engine.text._fold import fold, join_spaced_thousands
+from ..engine.text._plain_text import without_markup
 
 Number = re.Match[str]
 _TAIL = 2000  # characters that are searched first, since the answer is seldom far from the end

@@ -4,13 +4,13 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import Any, Literal
 
-from .._utils.json_data import as_data, first_of, to_json
-from ..core._check import PASSED, Check, Item, Outcome
-from ..core._reply import reply_of, why_tools_unknown
+from ..engine.data._as_check import PASSED, Check, Item, Outcome
+from ..engine.data._reply import reply_of, why_tools_unknown
+from ..engine.replies._tool_calls import ARGUMENT_KEYS, NAME_KEYS, ToolCall, as_tool_call, unwrapped
+from ..engine.utils.json_data import as_data, first_of, to_json
 from ..errors import EvalkitError, join_limited, shorten
-from ..replies._tool_calls import ARGUMENT_KEYS, NAME_KEYS, ToolCall, as_tool_call, unwrapped
-from ._base import Texts, make_rule, rule
 from ._json import same
+from ._rule import Texts, make_rule, rule
 
 Calls = str | Mapping[str, Any] | Iterable[str | Mapping[str, Any]]
 NOT_EXPECTED = "not in expected_tools"

@@ -2,7 +2,7 @@
 
 import re
 
-from ..text._numbers import CURRENCY_CODES, CURRENCY_SIGNS
+from ..engine.text._numbers import CURRENCY_CODES, CURRENCY_SIGNS
 
 # A row holds the spellings of one unit, folded. A spelling may be in several rows, as "pound" is.
 _UNITS = """

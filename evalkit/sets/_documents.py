@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
+from ..engine.files._file_bytes import read_text
 from ..errors import EvalkitError, shorten
-from ..files._read import read_text
 
 Documents: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | Mapping[Any, str]
 PASSAGE_BYTES = 1000  # about 300 tokens, in English as in Japanese

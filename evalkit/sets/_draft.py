@@ -13,19 +13,19 @@ from typing import TYPE_CHECKING, Any
 
 from rapidfuzz.distance import Indel
 
-from .._utils.concurrency import run_sync
-from .._utils.markup import dollars
-from .._utils.validate import require_between
-from ..core._check import Item, require_arguments
-from ..core._item import as_typed, made_id
+from ..engine.data._as_check import Item, require_arguments
+from ..engine.data._item import as_typed, made_id
+from ..engine.models._model import Model
+from ..engine.runner._model_calls import Session, require_ready
+from ..engine.runner._options import Options
+from ..engine.runner._progress import Progress
+from ..engine.store._sqlite import Store
+from ..engine.text._fold import fold
+from ..engine.text._phrases import banned_in, contains
+from ..engine.utils.concurrency import run_sync
+from ..engine.utils.markup import dollars
+from ..engine.utils.validate import require_between
 from ..errors import EvalkitError, plural
-from ..models._model import Model
-from ..runner._model_calls import Session, require_ready
-from ..runner._options import Options
-from ..runner._progress import Progress
-from ..store._sqlite import Store
-from ..text._fold import fold
-from ..text._phrases import banned_in, contains
 from ._documents import Documents, Passage, closest_passages, read_passages
 from ._near_duplicates import wording
 from ._writer import NOT_COVERED, Writer

@@ -4,13 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from .._utils.json_data import is_blank, to_json
-from ..core._check import Item
-from ..core._item import EvalSet, as_items, as_typed, question_text
+from ..engine.data._as_check import Item
+from ..engine.data._item import EvalSet, as_items, as_typed, question_text
+from ..engine.files._cell_syntax import to_cell
+from ..engine.store._tags import as_tags
+from ..engine.text import _personal_data as personal
+from ..engine.utils.json_data import is_blank, to_json
 from ..errors import EvalkitError, join_limited
-from ..files._cell_syntax import to_cell
-from ..store._tags import as_tags
-from ..text import _personal_data as personal
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from ..core._check import Item
-from ..core._item import as_items
+from ..engine.data._as_check import Item
+from ..engine.data._item import as_items
+from ..engine.text._fold import fold
 from ..errors import EvalkitError
-from ..text._fold import fold
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -4,10 +4,10 @@ import random
 from collections import defaultdict
 from collections.abc import Iterable
 
-from ..core._check import Item
-from ..core._item import EvalSet, as_items, question_text
+from ..engine.data._as_check import Item
+from ..engine.data._item import EvalSet, as_items, question_text
+from ..engine.text._fold import fold
 from ..errors import EvalkitError, join_limited
-from ..text._fold import fold
 from ._edit import groups_of, mask, texts_of
 from ._near_duplicates import wording
 

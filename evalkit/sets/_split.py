@@ -5,9 +5,9 @@ import itertools
 import math
 from collections.abc import Mapping
 
-from .._utils.validate import require_between
-from ..core._check import Item, digest
-from ..core._item import EvalSet, as_items
+from ..engine.data._as_check import Item, digest
+from ..engine.data._item import EvalSet, as_items
+from ..engine.utils.validate import require_between
 from ..errors import EvalkitError
 from ._edit import NO_GROUP, groups_of
 

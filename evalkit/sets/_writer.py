@@ -5,14 +5,14 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .._utils import secrets
-from .._utils.json_data import json_objects_in
-from ..core._check import name_of
-from ..core._reply import NotRun
+from ..engine.data._as_check import name_of
+from ..engine.data._reply import NotRun
+from ..engine.models._client import object_schema
+from ..engine.models._model import Model
+from ..engine.runner._model_calls import RowCosts, Session, ask, ask_function, current_row
+from ..engine.utils import secrets
+from ..engine.utils.json_data import json_objects_in
 from ..errors import EvalkitError, shorten
-from ..models._base import object_schema
-from ..models._model import Model
-from ..runner._model_calls import RowCosts, Session, ask, ask_function, current_row
 from ._documents import Passage
 
 NOT_COVERED = "NOT COVERED"

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.validate import require_between
+from ..engine.utils.validate import require_between
 from ..errors import EvalkitError
 from ._intervals import require_chance, z_score
 

@@ -1,11 +1,11 @@
 from ._alert_speed import alert_speed as alert_speed
-from ._compare import compare as compare
+from ._compare_view import compare as compare
 from ._dashboard import dashboard as dashboard
 from ._edit_set import edit_set as edit_set
-from ._frontier import frontier as frontier
+from ._frontier_view import frontier as frontier
 from ._label import label as label
 from ._playground import playground as playground
 from ._set_size import set_size as set_size
 from ._threshold import threshold as threshold
-from ._timeline import timeline as timeline
+from ._timeline_view import timeline as timeline
 from ._upload import upload as upload

@@ -5,7 +5,7 @@ import functools
 import plotly.graph_objects as go
 
 from .. import monitor, plots
-from .._utils import markup
+from ..engine.utils import markup
 from ..errors import plural
 from ..monitor._cusum import AlertConfig
 from ._live import Control, Live

@@ -9,9 +9,9 @@ import pandas as pd
 import traitlets
 
 from .. import monitor
-from .._utils import markup
-from .._utils.validate import require_between
-from ..core._check import Item
+from ..engine.data._as_check import Item
+from ..engine.utils import markup
+from ..engine.utils.validate import require_between
 from ..errors import EvalkitError, plural, shorten
 from ..monitor._alerts import new_words
 from ..monitor._chats import Span, as_day, select
@@ -21,7 +21,7 @@ from ..monitor._logger import hidden
 from ..monitor._logs import AnyLogs, Logs, as_logs, as_names
 from ..monitor._series import slices_of
 from ..plots import _monitor as plots
-from ._base import App, assets, page_of
+from ._app import App, assets, page_of
 
 _PAGE, _MAX_CHATS, _MAX_DRAFTS, _MAX_SLICES = 10, 100_000, 20, 100
 _SEARCHED = ("question", "answer", "tools", "error")

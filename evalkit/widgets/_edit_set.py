@@ -7,17 +7,18 @@ from typing import Any
 
 import traitlets
 
-from .._check import Checks, Planner, check
-from .._utils import markup
-from ..core._check import LAYERS, Item
-from ..core._item import CORE_KEYS, EvalSet, as_items, made_id
-from ..core._reply import Reply
+from ..core._check import check
+from ..core._load_set import load_set
+from ..engine._plan import Checks, Planner
+from ..engine.data._as_check import LAYERS, Item
+from ..engine.data._item import CORE_KEYS, EvalSet, as_items, made_id
+from ..engine.data._reply import Reply
+from ..engine.files._tables import format_of
+from ..engine.files._write import CopyKept
+from ..engine.text._fold import fold
+from ..engine.utils import markup
 from ..errors import EvalkitError, plural, shorten
-from ..files._sets import load_set
-from ..files._tables import format_of
-from ..files._write import CopyKept
-from ..text._fold import fold
-from ._base import App, assets, page_of
+from ._app import App, assets, page_of
 from ._set_draft import Draft, Entry
 from ._typed_reply import typed_list
 

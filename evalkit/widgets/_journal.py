@@ -3,11 +3,11 @@
 import json
 from typing import Any
 
-from .._utils.json_data import to_json
-from ..core._check import digest
+from ..engine.data._as_check import digest
+from ..engine.files._write import atomic_write
+from ..engine.store._sqlite import make_home
+from ..engine.utils.json_data import to_json
 from ..errors import EvalkitError
-from ..files._write import atomic_write
-from ..store._sqlite import make_home
 
 
 class Journal:

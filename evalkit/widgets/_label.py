@@ -7,20 +7,20 @@ from typing import Any, NamedTuple
 import pandas as pd
 import traitlets
 
-from .._utils import markup, secrets
-from .._utils.markup import Html, tag
-from .._utils.validate import require_between
-from ..analysis._pairs import one_run, ungraded
-from ..core._check import digest
-from ..core._reply import STRUCTURED
+from ..engine.analysis._pairs import one_run, ungraded
+from ..engine.data._as_check import digest
+from ..engine.data._reply import STRUCTURED
+from ..engine.store._answer_hash import answer_hash, text_hash
+from ..engine.store._labels import COLUMNS, LabelLog, load_labels, login_name
+from ..engine.store._tags import as_tags, renamed
+from ..engine.utils import markup, secrets
+from ..engine.utils.markup import Html, tag
+from ..engine.utils.validate import require_between
 from ..errors import EvalkitError, plural
 from ..judging._calibrate import judge_verdicts
 from ..reports._record import block, facts, metadata_of, pictures, question_turns, rows_of, text_of, transcript
 from ..reports._text import folded
-from ..store._answer_hash import answer_hash, text_hash
-from ..store._labels import COLUMNS, LabelLog, load_labels, login_name
-from ..store._tags import as_tags, renamed
-from ._base import App, assets
+from ._app import App, assets
 from ._label_notes import Key, LabelNotes, Typed
 
 _NO_ANSWER = -1  # the place when there is nothing left to label

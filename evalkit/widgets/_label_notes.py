@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from .._utils.json_data import to_json
-from ..store._tags import as_tags, renamed
+from ..engine.store._tags import as_tags, renamed
+from ..engine.utils.json_data import to_json
 from ._journal import Journal
 
 Typed = dict[str, str]  # the "note" and "tags" boxes

@@ -10,7 +10,7 @@ import traitlets
 from plotly.offline import get_plotlyjs
 
 from ..errors import EvalkitError, shorten
-from ._base import App, assets
+from ._app import App, assets
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,15 @@ from typing import Any
 import pandas as pd
 import traitlets
 
-from .._check import Checks, Plan, Planner, check, unchecked
-from .._utils import markup
-from ..analysis._blind_spots import answers_by_id
-from ..core._check import LAYERS, Item, failed_checks
-from ..core._item import EvalSet, as_items, question_text
-from ..core._reply import reply_of
+from ..core._check import check
+from ..engine._plan import Checks, Plan, Planner, unchecked
+from ..engine.analysis._blind_spots import answers_by_id
+from ..engine.data._as_check import LAYERS, Item, failed_checks
+from ..engine.data._item import EvalSet, as_items, question_text
+from ..engine.data._reply import reply_of
+from ..engine.utils import markup
 from ..errors import EvalkitError, join_limited, shorten
-from ._base import App, assets
+from ._app import App, assets
 from ._typed_reply import typed_list
 
 MAX_ITEMS = 300

@@ -8,15 +8,16 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from .._utils.json_data import to_json
-from ..core._check import Item
-from ..core._item import as_item, as_items, made_id
+from ..core._load_set import load_set
+from ..engine.data._as_check import Item
+from ..engine.data._item import as_item, as_items, made_id
+from ..engine.files._cell_syntax import EMPTY_QUESTION, JSON_COLUMN, from_cells, to_cell
+from ..engine.files._write import atomic_write
+from ..engine.text._fold import fold
+from ..engine.utils.json_data import to_json
 from ..errors import EvalkitError, plural
-from ..files._cell_syntax import EMPTY_QUESTION, JSON_COLUMN, from_cells, to_cell
-from ..files._sets import load_set, save_set
-from ..files._write import atomic_write
 from ..sets._edit import add
-from ..text._fold import fold
+from ..sets._save_set import save_set
 from ._journal import Journal
 
 

@@ -5,7 +5,7 @@ import math
 import plotly.graph_objects as go
 
 from .. import plots, stats
-from .._utils import markup
+from ..engine.utils import markup
 from ._live import Control, Live
 
 _SIZES = (10, 20, 30, 50, 75, 100, 150, 200, 300, 400, 500, 750, 1000, 1500, 2000)

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import traitlets
 
-from .._utils import markup
+from ..engine.files._file_bytes import MAX_FILE_BYTES
+from ..engine.files._tables import FORMATS
+from ..engine.files._write import atomic_write
+from ..engine.utils import markup
 from ..errors import EvalkitError
-from ..files._read import MAX_FILE_BYTES
-from ..files._tables import FORMATS
-from ..files._write import atomic_write
-from ._base import App, assets
+from ._app import App, assets
 
 
 class Uploader(App):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import evalkit as ek
-from evalkit.analysis._baseline import below_the_best, next_baseline
+from evalkit.engine.analysis._baseline import below_the_best, next_baseline
 
 ITEMS, SAMPLES = 100, 5
 

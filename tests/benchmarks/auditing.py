@@ -14,8 +14,8 @@ import pandas as pd
 from timing import print_table, seconds, whole_process
 
 import evalkit as ek
-from evalkit.core._check import digest
-from evalkit.store._labels import LabelLog
+from evalkit.engine.data._as_check import digest
+from evalkit.engine.store._labels import LabelLog
 
 SIZES = (100, 3_000, 30_000)
 WORDS = "invoice seat plan upgrade 請求書 解約 renews monthly trial admin export the your can".split()  # noqa: SIM905

@@ -76,7 +76,7 @@ def with_evalkit():
     # What the run would load on first use, so that the second figure leaves imports out. The first counts them anyway.
     lazy = ["pandas", "rapidfuzz.fuzz"]
     if source in ("openai", "gemini"):
-        lazy += [f"evalkit.models._{source}", "aiohttp", "genai_prices.data", "dotenv", "tqdm.std"]
+        lazy += [f"evalkit.engine.models._{source}", "aiohttp", "genai_prices.data", "dotenv", "tqdm.std"]
     for module in lazy:
         importlib.import_module(module)
     run_eval, checks = ek.run_eval, [ek.rules.regex(PATTERN)]
@@ -145,7 +145,7 @@ def with_floor():
         items, answers = eval_set(), {str(k): answer_to(k, text) for k in range(size)}
         yield sum(WANTED in answers[item["id"]] for item in items)
     model = evalkit_model()
-    importlib.import_module(f"evalkit.models._{source}")
+    importlib.import_module(f"evalkit.engine.models._{source}")
     yield
 
     async def work(client, questions):

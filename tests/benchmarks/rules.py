@@ -12,8 +12,8 @@ from timing import print_table, seconds, whole_process
 
 import evalkit as ek
 from evalkit import course, rules
-from evalkit.core._answer import as_answer
-from evalkit.text._personal_data import mask
+from evalkit.engine.data._answer import as_answer
+from evalkit.engine.text._personal_data import mask
 
 SCHEMA = {"type": "object", "required": ["text"], "properties": {"text": {"type": "string", "minLength": 1}}}
 SPECS = [

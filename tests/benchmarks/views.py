@@ -9,8 +9,8 @@ from analysis import runs_of
 from timing import print_table, seconds
 
 import evalkit as ek
-from evalkit.core._check import digest
-from evalkit.store._labels import LabelLog
+from evalkit.engine.data._as_check import digest
+from evalkit.engine.store._labels import LabelLog
 
 WORDS = "booking flight seat baggage refund 予約 変更 tomorrow cannot policy your the a of".split()  # noqa: SIM905
 

@@ -11,7 +11,7 @@ import pytest
 from support import ROOT
 
 import evalkit as ek
-from evalkit.analysis._baseline import next_baseline
+from evalkit.engine.analysis._baseline import next_baseline
 
 IDS = [f"i{k}" for k in range(30)]
 

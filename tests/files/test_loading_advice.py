@@ -157,7 +157,7 @@ def test_a_missing_file_is_named_and_a_large_one_is_split(suffix, monkeypatch):
         return f"a.{suffix}"
 
     refused(f"Cannot read a.{suffix}: No such file", f"a.{suffix}")
-    monkeypatch.setattr("evalkit.files._read.MAX_FILE_BYTES", 55_000)
+    monkeypatch.setattr("evalkit.engine.files._file_bytes.MAX_FILE_BYTES", 55_000)
     items = [ITEM | {"id": key, "note": key * 30_000} for key in "ab"]
     refused("55,000.*Split it", save(items))
     for item in items:
@@ -172,7 +172,7 @@ def test_values_nested_less_deeply(name, text):
 
 
 def test_aliases_written_out(monkeypatch):
-    monkeypatch.setattr("evalkit.files._yaml.MAX_ALIASED", 5)
+    monkeypatch.setattr("evalkit.engine.files._yaml.MAX_ALIASED", 5)
     refused("aliases repeat more", file("a.yaml", YAML + "  x: &x late\n  y: *x"))
     mended = with_more_items("a.yaml", YAML + "  x: late\n  y: late")
     assert ek.load_set(file("a.yaml", mended)) == [ITEM | {"x": "late", "y": "late"}, *MORE]

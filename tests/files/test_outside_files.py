@@ -20,9 +20,9 @@ from hypothesis import strategies as st
 from python_calamine import CalamineWorkbook
 
 import evalkit as ek
-from evalkit.core._item import as_items, item_hash
-from evalkit.files._answers import load_both
-from evalkit.files._write import CopyKept
+from evalkit.engine.data._item import as_items, item_hash
+from evalkit.engine.files._answers import load_both
+from evalkit.engine.files._write import CopyKept
 
 
 def file(name, content, encoding="utf-8"):
@@ -472,7 +472,7 @@ def test_parquet_values_load_as_written_at_any_depth():
 
 @pytest.mark.parametrize("cell", ["repeat('word ', 2000)", "[{text: repeat('word ', 2000)}]"])
 def test_a_text_that_parquet_stores_once_counts_each_time_towards_the_limit(cell, monkeypatch):
-    monkeypatch.setattr("evalkit.files._read.MAX_FILE_BYTES", 100_000)
+    monkeypatch.setattr("evalkit.engine.files._file_bytes.MAX_FILE_BYTES", 100_000)
     duckdb.sql(f"COPY (SELECT {cell} AS question FROM range(100)) TO 'a.parquet'")
     with pytest.raises(ek.EvalkitError, match="holds 1,000,000 bytes"):
         ek.load_set("a.parquet")

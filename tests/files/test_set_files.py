@@ -11,9 +11,9 @@ from python_calamine import CalamineWorkbook
 from support import ROOT
 
 import evalkit as ek
-from evalkit.files import _read as decoding
-from evalkit.files._xlsx import write_workbook
-from evalkit.text._phrases import needle_of
+from evalkit.engine.files import _file_bytes as decoding
+from evalkit.engine.files._xlsx import write_workbook
+from evalkit.engine.text._phrases import needle_of
 
 FORMATS = ["csv", "tsv", "xlsx", "json", "jsonl", "yaml"]
 CLEAN = 'id,question,must\na,"Is the café open, today?",9:00 | “weekdays”\nb,How much?,"5,000"\n'

@@ -8,7 +8,7 @@ from support.labels import corrected_in_simulation, simulate
 from support.runs import items
 
 import evalkit as ek
-from evalkit.store._labels import LabelLog
+from evalkit.engine.store._labels import LabelLog
 
 
 def data_of(prompt):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from support.promptfoo_helpers import case, evaluate, write
 
 from evalkit.promptfoo import js as javascript
-from evalkit.promptfoo._parse import objects_in, parse_yaml
+from evalkit.promptfoo._lenient_parsing import objects_in, parse_yaml
 
 GRADER = "def call_api(prompt, options, context):\n    return {'output': context['vars']['reply']}\n"
 VARS = {"s": "mika", "e": "🍙", "n": 3, "nil": None, "none_": [], "l": ["a", "b"], "o": {"k": {"z": 1}, "2": 1}}

@@ -12,7 +12,7 @@ from openai.types.chat import ChatCompletionMessage
 from pydantic import BaseModel
 
 import evalkit as ek
-from evalkit.core._run import fields_read, score_directions
+from evalkit.engine.data._frame import fields_read, score_directions
 
 ORDER = {"order": "KL-1"}
 OPENAI_CALL = {"id": "c1", "type": "function", "function": {"name": "refund", "arguments": json.dumps(ORDER)}}

@@ -18,7 +18,7 @@ from support.lab import CHROMIUM, chromium
 from support.runs import eval_set, run_of
 
 import evalkit as ek
-from evalkit.analysis._pairs import CHANGES
+from evalkit.engine.analysis._pairs import CHANGES
 from evalkit.reports._text import diff
 
 HOSTILE = '=1+1 </script><script>document.title="x"</script><img src=x onerror=alert(1)>'

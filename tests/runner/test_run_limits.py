@@ -9,7 +9,7 @@ from support.fake_provider import Say, failure
 from support.runs import items
 
 import evalkit as ek
-from evalkit.runner import _connection, _model_calls, _progress
+from evalkit.engine.runner import _connection, _model_calls, _progress
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from support.fake_provider import Say
 from support.runs import items
 
 import evalkit as ek
-from evalkit._utils import secrets
+from evalkit.engine.utils import secrets
 
 CANARY = "canary-0123456789abcdef"
 

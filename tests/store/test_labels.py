@@ -6,8 +6,8 @@ import pytest
 from support import ROOT
 
 import evalkit as ek
-from evalkit.files._xlsx import write_workbook
-from evalkit.store._labels import LabelLog
+from evalkit.engine.files._xlsx import write_workbook
+from evalkit.engine.store._labels import LabelLog
 
 FIXTURES = ROOT / "tests/fixtures"
 
@@ -32,7 +32,7 @@ def test_undo_takes_back_only_its_own_writes():
 def test_two_processes_start_and_append_to_one_file():
     code = """if True:
         import sys
-        from evalkit.store._labels import LabelLog
+        from evalkit.engine.store._labels import LabelLog
         print(flush=True), input()
         log = LabelLog("labels.jsonl")
         for at in range(60):

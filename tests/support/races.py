@@ -5,7 +5,7 @@ import types
 import numpy as np
 from scipy.special import ndtri
 
-from evalkit.runner._race import Race
+from evalkit.engine.runner._race import Race
 
 ROWS = [{"ok": False}, {"ok": True}]
 

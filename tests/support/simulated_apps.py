@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from evalkit import stats
-from evalkit.analysis._decision import STOP_EARLY_EVIDENCE, Evidence, decide
-from evalkit.runner._batches import batches
+from evalkit.engine.analysis._decision import STOP_EARLY_EVIDENCE, Evidence, decide
+from evalkit.engine.runner._batches import batches
 
 # How many of τ-bench's 50 airline tasks gpt-4o passed 0, 1, 2, 3 and 4 times in 4 trials (Sierra, MIT licence).
 TAU_BENCH = (14, 12, 10, 4, 10)

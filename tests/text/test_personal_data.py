@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalkit.text._personal_data import find, mask
+from evalkit.engine.text._personal_data import find, mask
 
 PERSONAL = {
     "email": [

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import evalkit as ek
-from evalkit.text._markup import STEPS, without_markup
-from evalkit.text._phrases import banned_in, contains, occurrences
+from evalkit.engine.text._phrases import banned_in, contains, occurrences
+from evalkit.engine.text._plain_text import STEPS, without_markup
 
 INSIDE_ANOTHER = [
     *(("5 °C", answer) for answer in ("Store at -5 °C.", "at −**5** °C", "at minus 5 °C now")),
@@ -184,7 +184,7 @@ def test_a_list_that_was_typed_as_one_phrase_gets_a_hint():
 def test_each_step_of_markup_does_what_its_example_says(step):
     written, read = step.example
     assert without_markup(written) == read
-    with mock.patch("evalkit.text._markup.STEPS", [other for other in STEPS if other is not step]):
+    with mock.patch("evalkit.engine.text._plain_text.STEPS", [other for other in STEPS if other is not step]):
         assert without_markup(written) != read
 
 
@@ -209,5 +209,5 @@ def test_the_short_cuts_agree_with_the_full_reading(number, mark, gap):
     answer = f"so{gap}{number}{mark}{gap}then"
     tried = [(phrase, banned) for phrase in sorted(spans(number) - {""}) for banned in (False, True)]
     quick = [bool(banned_in(answer, [phrase])) if banned else contains(answer, phrase) for phrase, banned in tried]
-    with mock.patch("evalkit.text._phrases._stands_clear", return_value=False):
+    with mock.patch("evalkit.engine.text._phrases._stands_clear", return_value=False):
         assert quick == [any(occurrences(answer, phrase, banned=banned)) for phrase, banned in tried]

@@ -2,8 +2,8 @@ import pytest
 from support.runs import eval_set, run_of
 
 import evalkit as ek
-from evalkit.core._check import digest
-from evalkit.store._labels import LabelLog
+from evalkit.engine.data._as_check import digest
+from evalkit.engine.store._labels import LabelLog
 
 
 def mark(widget, *labels, **typed):

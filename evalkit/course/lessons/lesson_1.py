@@ -3,11 +3,11 @@
 from typing import Any
 
 from ... import drift
-from ...core._item import as_items
+from ...core._run_eval import run_eval
+from ...engine.data._item import as_items
+from ...engine.text._phrases import contains
 from ...errors import join_limited
-from ...runner._run_eval import run_eval
 from ...sets._near_duplicates import asked, wording
-from ...text._phrases import contains
 from ..quiz import Exercise, Lesson, Question, as_names, as_number
 from ..shop import Shop
 

@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from ... import stats
-from ...core._item import as_items
-from ...files._sets import load_set
+from ...core._load_set import load_set
+from ...engine.data._item import as_items
 from ...sets._edit import coverage
 from ...sets._near_duplicates import asked
 from ..folder import DATA

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from ...core._run_eval import run_eval
 from ...judging._judge import judge
-from ...runner._run_eval import run_eval
 from ..complaints import Complaints, PracticeJudge, has_step
 from ..quiz import Exercise, Lesson, Question, as_number
 

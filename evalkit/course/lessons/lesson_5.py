@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ...runner._run_eval import run_eval
+from ...core._run_eval import run_eval
 from ..quiz import Exercise, Lesson, Question, as_names
 from ..shop import Shop
 

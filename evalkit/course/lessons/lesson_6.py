@@ -4,10 +4,10 @@ from typing import Any
 
 import pandas as pd
 
-from ...core._item import as_items, question_text
+from ...core._run_eval import run_eval
+from ...engine.data._item import as_items, question_text
+from ...engine.text._phrases import contains
 from ...errors import join_limited
-from ...runner._run_eval import run_eval
-from ...text._phrases import contains
 from ..quiz import Exercise, Lesson, Question, as_names
 from ..shop import Shop
 

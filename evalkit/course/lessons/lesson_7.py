@@ -10,11 +10,11 @@ from typing import Any
 import pandas as pd
 
 from ... import costs, stats
-from ...core._answer import as_answer
-from ...core._check import Item
-from ...core._reply import Reply
+from ...core._run_eval import run_eval
+from ...engine.data._answer import as_answer
+from ...engine.data._as_check import Item
+from ...engine.data._reply import Reply
 from ...errors import EvalkitError
-from ...runner._run_eval import run_eval
 from ..bot import VERSIONS
 from ..quiz import Exercise, Lesson, Question, as_number, attempted
 from ..shop import Shop

@@ -6,7 +6,7 @@ import re
 import sqlite3
 from pathlib import Path
 
-from ...core._check import Item
+from ...engine.data._as_check import Item
 
 # Each ticket, its summary, and the summary that a careless version writes.
 _TICKETS = {

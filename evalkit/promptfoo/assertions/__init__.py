@@ -10,7 +10,7 @@ from typing import Any
 from ...errors import EvalkitError, shorten
 from .. import _scripts as scripts
 from .. import js
-from .._folder import DATA, NUMBER, SCRIPTS, Project, at, is_file, listed, require, suffix_of
+from .._config_folder import DATA, NUMBER, SCRIPTS, Project, at, is_file, listed, require, suffix_of
 from ..templates import render, require_supported
 from .builtin import MATCHERS, Matcher
 from .grade import PASSED, Grade, combined, failure, script_grade

@@ -9,8 +9,8 @@ from typing import Any
 
 from ...errors import EvalkitError, shorten
 from .. import js
-from .._parse import objects_in, parse_yaml
-from .json_schema import validator_of
+from .._lenient_parsing import objects_in, parse_yaml
+from .draft_7 import validator_of
 
 # From the output's text and the provider's response, to whether it holds and what was expected.
 Matcher = Callable[[str, Mapping[str, Any]], tuple[bool, str]]

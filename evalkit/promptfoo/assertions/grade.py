@@ -7,7 +7,7 @@ from typing import Any
 
 from ...errors import shorten
 from .. import js
-from .._folder import listed
+from .._config_folder import listed
 
 PASSED = "Assertion passed"
 Metric = tuple[str, float, float]  # name, score and weight

@@ -5,15 +5,15 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from ..._utils import secrets
-from ...core._reply import NotRun
+from ...engine.data._reply import NotRun
+from ...engine.runner._model_calls import current_row
+from ...engine.utils import secrets
 from ...errors import EvalkitError, RunStopped, shorten
-from ...runner._model_calls import current_row
 from .. import js
-from .._folder import SCRIPTS, Project, is_file, suffix_of
-from .._parse import objects_in
+from .._config_folder import SCRIPTS, Project, is_file, suffix_of
+from .._lenient_parsing import objects_in
 from ..providers import Provider, load_provider
-from ..providers.base import Crashed, Response
+from ..providers.response import Crashed, Response
 from ..templates import each_string, render, require_supported
 from .grade import Grade
 

@@ -10,13 +10,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...core._check import Item, digest
-from ...core._item import CORE_KEYS, likely_typo_of
+from ...engine.data._as_check import Item, digest
+from ...engine.data._item import CORE_KEYS, likely_typo_of
+from ...engine.runner._options import MAX_ROWS
 from ...errors import EvalkitError
-from ...runner._options import MAX_ROWS
 from .. import _scripts as scripts
 from .. import js
-from .._folder import SCRIPTS, YAML, Project, at, is_file, require, suffix_of
+from .._config_folder import SCRIPTS, YAML, Project, at, is_file, require, suffix_of
 from ..assertions import Assertion, assertions_of
 from ..templates import each_string, linked, require_supported, require_vars
 from .tests import MAX_CASES, Placed

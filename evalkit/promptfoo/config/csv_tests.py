@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from ...engine.files._file_bytes import MAX_FILE_BYTES
 from ...errors import EvalkitError, join_limited
-from ...files._read import MAX_FILE_BYTES
-from .._folder import FILE, JAVASCRIPT, Project, at, is_file, split_reference, suffix_of
+from .._config_folder import FILE, JAVASCRIPT, Project, at, is_file, split_reference, suffix_of
 from ..assertions.builtin import comma_separated
 
 # Unsupported types are listed too, or a cell such as "similar: hello" would be read as text to equal.

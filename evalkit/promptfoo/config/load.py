@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..._utils import secrets
-from ..._utils.gc import relaxed_gc
+from ...engine.utils import secrets
+from ...engine.utils.gc import relaxed_gc
 from ...errors import EvalkitError, join_limited
 from .. import js
-from .._folder import DATA, NUMBER, Project, at, listed, require, suffix_of
+from .._config_folder import DATA, NUMBER, Project, at, listed, require, suffix_of
 from ..providers import Provider, load_provider, provider_specs
 from ..templates import with_environment
 from .cases import Case, cases_of, unique_names

@@ -10,8 +10,8 @@ from typing import Any
 from ...errors import EvalkitError
 from .. import _scripts as scripts
 from .. import js
-from .._folder import DATA, SCRIPTS, Project, at, is_file, listed, require, split_reference, suffix_of
-from .._parse import parse_yaml
+from .._config_folder import DATA, SCRIPTS, Project, at, is_file, listed, require, split_reference, suffix_of
+from .._lenient_parsing import parse_yaml
 from ..templates import require_prompt
 from .csv_tests import csv_rows
 

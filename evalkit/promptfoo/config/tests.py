@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..._utils.concurrency import run_sync
+from ...engine.utils.concurrency import run_sync
 from ...errors import EvalkitError
 from .. import _scripts as scripts
 from .. import js
-from .._folder import (
+from .._config_folder import (
     DATA,
     FILE,
     NUMBER,

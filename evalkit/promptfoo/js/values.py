@@ -6,7 +6,7 @@ import re
 from decimal import Decimal
 from typing import Any, TypeGuard
 
-from ..._utils.json_data import STRICT_JSON
+from ...engine.utils.json_data import STRICT_JSON
 
 UNDEFINED: Any = type("Undefined", (), {"__bool__": lambda _: False, "__repr__": lambda _: "undefined"})()
 SPACES = "\t\n\v\f\r \xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff" + "".join(map(chr, range(0x2000, 0x200B)))

@@ -5,16 +5,16 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from ...core._reply import Reply
+from ...engine.data._reply import Reply
+from ...engine.models._client import CallError
+from ...engine.models._model import Model
 from ...errors import EvalkitError
-from ...models._base import CallError
-from ...models._model import Model
 from .. import _scripts as scripts
 from .. import js
-from .._folder import DATA, FILE, NUMBER, Project, at, is_file, listed, require, split_reference, suffix_of
-from .base import Accept, Caller, Crashed, Response, response_from
+from .._config_folder import DATA, FILE, NUMBER, Project, at, is_file, listed, require, split_reference, suffix_of
 from .http import Service
 from .models import Hosted
+from .response import Accept, Caller, Crashed, Response, response_from
 
 _KEYS = ("id", "label", "config", "prompts", "transform", "delay", "env")
 _RUN_LIMITS = ("timeout", "responseTimeout", "maxConcurrency")

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ...models._model import read_body
-from ...replies._completion import Completion
+from ...engine.models._model import read_body
+from ...engine.replies._completion import Completion
 from .. import js
 
 Fields = dict[str, Any]

@@ -8,15 +8,15 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
-from ..._utils import secrets
-from ...core._reply import MAX_ANSWER_CHARACTERS, Reply
+from ...engine.data._reply import MAX_ANSWER_CHARACTERS, Reply
+from ...engine.models._client import CallError, Client, Endpoint, Messages, Schema, connection_error, http_error
+from ...engine.utils import secrets
 from ...errors import EvalkitError, join_limited, shorten
-from ...models._base import CallError, Client, Endpoint, Messages, Schema, connection_error, http_error
 from .. import _scripts as scripts
 from .. import js
-from .._folder import Project, is_file, require
+from .._config_folder import Project, is_file, require
 from ..templates import each_string, render, require_supported
-from .base import Accept, BodyModel, Response, ask_allowing_incomplete, response_from
+from .response import Accept, BodyModel, Response, ask_allowing_incomplete, response_from
 
 _SETTINGS = ("url", "method", "headers", "body", "queryParams", "transformResponse", "responseParser", "validateStatus")
 _FUNCTION = re.compile(r"\s*(async\s+)?(function\b|(\([\w\s,{}]*\)|\w+)\s*=>)")

@@ -8,16 +8,16 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from ..._utils.prices import listed_price
-from ...core._reply import Reply
+from ...engine.data._reply import Reply
+from ...engine.models._client import CallError, Endpoint, Messages
+from ...engine.models._hosts import GOOGLE, HOSTS
+from ...engine.utils.prices import listed_price
 from ...errors import EvalkitError
-from ...models._base import CallError, Endpoint, Messages
-from ...models._hosts import GOOGLE, HOSTS
 from .. import js
-from .._folder import Project, require
-from .._parse import parse_yaml
-from .base import Accept, BodyModel, Response, ask_allowing_incomplete
+from .._config_folder import Project, require
+from .._lenient_parsing import parse_yaml
 from .bodies import Reader
+from .response import Accept, BodyModel, Response, ask_allowing_incomplete
 from .settings import gemini_settings, openai_settings, section
 
 _HOSTS = HOSTS.keys() - {"azure", *GOOGLE}

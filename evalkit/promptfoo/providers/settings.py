@@ -7,7 +7,7 @@ from typing import Any
 
 from ...errors import EvalkitError, join_limited
 from .. import js
-from .._folder import listed, require
+from .._config_folder import listed, require
 
 Settings = dict[str, Any]
 Note = Callable[[str], None]

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ..._utils import secrets
+from ...engine.utils import secrets
 from ...errors import EvalkitError
 from .. import js
 

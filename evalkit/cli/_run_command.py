@@ -1,0 +1,141 @@
+"""`evalkit run`: from files and flags to a run and its verdict."""
+
+import dataclasses
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import evalkit as ek
+
+from ..engine.data._as_check import Item
+from ..engine.files._write import require_writable
+from ..errors import EvalkitError
+from ._accept import accept
+from ._arguments import imported
+from ._flags import with_flag_groups
+from ._gate_commands import GateFlags, Reports, finish, require_reports, saved_run
+from ._run_flags import BaselineFlags, CheckFlags, ItemFlags, RunningFlags, SourceFlags
+
+BASELINE_REPEATS = 5
+
+
+@with_flag_groups
+def run(
+    eval_set: Annotated[Path, Argument(metavar="SET", help="The eval-set file.")],
+    source: SourceFlags,
+    grading: CheckFlags,
+    reading: ItemFlags,
+    against: BaselineFlags,
+    running: RunningFlags,
+    gating: GateFlags,
+    output: Annotated[Path | None, Option("--output", "-o", help="Save the run as JSON Lines.")] = None,
+    report: Reports = None,
+) -> None:
+    """Run an eval set and decide whether to release. Exits 0 on a pass, 1 on a block or "cannot tell", 2 on bad input.
+
+    Defaults come from the table tool.evalkit in pyproject.toml.
+    """
+    _refuse_conflicts(source, reading, against, running, output)
+    limits = gating.options()
+    require_reports(report)
+    _require_run_paths(output, against.baseline if against.accept else None)
+    whole_set, recorded = reading.load(eval_set, source)
+    items, baseline = reading.chosen(whole_set), _baseline(against, source)
+    app = recorded if source.answers else source.app()
+    options: dict[str, Any] = running.options() | {"checks": grading.checks()}
+    if against.accept and not source.answers and running.repeats is None:
+        options["repeats"], calls = BASELINE_REPEATS, len(items) * BASELINE_REPEATS
+        print(f"A baseline takes {BASELINE_REPEATS} samples of each item, {calls:,} in all. --repeats changes that.")
+    is_challenge = baseline is not None and not against.accept
+    if running.dry_run:
+        _print_estimate(app, items, options, may_ask_again=is_challenge and not (source.answers or gating.allow_flips))
+        return
+    try:
+        if is_challenge:
+            options |= {"only": items if len(items) < len(whole_set) else None, "stop_early": against.stop_early}
+            verdict = ek.challenge(baseline, app, whole_set, **limits, **options)
+        else:
+            verdict = _run_once(app, items, baseline, limits, options, is_recorded=bool(source.answers))
+    except KeyboardInterrupt as interrupt:  # typer would drop its message
+        print(str(interrupt).replace("name=", "--name ").replace(", resume=True", " --resume"), file=sys.stderr)
+        raise
+    if output:
+        ek.save_run(verdict.run, output)
+    if against.accept and against.baseline:
+        verdict = accept(verdict, against.baseline, limits)
+    else:
+        print(verdict)
+    finish(verdict, limits["metrics"], report)
+
+
+def _refuse_conflicts(
+    source: SourceFlags, reading: ItemFlags, against: BaselineFlags, running: RunningFlags, output: Path | None
+) -> None:
+    if against.earlier_model and not source.model:
+        raise EvalkitError("--challenge-prompt, --challenge-system and --challenge-model need --model.")
+    if against.accept and (reading.only or reading.first):
+        raise EvalkitError("A baseline holds the whole set, so --accept takes no --filter or --first.")
+    if against.is_live and (against.baseline or running.dry_run):
+        raise EvalkitError("The --challenge options take no --baseline or --dry-run.")
+    if against.stop_early and (source.answers or against.accept or not (against.baseline or against.is_live)):
+        raise EvalkitError("--stop-early needs --model or --task, with --baseline or a --challenge option.")
+    if output and against.baseline and output.resolve() == Path(against.baseline).resolve():
+        raise EvalkitError("To replace a baseline, use --accept.")
+
+
+def _require_run_paths(*paths: str | Path | None) -> None:
+    from ..engine.store._run_files import require_run_path
+
+    for path in filter(None, paths):
+        require_writable(require_run_path(path))
+
+
+def _baseline(against: BaselineFlags, source: SourceFlags) -> Any:
+    """Return the earlier version to call, the saved run, or None if there is nothing to compare with."""
+    from ..core._gate import usable_baseline
+
+    if against.challenge_task:
+        return imported(against.challenge_task)
+    if against.earlier_model:
+        return dataclasses.replace(source, **against.earlier_model).app()
+    if not against.baseline or (against.accept and not Path(against.baseline).exists()):
+        return None
+    try:
+        saved = saved_run(against.baseline)
+    except EvalkitError as error:
+        raise (
+            error
+            if Path(against.baseline).exists()
+            else EvalkitError(f"{error} To record the baseline, run this again with --accept.")
+        ) from None
+    try:
+        return usable_baseline(saved)
+    except EvalkitError:
+        if against.accept:  # it is about to be replaced
+            return None
+        raise
+
+
+def _print_estimate(app: Any, items: list[Item], options: dict[str, Any], *, may_ask_again: bool) -> None:
+    from ..engine.data._frame import MOST_PASSES
+
+    print(ek.dry_run(app, items, **options))
+    if may_ask_again and options.get("repeats", 1) < MOST_PASSES:
+        every_pass: dict[str, Any] = options | {"repeats": MOST_PASSES}
+        most = ek.dry_run(app, items, **every_pass)
+        print(f"If the gate cannot tell, it takes at most {MOST_PASSES} passes over the set. In all: {most}")
+    if may_ask_again:
+        print("An item that keeps failing is also asked again on its own, usually 10 to 40 times.")
+
+
+def _run_once(
+    app: Any, items: list[Item], baseline: Any, limits: dict[str, Any], options: dict[str, Any], *, is_recorded: bool
+) -> "ek.Verdict":
+    from ..core._challenge import require_scorable
+    from ..engine.analysis._limits import Limits
+
+    if not is_recorded:
+        require_scorable(items, options["checks"], options.get("repeats"), Limits(**limits))
+    return ek.gate(ek.run_eval(app, items, **options), baseline, **limits)

@@ -1,0 +1,194 @@
+"""`challenge`: run a candidate against a baseline, and ask for more answers until the gate can tell."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from .. import stats
+from ..engine._plan import Checks, Planner
+from ..engine.analysis._comparison import Directions
+from ..engine.analysis._decision import STOP_EARLY_EVIDENCE, Decision
+from ..engine.analysis._evidence import items_in, samples_of_baseline
+from ..engine.analysis._limits import Limits, MinPass
+from ..engine.analysis._pairs import cluster_numbers, errored, with_matching_ids
+from ..engine.analysis._resample import Metric, Metrics, checked_metrics
+from ..engine.analysis._summarize import score_names
+from ..engine.analysis._verdict import Verdict, name_items
+from ..engine.data._as_check import Item
+from ..engine.data._frame import Cells, as_run, not_run
+from ..engine.data._item import EvalSet, as_items
+from ..engine.runner._batches import batches
+from ..engine.runner._jobs import Job, Source
+from ..engine.runner._options import RunOptions, read_options, shows_options
+from ..engine.runner._regrade import regrade
+from ..engine.runner._runner import Runner
+from ..engine.store._find_runs import Run
+from ..engine.utils.markup import dollars
+from ..errors import EvalkitError, join_limited, plural
+from ._gate import ids_hash, lined_up, usable_baseline, verdict_on
+from ._run_eval import run_eval
+
+_BASELINE, _CANDIDATE = "challenged", "challenger"  # names that hide none of the user's runs
+
+
+@shows_options
+def challenge(
+    baseline_source: "Source | Run",
+    candidate_source: Source,
+    eval_set: EvalSet,
+    *,
+    checks: Checks = (),
+    only: "EvalSet | None" = None,
+    stop_early: bool = False,
+    min_pass: MinPass = None,
+    min_item_pass: float | None = None,
+    min_score: Mapping[str, float] | None = None,
+    max_mean_cost: float | None = None,
+    max_p95_latency: float | None = None,
+    allow_flips: bool = False,
+    metrics: Metrics | None = None,
+    directions: Directions | None = None,
+    name: str | None = None,
+    seed: int = 0,
+    **options: Unpack[RunOptions],
+) -> Verdict:
+    """Run your app, compare it with a baseline, and decide whether it may be released.
+
+    The baseline is a saved run, best made with `repeats=5`. It may also be a function or a `Model`, which is then run
+    too. Where the first answers cannot tell a regression from chance, `challenge` asks for more: an item that has only
+    failed is asked again on its own, and the whole set is run up to five times in all.
+
+    - `only`: a part of the set to run, such as `sets.select(eval_set, tags="smoke")`. The rest does not count as
+      missing.
+    - `stop_early`: take the items in an order shuffled by `seed`, and stop once the candidate is clearly worse.
+
+    The options from `min_pass` to `directions` are those of `gate`, and the others those of `run_eval`.
+    """
+    limits, settings = Limits.among(locals()), read_options("challenge", **options)
+    saved, sources = None, dict[Any, Any]({_BASELINE: baseline_source, name or _CANDIDATE: candidate_source})
+    is_frame = isinstance(baseline_source, pd.DataFrame)
+    if isinstance(baseline_source, str | int | Path) or (is_frame and "ok" in baseline_source):  # type: ignore[operator]
+        saved, sources = usable_baseline(baseline_source), {name: candidate_source}  # type: ignore[arg-type]
+    elif settings.resume:
+        raise EvalkitError(
+            "Only a challenge of a saved run can be resumed. Run it again: a Model's answers are in the cache."
+        )
+    checks = Planner(checks).checks
+    runner = Runner(sources, eval_set if only is None else only, checks, settings)
+    candidate = runner.jobs[-1]
+    require_scorable(candidate.suite.items, checks, candidate.repeats, limits)
+    if saved is not None and only is not None:
+        saved = _without_the_rest(saved, eval_set, candidate)
+    with runner:
+        contest = _Contest(runner, saved, limits)
+        notes = [] if saved is None else regrade(with_matching_ids(saved, as_run(candidate.frame())), checks, runner)
+        runner.fill(contest.until_clearly_worse(seed) if stop_early and contest.live else None)
+        verdict = contest.settle()
+    if extra_calls := sum(job.later_answers for job in runner.jobs):
+        spent = sum(job.spent for job in runner.jobs)
+        cost = f", which makes {dollars(spent)} spent in all" if spent > 0 else ""
+        notes.append(f"Asking again took {plural(extra_calls, 'call')}{cost}.")
+    return dataclasses.replace(verdict, notes=verdict.notes + notes, extra_calls=extra_calls)
+
+
+def require_scorable(items: list[Item], checks: Checks, repeats: int | None, limits: Limits) -> None:
+    """Before any call, refuse a metric that these items cannot give, and a score name that no check has."""
+    metrics, names = limits.metrics, [*(limits.min_score or {}), *(limits.directions or {})]
+    if not metrics and not names:
+        return
+    blank = run_eval({}, items, checks=checks, repeats=repeats or 1, history=False, progress=False, allow_ungraded=True)
+    for metric in checked_metrics(metrics, set(score_names(blank))).values():
+        if isinstance(metric, Metric):
+            metric(blank)
+    known = [*score_names(blank), *(metrics or {}), "must", "must_not", "latency_s", "cost"]
+    for name in names:  # a check's parts are known only once it has run, so any name after the check's will do
+        if not any(f"{name}_".startswith(f"{owner}_") for owner in known):
+            raise EvalkitError(
+                f"{name!r} is not the name of a check's score or of a metric. There are: {join_limited(known, 25)}."
+            )
+
+
+def _without_the_rest(baseline: pd.DataFrame, whole_set: EvalSet, candidate: Job) -> pd.DataFrame:
+    """Cut from the baseline the items that are left out on purpose, and note them in the run, for `gate`."""
+    rest = {str(item["id"]) for item in as_items(whole_set)} - {str(item["id"]) for item in candidate.suite.items}
+    left_out = baseline["id"].astype("str").isin(rest)
+    if left_out.all():
+        raise EvalkitError("The baseline has none of the chosen items. Record it again, with --accept or repeats=5.")
+    if left_out.any():
+        candidate.constants["left_out"] = ids_hash(baseline["id"][left_out])
+    return baseline[~left_out]
+
+
+def _result(row: Cells | None) -> float:
+    return float(row["ok"]) if row and not row.get("error") else np.nan
+
+
+class _Contest:
+    """Gets answers from both sides. A saved baseline has no job, and recorded answers cannot be asked again."""
+
+    def __init__(self, runner: Runner, saved: pd.DataFrame | None, limits: Limits) -> None:
+        self.runner, self.saved, self.limits, self.candidate = runner, saved, limits, runner.jobs[-1]
+        self.live = [job for job in runner.jobs if job.recorded is None] if self.candidate.recorded is None else []
+        self.index_of = {str(item["id"]): index for index, item in enumerate(self.candidate.suite.items)}
+
+    def until_clearly_worse(self, seed: int) -> Iterator[list[tuple[Job, int]]]:
+        """Yield the rows of the first pass in batches, until the items run out or the candidate is clearly worse."""
+        jobs, layout = self.runner.jobs, as_run(self.candidate.frame())
+        tables = [np.full((len(self.index_of), job.repeats), np.nan) for job in jobs]
+        before = tables[0] if self.saved is None else samples_of_baseline(lined_up(self.saved, layout), layout)
+        # With allow_flips, single items may really change, so each item or cluster counts only once.
+        samples = 1 if self.limits.allow_flips else None
+        clusters = cluster_numbers(layout.drop_duplicates("id")) if self.limits.allow_flips else None
+        asked = 0
+        for batch in batches(self.candidate.suite.items, seed):
+            yield [(job, at) for index in batch for job in self.runner.scheduled for at in job.positions(index)]
+            asked += len(batch)
+            for job, table in zip(jobs, tables, strict=True):
+                table[batch] = [[_result(job.rows[at]) for at in job.positions(index)] for index in batch]
+            old, new = before[:, :samples], tables[-1][:, :samples]
+            paired = (old >= 0).any(axis=1) & (new >= 0).any(axis=1)
+            counts = stats.Samples.of(old[paired], new[paired], None if clusters is None else clusters[paired])
+            if asked < len(self.index_of) and paired.any() and counts.evidence_of_drop() >= STOP_EARLY_EVIDENCE:
+                self.candidate.constants |= {"stopped_after": asked, "stopped_by": "baseline"}
+                return
+
+    def settle(self) -> Verdict:
+        """Keep getting the answers that the gate asks for, until it blocks or asks for no more."""
+        while True:
+            verdict, decision = self._verdict()
+            if verdict.result == "blocked" or self.runner.stop or not self.live:
+                return verdict
+            if single_items := self._single_items(verdict, decision):
+                self.runner.ask_again(single_items)  # these come first, as they may block for far fewer calls
+            elif decision.needs_pass:
+                self.runner.add_pass(self.live)
+            else:
+                return verdict
+
+    def _verdict(self) -> tuple[Verdict, Decision]:
+        run, old, faults = self.runner.frame(self.candidate), self.saved, []
+        if old is None:
+            old = self.runner.frame(self.runner.jobs[0])
+            old = old[old["id"].isin(run["id"])]
+            if len(crashed := old[errored(old) & ~not_run(old)]):
+                faults = [f"The baseline ended in an error: {name_items(crashed, 'error')}"]
+        verdict, decision = verdict_on(run, None if errored(old).all() else old, self.limits)
+        if faults:
+            reasons = faults if verdict.lacks_evidence else faults + verdict.reasons
+            verdict = dataclasses.replace(verdict, reasons=reasons, lacks_evidence=False)
+        elif self.runner.stop and verdict.result != "blocked" and not errored(run).any():
+            ran_out = f"The gate needs more answers than it could get ({self.runner.stop})."
+            verdict = dataclasses.replace(verdict, reasons=[ran_out, *verdict.reasons], lacks_evidence=True)
+        return verdict, decision
+
+    def _single_items(self, verdict: Verdict, decision: Decision) -> list[tuple[Job, int]]:
+        """List each job and item to ask again, once for each answer that is wanted."""
+        assert verdict.comparison
+        wanted = [(self.candidate, item) for item, times in decision.ask_candidate.items() for _ in range(times)]
+        wanted += [(baseline, item) for baseline in self.live[:-1] for item in decision.ask_baseline]
+        ids = items_in(verdict.comparison)["id"]
+        return [(job, self.index_of[str(ids[item])]) for job, item in wanted]

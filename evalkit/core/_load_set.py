@@ -1,0 +1,24 @@
+"""`load_set`: read an eval set from a file or a table."""
+
+from ..engine.data._as_check import Item
+from ..engine.files._columns import ColumnMap, Columns
+from ..engine.files._item_rows import ITEM_KEYS, QUESTION_KEYS, items_of
+from ..engine.files._tables import Source, read_table
+from ..engine.utils.gc import relaxed_gc
+
+
+@relaxed_gc()
+def load_set(
+    path: Source,
+    *,
+    columns: ColumnMap | None = None,
+    header: bool = True,
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> list[Item]:
+    """Load the items of a .csv, .tsv, .xlsx, .json, .jsonl, .yaml or .parquet file, a DataFrame, or any dicts.
+
+    `columns` maps your headers or dotted paths to the kit's names, as in {"turns.0": "question"}. With `header=False`
+    it maps positions, from 0. `sheet` is a workbook's sheet, or the dotted path to a list in JSON or YAML.
+    """
+    return items_of(read_table(path, Columns(QUESTION_KEYS, ITEM_KEYS, columns or {}, header), encoding, sheet), path)

@@ -1,0 +1,398 @@
+"""`Comparison`: what changed between two runs, and whether it is more than noise."""
+
+import dataclasses
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ... import stats
+from ...errors import EvalkitError, figure, join_limited, plural, shorten
+from ..data._as_check import failed_checks
+from ..data._frame import is_own_column, score_directions
+from ..utils import markup
+from ..utils.markup import percent, signed
+from ._baseline import below_the_best
+from ._decision import ALPHA, SCORE_ALPHA, verdict_of
+from ._pairs import (
+    CHANGES,
+    PAIRED,
+    as_table,
+    cells_at,
+    cells_differ,
+    cluster_numbers,
+    errored,
+    pair,
+)
+from ._resample import Metrics, checked_metrics, paired_metric
+from ._summarize import require_columns, run_warnings, score_names
+
+Directions = Mapping[str, str | None]
+TONES = {"better": "good", "worse": "bad", "improved": "good", "regressed": "bad"}
+_SET_UP = ("source", "served_model", "prompt", "system", "settings", "judge_model", "git_commit", "git_changes")
+_WORDING = {"higher": {}, "lower": {"better": "worse", "worse": "better"}, None: {"better": "up", "worse": "down"}}
+_RESOLUTION = 0.02  # the size of change that `more_items` aims to detect when the observed difference is zero
+_LATENCY_DRIFT = (0.1, 0.02)  # a share and seconds: whole runs differ by this much with nothing changed
+USAGE = ("latency_s", "cost")  # the gate has limits for these, and blocks on no change in them
+_FEW_MOVES = 10  # with fewer, a score's interval allows for moves across its whole range
+_FEW_CLUSTERS = 5  # with fewer, no change reaches significance
+_ROWS_SHOWN = 10
+
+
+@dataclasses.dataclass(frozen=True, repr=False, eq=False)
+class Comparison(markup.HtmlRepr):
+    """What changed between two runs. `verdict` is "better", "worse" or "unclear".
+
+    `difference` is the candidate's pass rate minus the baseline's, over the `n` items that are the same in both.
+    `table` has a row for each item, and `scores` a row for each score, metric, latency and cost.
+    """
+
+    baseline: pd.DataFrame
+    candidate: pd.DataFrame
+    table: pd.DataFrame
+    directions: Directions
+    metrics: Metrics
+
+    def ids(self, change: str) -> list[Any]:
+        return list(self.table["id"][self.table["change"] == change])
+
+    regressed = property(lambda self: self.ids("regressed"))
+    improved = property(lambda self: self.ids("improved"))
+    added = property(lambda self: self.ids("added"))
+    removed = property(lambda self: self.ids("removed"))
+    edited = property(lambda self: self.ids("edited"))
+    n = property(lambda self: len(self.pairs))
+    difference = property(lambda self: self.test.difference)
+    interval = property(lambda self: self.test.interval)
+    p_value = property(lambda self: self.test.p_value)
+    rate_verdict = property(lambda self: verdict_of(self.test, self.test.p_value))
+    verdict = property(lambda self: "worse" if self.worse_scores else self.rate_verdict)
+    before = property(lambda self: self.after - self.difference)
+    after = property(lambda self: float(self.tested["after"].mean()))
+
+    @functools.cached_property
+    def counts(self) -> dict[str, int]:
+        """Count the items of each class."""
+        return dict.fromkeys(CHANGES, 0) | {str(name): n for name, n in self.table["change"].value_counts().items()}
+
+    @functools.cached_property
+    def pairs(self) -> pd.DataFrame:
+        return _rows_where(self.table, self.table["change"].isin(PAIRED))
+
+    @functools.cached_property
+    def tested(self) -> pd.DataFrame:
+        """Return the pairs that enter the test: all but those on which the baseline has only errors."""
+        return _rows_where(self.pairs, self.pairs["difference"].notna())
+
+    @functools.cached_property
+    def samples(self) -> stats.Samples:
+        """Return the counts behind `tested`, without the baseline's errors."""
+        names = ("passed_before", "samples_before", "errors_before", "passed_after", "samples_after")
+        passed, samples, errors, *after = (self.tested[name].to_numpy() for name in names)
+        return stats.Samples(passed, samples - errors, after[0], after[1], self._clusters_at(self.tested.index))
+
+    @functools.cached_property
+    def test(self) -> stats.Paired:
+        return stats.paired(self.samples.differences, clusters=self.samples.clusters)
+
+    @functools.cached_property
+    def _clusters(self) -> Any:
+        """Number the cluster of each row of `table`, as the candidate has it, or else the baseline."""
+        for frame, rows in ((self.candidate, "row_after"), (self.baseline, "row_before")):
+            if (numbers := cluster_numbers(frame)) is not None:
+                return numbers[self.table[rows].to_numpy()]
+        return None
+
+    def _clusters_at(self, rows: Any) -> Any:
+        return None if self._clusters is None else self._clusters[rows]
+
+    @functools.cached_property
+    def more_items(self) -> int | None:
+        """Count the further items that would settle an unclear verdict four times in five, if the difference is real."""
+        test = self.test
+        if self.verdict != "unclear" or not test.n:
+            return None
+        size = min(abs(test.better - test.worse) / test.n, 0.99) if abs(test.difference) > 1e-9 else _RESOLUTION
+        try:
+            needed = stats.items_needed(size, noise=2 * min(test.better, test.worse) / test.n)
+        except EvalkitError:
+            return stats.MAX_ITEMS
+        return max(0, needed - test.n) * len(self.tested) // test.n
+
+    def item_means(self, name: str) -> tuple[Any, Any]:
+        """Average a score, latency_s or cost over each item's repeats, before and after, in the order of `table`."""
+        column = f"score_{name}" if f"score_{name}" in self.candidate else name
+
+        def means(frame: pd.DataFrame, rows: "pd.Series[int]") -> Any:
+            values = frame[column].astype(float) if column in frame else pd.Series(np.nan, frame.index)
+            if self.table[["samples_before", "samples_after"]].to_numpy().max(initial=0) > 1:
+                values = values.groupby(frame["id"], sort=False).transform("mean")
+            return np.append(values.to_numpy(), np.nan)[rows]
+
+        return means(self.baseline, self.table["row_before"]), means(self.candidate, self.table["row_after"])
+
+    def _score_test(self, name: str) -> tuple[float, float, stats.Paired] | None:
+        before, after = self.item_means(name)
+        both = self.table["change"].isin([*PAIRED, "ungraded"]).to_numpy() & np.isfinite(before) & np.isfinite(after)
+        if not both.any():
+            return None
+        before, after = before[both], after[both]
+        seen, unit = np.append(before, after), 0.0
+        if self._is_pass_rate(name) or np.count_nonzero(after - before) < _FEW_MOVES:
+            is_share = name not in USAGE and seen.min() >= 0 and seen.max() <= 1
+            unit = 1.0 if is_share else float(np.ptp(seen))
+        test = stats.paired(after - before, unit=unit, clusters=self._clusters_at(both))
+        if name not in USAGE and (self.table["samples_before"] != self.table["samples_after"])[both].any():
+            # A skewed score's mean of five samples is usually above or below one sample, though nothing changed.
+            old, new = (self._score_table(run, name, self.table["id"][both]) for run in (self.baseline, self.candidate))
+            shuffled = stats.p_of_lower_score(old, new) if test.difference < 0 else stats.p_of_lower_score(new, old)
+            test = dataclasses.replace(test, p_value=min(1, max(test.p_value, 2 * shuffled)))
+        return before.mean(), after.mean(), dataclasses.replace(test, n=len(before))
+
+    @staticmethod
+    def _score_table(run: pd.DataFrame, name: str, ids: "pd.Series[Any]") -> Any:
+        items = pd.Index(ids.astype("str")).get_indexer(pd.Index(run["id"].astype("str")))
+        return as_table(run[f"score_{name}"][items >= 0], items[items >= 0], len(ids))
+
+    def _metric_test(self, name: str) -> tuple[float, float, stats.Paired] | None:
+        items = self.table[self.table["change"].isin([*PAIRED, "ungraded"]) & (self.table["errors_before"] == 0)]
+        if items.empty:
+            return None
+        units = np.arange(len(items)) if self._clusters is None else pd.factorize(self._clusters[items.index])[0]
+        keys = pd.Index(items["id"].astype("str"))
+        old, new = (keys.get_indexer(pd.Index(frame["id"].astype("str"))) for frame in (self.baseline, self.candidate))
+        sides = self.baseline[old >= 0], self.candidate[new >= 0]
+        return paired_metric(self.metrics[name], *sides, (units[old[old >= 0]], units[new[new >= 0]]))
+
+    def _is_pass_rate(self, name: str) -> bool:
+        columns = (frame.get(f"score_{name}", pd.Series([0.5])) for frame in (self.baseline, self.candidate))
+        return self.directions[name] == "higher" and all(column.dropna().isin([0, 1]).all() for column in columns)
+
+    @functools.cached_property
+    def scores(self) -> pd.DataFrame:
+        """Test each score, by name. `n` counts the items measured in both runs; `p_value` allows for the number of rows."""
+        tests = {
+            name: (self._metric_test if name in self.metrics else self._score_test)(name) for name in self.directions
+        }
+        rows = {name: found for name, found in tests.items() if found}
+        table = _tests_table(rows, "name")
+        for name, (usual, _, test) in rows.items():
+            direction = self.directions[name]
+            # A score that can block a release is tested at the gate's own alpha, so that `compare` and `gate` agree.
+            alpha = 2 * SCORE_ALPHA if direction and name not in USAGE else ALPHA
+            verdict = verdict_of(test, table["p_value"][name], alpha)
+            drift = max(_LATENCY_DRIFT[0] * usual, _LATENCY_DRIFT[1]) if name == "latency_s" else 0
+            if min(map(abs, test.interval)) < drift:
+                verdict = "unclear"
+            table.loc[name, "verdict"] = _WORDING[direction].get(verdict, verdict)
+        table["is_pass_rate"] = list(map(self._is_pass_rate, rows))
+        table["direction"] = [self.directions[name] or "" for name in rows]
+        return table
+
+    @functools.cached_property
+    def worse_scores(self) -> dict[str, str]:
+        """Describe each score or metric that is clearly worse, unless it only repeats a clear fall in the pass rate."""
+        return {
+            str(name): f"{name} went from {figure(row['before'])} to {figure(row['after'])}"
+            for name, row in self.scores[self.scores["verdict"] == "worse"].iterrows()
+            if name not in USAGE and not (row["is_pass_rate"] and self.rate_verdict == "worse")
+        }
+
+    def by(self, column: str) -> pd.DataFrame:
+        """Compare within each value of a column. Intervals and p-values allow for the number of slices."""
+        require_columns(self.candidate, [column])
+        values = cells_at(self.candidate, column, self.tested["row_after"].to_numpy())
+        slices = self.tested["after"].groupby(values, sort=False).indices
+        confidence = 1 - ALPHA / max(1, len(slices))
+        after, differences, places = self.tested["after"].to_numpy(), self.samples.differences, self.tested.index
+        rows = {}
+        for value, at in slices.items():
+            test = stats.paired(differences[at], confidence, clusters=self._clusters_at(places[at]))
+            rows[value] = (after[at].mean() - test.difference, after[at].mean(), dataclasses.replace(test, n=len(at)))
+        table = _tests_table(rows, column)
+        table["regressed"] = [int((differences[at] < 0).sum()) for at in slices.values()]
+        table["improved"] = [int((differences[at] > 0).sum()) for at in slices.values()]
+        return (
+            table.sort_values("difference", kind="stable")
+            .rename_axis(f"item_{column}" if column in table else column)
+            .reset_index()
+        )
+
+    @functools.cached_property
+    def changes(self) -> dict[str, tuple[str, str]]:
+        """Return what differs in the source, served version, prompt, settings and git state, each as (before, after)."""
+        both = {name: (_distinct(self.baseline, name), _distinct(self.candidate, name)) for name in _SET_UP}
+        return {name: texts for name, texts in both.items() if texts[0] != texts[1]}
+
+    @functools.cached_property
+    def notes(self) -> list[str]:
+        notes = []
+        for change in ("added", "removed", "edited"):
+            if ids := self.ids(change):
+                notes.append(f"{plural(len(ids), 'item')} {change}, so not paired: {join_limited(ids)}.")
+        if (no_verdict := len(self.ids("ungraded"))) and self.n:
+            notes.append(f"{plural(no_verdict, 'item')} ungraded, so not counted.")
+        if self.samples.clusters is not None and self.test.n < _FEW_CLUSTERS:
+            notes.append(
+                f"The items form only {plural(self.test.n, 'cluster')}, too few to show a change in the pass rate."
+            )
+        if errors := int(errored(self.candidate).sum()):
+            notes.append(f"The candidate has {plural(errors, 'error row')}, counted as not passed.")
+        return notes + self.cautions
+
+    @functools.cached_property
+    def cautions(self) -> list[str]:
+        """Return the notes that are about the two runs, and not about how their items were paired and counted."""
+        notes = below_the_best(self.baseline, self.table)
+        old, new = (set(_distinct(frame, "checks").split(", ")) for frame in (self.baseline, self.candidate))
+        if differing := sorted({entry.rpartition(":")[0] for entry in old ^ new if entry}):
+            notes.append(
+                f"The checks differ between the runs ({join_limited(differing)}), which alone can move the pass rate."
+            )
+        for name in (name for name in self.candidate if name in self.baseline and not is_own_column(str(name))):
+            was = cells_at(self.baseline, str(name), self.pairs["row_before"].to_numpy())
+            now = cells_at(self.candidate, str(name), self.pairs["row_after"].to_numpy())
+            if moved := cells_differ(was, now).sum():
+                notes.append(f"{name} differs in {plural(moved, 'paired item')}, which matters if the source reads it.")
+        if errors := int(errored(self.baseline).sum()):
+            notes.append(
+                f"The baseline has {plural(errors, 'error row')}, left out of the test because an error says nothing "
+                "about quality."
+            )
+        for side, frame in (("baseline", self.baseline), ("candidate", self.candidate)):
+            notes += [f"{side.capitalize()}: {caution}" for caution in run_warnings(frame)]
+        return notes
+
+    @property
+    def sentence(self) -> str:
+        worse = list(self.worse_scores.values())
+        if self.tested.empty and not worse:
+            no_verdict = self.table[self.table["change"] == "ungraded"]
+            if self.n:
+                return "Unclear: the baseline ended in an error on every item."
+            if no_verdict.empty:
+                return "Unclear: the runs have no item in common."
+            differing = (no_verdict["answer_before"] != no_verdict["answer_after"]).sum()
+            return (
+                f"Ungraded: {differing:,} of {plural(len(no_verdict), 'answer')} differ, and nothing checks them yet."
+            )
+        parts = [join_limited(worse, 4), "" if self.tested.empty else self._rate_in_words()]
+        return f"{self.verdict.capitalize()}: {'; '.join(filter(None, parts))}."
+
+    def _rate_in_words(self) -> str:
+        low, high = (signed(100 * bound) for bound in self.interval)
+        counted = plural(self.n, "item")
+        if len(self.tested) < self.n:
+            counted = f"the {len(self.tested):,} of {counted} that the baseline answered"
+        if self.samples.clusters is not None:
+            counted += f" in {plural(self.test.n, 'cluster')}"
+        said = (
+            f"the pass rate went from {percent(self.before)} to {percent(self.after)} "
+            f"on {counted} ({signed(100 * self.difference)} points, 95% interval {low} to {high})"
+        )
+        if errors := int(self.tested["errors_after"].sum()):
+            said += f", counting {plural(errors, 'error')} as not passed"
+        if self.more_items:
+            aim = (
+                "show whether the change is real"
+                if abs(self.difference) > 1e-9
+                else f"show a change of {100 * _RESOLUTION:.0f} points"
+            )
+            said += f"; about {plural(int(float(f'{self.more_items:.2g}')), 'more item')} would {aim}"
+        return said
+
+    def __str__(self) -> str:
+        listed = [
+            f"{len(ids):,} {name}: {join_limited(ids)}" for name in ("regressed", "improved") if (ids := self.ids(name))
+        ]
+        return markup.printable("\n".join([self.sentence, *listed, *self.notes]))
+
+    def tiles(self) -> list[tuple[str, str, str, str]]:
+        """Return the headline deltas, each as (label, signed change, before and after, tone). Only a clear one has a tone."""
+        rates = f"{percent(self.before)} → {percent(self.after)}"
+        tiles = [("pass rate", f"{signed(100 * self.difference)} pts", rates, self.rate_verdict)] if self.test.n else []
+        for name, row in self.scores.iterrows():
+            show: Any = {"cost": markup.dollars, "latency_s": "{:,.2f} s".format}.get(str(name), "{:,.2f}".format)
+            counted = f", {row['n']:,} of {len(self.table):,} scored" if row["n"] < len(self.table) else ""
+            label = {"cost": "cost per answer", "latency_s": "latency"}.get(str(name), str(name))
+            if row["is_pass_rate"]:
+                label, show = f"passes {label}", percent
+            size = f"{100 * abs(row['difference']):.1f} pts" if row["is_pass_rate"] else show(abs(row["difference"]))
+            sign = "−" if row["difference"] < 0 and size.strip("$0. pts") else "+"  # what rounds to 0 is no fall
+            span = f"{show(row['before'])} → {show(row['after'])}{counted}"
+            tiles.append((label, sign + size, span, row["verdict"]))
+        return [(label, delta, span, TONES.get(verdict, "flat")) for label, delta, span, verdict in tiles]
+
+    def headline(self, *, with_verdict: bool = True) -> str:
+        """Show the verdict and the tiles. Turn `with_verdict` off where the gate's verdict is shown above."""
+        banner = markup.banner(self.sentence, TONES.get(self.verdict, "flat"), *self.notes) if with_verdict else ""
+        return banner + markup.tag("div", markup.tiles(self.tiles()), kind="ek-deltas")
+
+    def html(self) -> str:
+        table = self.table
+        same = (table["change"] == "ungraded") & (table["answer_before"] == table["answer_after"])
+        moved = table[table["change"].isin(["regressed", "improved", "ungraded"]) & ~same]
+        rows = list(map(_table_row, moved.head(_ROWS_SHOWN).to_dict("records")))
+        listing = markup.table(["item", "before", "after"], rows) if rows else ""
+        rest = f"{len(moved) - len(rows):,} more in .table; long text is cut." if len(moved) > len(rows) else ""
+        return self.headline() + listing + markup.paragraph(rest, "muted")
+
+
+def comparison_of(
+    old: pd.DataFrame, new: pd.DataFrame, metrics: Metrics | None, directions: Directions | None
+) -> Comparison:
+    """Compare the complete passes of two runs that have been checked, and whose ids match."""
+    metrics = checked_metrics(metrics, {*score_names(new), *USAGE})
+    known = dict.fromkeys(metrics, "higher") | _directions_of(new)
+    for name, direction in (directions or {}).items():
+        if name not in known or direction not in _WORDING:
+            raise EvalkitError(
+                f"directions maps a score ({join_limited(known)}) to 'higher', 'lower' or None, not {name!r} to {direction!r}."
+            )
+    return Comparison(old, new, pair(old, new), known | dict(directions or {}), metrics)
+
+
+def _table_row(item: dict[Any, Any]) -> tuple[str, str, str]:
+    question, before, after, why = (
+        shorten(str(item[name]), 300) for name in ("question", "answer_before", "answer_after", "reason")
+    )
+    change = markup.tag("b", item["change"], kind=TONES.get(item["change"], "flat"))
+    name = markup.tag("div", markup.tag("b", shorten(str(item["id"]), 40)), " ", change)
+    return (
+        markup.tag("div", name, question),
+        before,
+        markup.tag("div", after, markup.tag("div", markup.tag("i", why), kind="muted")),
+    )
+
+
+def _rows_where(table: pd.DataFrame, wanted: "pd.Series[bool]") -> pd.DataFrame:
+    return table if wanted.all() else table[wanted]
+
+
+def _directions_of(run: pd.DataFrame) -> dict[str, str | None]:
+    measures = tuple(f"{name}_" for name in failed_checks(_distinct(run, "measures")))  # and their parts
+    checks = {entry.rpartition(":")[0] for entry in _distinct(run, "checks").split(", ")}
+    declared, known = score_directions(run), dict[str, str | None]()
+    for name in score_names(run):
+        is_measure = f"{name}_" in measures or (name not in checks and name.startswith(measures))
+        known[name] = {1: "higher", -1: "lower", 0: None}[declared.get(f"score_{name}", int(not is_measure))]
+    return known | {name: "lower" for name in USAGE if name in run}
+
+
+def _tests_table(rows: Mapping[Any, tuple[float, float, stats.Paired]], index: str) -> pd.DataFrame:
+    adjusted = stats.holm([test.p_value for *_, test in rows.values()])
+    return pd.DataFrame(
+        [
+            (test.n, before, after, test.difference, *test.interval, p_value, verdict_of(test, p_value))
+            for (before, after, test), p_value in zip(rows.values(), adjusted, strict=True)
+        ],
+        index=pd.Index(list(rows), name=index),
+        columns=["n", "before", "after", "difference", "low", "high", "p_value", "verdict"],
+    )
+
+
+def _distinct(frame: pd.DataFrame, column: str) -> str:
+    texts = set(np.asarray(frame[column]).tolist()) if column in frame else ()
+    return ", ".join(sorted(str(text) for text in texts if pd.notna(text) and text))

@@ -1,0 +1,1 @@
+"""The item, the reply, the check and the run, which every other folder speaks of."""

@@ -1,0 +1,58 @@
+"""Read what a retriever returned as passages, each {"id", "text"}, in rank order."""
+
+import numbers
+import re
+from typing import Any
+
+from ...errors import EvalkitError, shorten
+from ..utils.json_data import as_data, first_of, to_json
+
+Passage = dict[str, Any]
+ID_KEYS = ("id", "doc_id", "docid", "document_id", "chunk_id", "_id", "id_", "doc_uri", "source", "url", "uri", "path")
+_TEXT_KEYS = ("text", "page_content", "content", "contents", "passage", "chunk", "snippet", "body")
+# One ASCII word, a file name, or a few characters of a script that has no spaces.
+looks_like_id = re.compile(r"[!-~]+|[^\n]{1,100}\.(?:pdf|md|txt|html?|docx?)|[\w./#:-]{1,8}").fullmatch
+
+
+def as_passages(sources: Any) -> list[Passage]:
+    """Read ids, texts, records or (id, text) pairs, or a mapping from id to text or to score."""
+    sources = as_data(sources)
+    if not isinstance(sources, dict):
+        return [_as_passage(source) for source in sources]
+    if "text" in sources or "page_content" in sources:
+        return [_as_passage(sources)]
+    if isinstance(first_of(sources, ("ids", "documents", "hits", "matches", "results")), list):
+        raise EvalkitError("The sources are a search's whole result. Give the list of passages in it.")
+    if all(isinstance(score, numbers.Real) for score in sources.values()):
+        scores = list(sources.values())
+        if scores not in (sorted(scores), sorted(scores, reverse=True)):
+            raise EvalkitError("The sources map ids to scores that are in no order. Sort them, the best first.")
+    return [_as_passage(pair) for pair in sources.items()]
+
+
+def _as_passage(given: object) -> Passage:
+    if isinstance(given, str):
+        return {"id": given, "text": None} if looks_like_id(given) else {"id": None, "text": given or None}
+    if isinstance(given, tuple) and len(given) == 2:
+        first, second = given
+        if isinstance(second, numbers.Real):
+            return _as_passage(first) | {"score": second}
+        return (_as_passage(second) if not isinstance(second, str | list) else _text(second)) | {"id": str(first)}
+    record = as_data(given)
+    if isinstance(record, numbers.Integral):
+        return {"id": str(record), "text": None}
+    if not isinstance(record, dict):
+        raise EvalkitError(f'Cannot read the source {shorten(repr(given), 80)}. Give {{"id": ..., "text": ...}}.')
+    # Vector stores keep the text or the id one level down.
+    inner = as_data(first_of(record, ("node", "payload", "_source", "metadata")))
+    places = [record, inner] if isinstance(inner, dict) else [record]
+    name = next((found for place in places if (found := first_of(place, ID_KEYS)) is not None), None)
+    text = next((found for place in places if (found := first_of(place, _TEXT_KEYS)) is not None), None)
+    others = {key: value for key, value in record.items() if key not in ("id", *_TEXT_KEYS)}
+    if name is None and text is None:
+        return _text(others)
+    return {**_text(text), "id": None if name is None else str(name), **others}
+
+
+def _text(value: object) -> Passage:
+    return {"id": None, "text": (value if isinstance(value, str) else to_json(value)) if value else None}

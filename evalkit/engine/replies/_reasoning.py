@@ -1,0 +1,55 @@
+"""Separate a model's answer from the reasoning that it wrote into the same text."""
+
+import json
+import re
+
+from ...errors import EvalkitError
+
+_NAME = r"(?:seed:)?(?:think|thinking|reasoning|thought|thoughts|scratchpad)"
+_OPENING = rf"<{_NAME}(?: [^<>]{{0,80}})?>|\[THINK\]|◁think▷|<\|begin_of_thought\|>|<\|channel\|>analysis<\|message\|>"
+_CLOSING = (
+    rf"</{_NAME}>|\[/THINK\]|◁/think▷|<\|end_of_thought\|>|"
+    r"(?:<\|end\|><\|start\|>assistant)?<\|channel\|>final<\|message\|>"
+)
+_IN_DETAILS = re.compile(r'(?s)(?<!`)<details type="reasoning"[^<>]*+>(.*?)(</details>|\Z)')  # Open WebUI's
+_NOT_NAMED = r"(?! (?-i:tags?|tokens?|elements?)\b| ?タグ)"
+_TAG = re.compile(rf"(?=[<\[◁])(?<!`)(?:(?P<opening>{_OPENING})|{_CLOSING}){_NOT_NAMED}", re.IGNORECASE)
+
+
+def split_reasoning(text: str) -> tuple[str, str]:
+    """Split a text into its answer and its reasoning. Tags in inline code, in JSON or before the word "tag" are ignored."""
+    if '<details type="reasoning"' in text:
+        text = _IN_DETAILS.sub(lambda block: f"<think>{block[1]}{block[2] and '</think>'}", text)
+    if not ("<" in text or "[" in text or "◁" in text) or not _TAG.search(text) or _is_json(text):
+        return text, ""
+    said: list[str] = []
+    thoughts: list[str] = []
+    opened, at = None, 0
+    for tag in _TAG.finditer(text):
+        if tag["opening"] and opened:
+            continue
+        piece, at = text[at : tag.start()], tag.end()
+        if tag["opening"]:
+            said.append(piece)
+            opened = tag
+        elif opened:
+            thoughts.append(piece)
+            opened = None
+        else:  # some chat templates put the opening tag in the prompt
+            thoughts += [*said, piece]
+            said.clear()
+    if opened:
+        raise EvalkitError(f"The reply was cut off inside its {opened[0]} block. Raise the token limit.")
+    return join_paragraphs(*said, text[at:]), join_paragraphs(*thoughts)
+
+
+def join_paragraphs(*texts: str) -> str:
+    return "\n\n".join(filter(None, map(str.strip, texts)))
+
+
+def _is_json(text: str) -> bool:
+    try:
+        json.loads(text.strip().removeprefix("```json").removesuffix("```"))
+    except (RecursionError, ValueError):
+        return False
+    return True

@@ -1,0 +1,32 @@
+"""Take an eval set in shuffled, growing batches, so that a run that has clearly lost can stop early."""
+
+import random
+from collections.abc import Iterator, Sequence
+
+from ..data._as_check import Item
+from ..utils.json_data import is_blank
+
+_FIRST_BATCH = 16
+
+
+def cluster_numbers(items: Sequence[Item]) -> list[int]:
+    """Number each item's cluster. An item that names none is a cluster by itself."""
+    names = [index if is_blank(item.get("cluster")) else str(item["cluster"]) for index, item in enumerate(items)]
+    numbers = {name: number for number, name in enumerate(names)}
+    return [numbers[name] for name in names]
+
+
+def batches(items: Sequence[Item], seed: int) -> Iterator[list[int]]:
+    """Yield the items' positions, a batch at a time. A cluster is never split.
+
+    The order is shuffled because sets are often grouped by topic. After each batch, `stats.Samples.evidence_of_drop`
+    says how clearly one run is behind another. That test stays valid when it is repeated.
+    """
+    clusters: dict[int, list[int]] = {}
+    for position, number in enumerate(cluster_numbers(items)):
+        clusters.setdefault(number, []).append(position)
+    shuffled = random.Random(seed).sample(list(clusters.values()), len(clusters))
+    done = 0
+    while done < len(shuffled):
+        start, done = done, done + max(_FIRST_BATCH, done // 5)
+        yield [position for cluster in shuffled[start:done] for position in cluster]

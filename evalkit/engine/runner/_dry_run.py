@@ -1,0 +1,157 @@
+"""`dry_run`: what a run would call and cost, without calling anything."""
+
+import contextlib
+import dataclasses
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Unpack
+
+from ...errors import EvalkitError, plural
+from .._plan import Checks, Plan
+from ..data._answer import as_answer
+from ..data._as_check import Check, Item, copy_item
+from ..data._item import EvalSet
+from ..data._reply import Reply
+from ..store._sqlite import Store
+from ..utils.concurrency import run_sync
+from ..utils.markup import HtmlRepr, paragraph
+from ._connection import ModelConnection
+from ._jobs import Job, Source, Suite
+from ._model_calls import Request, RowCosts, Session, current_row, estimated_cost
+from ._options import Options, RunOptions, read_options, shows_options
+from ._scheduler import Scheduler
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Estimate(HtmlRepr):
+    """`calls` would be made to the source and at most `judge_calls` to judges. `cost` is NaN if a price is unknown."""
+
+    calls: int
+    judge_calls: int
+    cached: int
+    cost: float
+    output_tokens: int
+
+    def __str__(self) -> str:
+        judges = f" and up to {plural(self.judge_calls, 'judge call')}" if self.judge_calls else ""
+        cost = (
+            f"about ${self.cost:.4f}, assuming replies of {self.output_tokens:,} tokens, or the token limit if lower"
+            if self.cost
+            else "nothing"
+        )
+        cost = "unknown (no price: only a Model has one, listed or in price=)" if math.isnan(self.cost) else cost
+        return f"{plural(self.calls, 'call')}{judges} to make; {self.cached:,} already cached. Cost: {cost}."
+
+    def html(self) -> str:
+        return paragraph(str(self))
+
+
+class _Rehearsal(Session):
+    """A session that prices each call that the cache lacks, instead of making it."""
+
+    def __init__(self, options: Options, store: Store, output_tokens: int) -> None:
+        super().__init__(options, store)
+        self.output_tokens, self.hits, self.playing = output_tokens, 0, False
+        self.missed: dict[object, tuple[bool, float]] = {}  # whether the call is a judge's, and its cost
+
+    def _stand_in(self, unique: object) -> Reply:
+        return Reply(f"{unique} {'word' * self.output_tokens}")
+
+    def _count(self, request: Request, connection: ModelConnection, key: str) -> None:
+        tokens = min(self.output_tokens, request.model.token_limit or self.output_tokens)
+        cost = estimated_cost(request, connection, tokens)
+        entry = (bool(request.schema), math.nan if cost is None else cost)
+        self.missed[key if self.options.cache is True else object()] = entry
+
+    async def call(self, request: Request, connection: ModelConnection, key: str, row: RowCosts) -> Reply:
+        self._count(request, connection, key)
+        if request.schema:  # a judge: with no verdict, its next criterion and the next check of an any_of still run
+            return Reply("{}")
+        if self.playing:
+            return self._stand_in(key)
+        raise EvalkitError("not called")
+
+    async def check_version(
+        self, request: Request, connection: ModelConnection, key: str, cached: Reply, row: RowCosts
+    ) -> None:
+        self._count(request, connection, key)
+
+    async def ask_app(
+        self, name: str, function: Callable[..., Any], args: Sequence[Any], question: object, row: RowCosts
+    ) -> Reply:
+        return self._stand_in(len(self.missed))
+
+    async def ask(self, request: Request, row: RowCosts) -> Reply:
+        reply = await super().ask(request, row)
+        self.hits += reply.cache_age_s is not None
+        return reply
+
+    async def play(self, job: Job) -> None:
+        """Price each conversation as if it went on to its last turn, calling no function."""
+        assert job.function
+        self.playing = True
+        for item, _, repeat in map(job.at, range(len(job.rows))):
+            current_row.set(RowCosts(self, repeat=repeat))
+            if not job.earlier_reply(item, repeat):
+                await job.function(copy_item(item))
+
+    async def judge_stand_ins(self, rows: list[tuple[Item, Plan]]) -> None:
+        """Estimate the judges' cost with placeholder answers, where the real ones are not known yet."""
+        current_row.set(RowCosts(self))
+        for number, (item, plan) in enumerate(rows):
+            text = self._stand_in(number).text
+            answer = as_answer(Reply(text, sources=["a stand-in passage"], messages=[("assistant", text)]))
+            for judge in _judges(plan.checks, item):
+                await judge.function(answer, item)
+
+
+def _judges(checks: Sequence[Check], item: Item) -> Iterator[Check]:
+    """Yield each check that may ask a model about the item, also from inside an `any_of`."""
+    for check in checks:
+        if check._alternatives:
+            yield from _judges(check._alternatives, item)
+        elif check.models and (not check.applies or check.applies(item)):
+            yield check
+
+
+def _without_users_code(checks: Sequence[Check]) -> Iterator[Check]:
+    """Keep only the kit's checks, since users' own may be slow or paid for."""
+    for check in checks:
+        if check._inline or check.models:
+            yield dataclasses.replace(check, _alternatives=tuple(_without_users_code(check._alternatives)))
+
+
+@shows_options
+def dry_run(
+    source: Source,
+    eval_set: EvalSet,
+    *,
+    checks: Checks = (),
+    name: str | None = None,
+    output_tokens: int = 300,
+    **options: Unpack[RunOptions],
+) -> Estimate:
+    """Check the inputs as `run_eval` would, count the calls that are not cached, and estimate their cost. Call nothing."""
+    settings = read_options("dry_run", **options)
+    settings.max_cost = None
+    suite = Suite(eval_set, checks, settings)
+    job = Job(name, source, suite, settings)
+    lighter = {plan: Plan(_without_users_code(plan.checks)) for plan in set(suite.plans)}
+    suite.plans = [lighter[plan] for plan in suite.plans]
+    with contextlib.closing(Store()) as store:
+        session = _Rehearsal(settings, store, output_tokens)
+        rows = [job.at(position) for position in range(len(job.rows))]
+        if job.sides:
+            run_sync(session.play(job))
+        if job.function:
+            unanswered = [(item, plan) for item, plan, repeat in rows if not job.earlier_reply(item, repeat)]
+        else:
+            run_sync(Scheduler([job], session).run())
+            pairs = zip(rows, job.rows, strict=True)
+            unanswered = [row[:2] for row, cells in pairs if job.model and cells and cells.get("no_answer")]
+        run_sync(session.judge_stand_ins(unanswered))
+        store.require()
+    asked = [cost for is_judge, cost in session.missed.values() if not is_judge]
+    judged = [cost for is_judge, cost in session.missed.values() if is_judge]
+    asked = [math.nan] * len(unanswered) if job.function and not job.sides else asked
+    return Estimate(len(asked), len(judged), session.hits, sum(asked) + sum(judged), output_tokens)

@@ -1,0 +1,83 @@
+"""The options that `run_eval`, `run_matrix`, `dry_run` and `challenge` share."""
+
+import inspect
+import numbers
+import types
+from collections.abc import Callable, Mapping
+from concurrent.futures import Executor
+from typing import Annotated, Any, Literal, TypedDict, TypeVar, get_args
+
+from ...errors import EvalkitError
+from ..utils.validate import closest_name, require_between
+
+USUAL_CONCURRENCY = 16
+MAX_CONCURRENCY = 4096
+MAX_ROWS = 10_000_000
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+class RunOptions(TypedDict, total=False):
+    """Each option, as `Annotated[its type, its default]`. `run_eval` says what they mean."""
+
+    repeats: Annotated[int, 1]
+    concurrency: Annotated[int | None, None]
+    resume: Annotated[bool, False]
+    cache: Annotated[bool | Literal["refresh"], True]
+    timeout: Annotated[float | None, 300]
+    retries: Annotated[int, 4]
+    requests_per_minute: Annotated[float | None, None]
+    max_cost: Annotated[float | None, None]
+    executor: Annotated[Executor | None, None]
+    metadata: Annotated[Mapping[str, Any] | None, None]
+    progress: Annotated[bool, True]
+    history: Annotated[bool, True]
+    allow_ungraded: Annotated[bool, False]
+
+
+_PARAMETERS = [
+    inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=get_args(hint)[0], default=get_args(hint)[1])
+    for name, hint in RunOptions.__annotations__.items()
+]
+
+
+def shows_options(function: _Function) -> _Function:
+    """Spell out a function's `**options` in its signature, for `help` and a notebook's Shift+Tab."""
+    signature = inspect.signature(function)
+    *own, _ = signature.parameters.values()
+    function.__signature__ = signature.replace(parameters=[*own, *_PARAMETERS])  # type: ignore[attr-defined]
+    return function
+
+
+class Options(types.SimpleNamespace):
+    """The `RunOptions` of one run, checked and with the defaults filled in."""
+
+    def __init__(self, **given: Any) -> None:
+        super().__init__(**{option.name: option.default for option in _PARAMETERS} | given)
+        require_between(1, 10_000, integer=True, repeats=self.repeats)
+        if self.concurrency is not None:
+            require_between(1, MAX_CONCURRENCY, integer=True, concurrency=self.concurrency)
+        require_between(0, 100, integer=True, retries=self.retries)
+        for name in ("timeout", "requests_per_minute", "max_cost"):
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, numbers.Real) and float(value) > 0):
+                raise EvalkitError(f"{name} must be a number above 0, or None, not {value!r}.")
+        if self.cache not in (True, False, "refresh"):
+            raise EvalkitError(f"cache must be True, False or 'refresh', not {self.cache!r}.")
+        if not isinstance(self.executor, Executor | None):
+            raise EvalkitError("executor must be a concurrent.futures.Executor. For Dask, pass client.get_executor().")
+        if not isinstance(self.metadata, Mapping | None):
+            raise EvalkitError(f"metadata must be a dict, not {type(self.metadata).__name__}.")
+
+    @property
+    def workers(self) -> int:
+        return USUAL_CONCURRENCY if self.concurrency is None else int(self.concurrency)
+
+
+def read_options(caller: str = "run_eval", /, **given: Any) -> Options:
+    """Check the options that were given to the public function named `caller`."""
+    for name in given.keys() - RunOptions.__optional_keys__:
+        meant = closest_name(name, [*RunOptions.__annotations__, "checks", "name"])
+        advice = f"Did you mean {meant}?" if meant else f"Its options are {', '.join(RunOptions.__annotations__)}."
+        raise EvalkitError(f"{caller} has no option {name!r}. {advice}")
+    return Options(**given)

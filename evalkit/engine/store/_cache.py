@@ -1,0 +1,91 @@
+"""Keep every finished model call, for a week and only while the model behind the name stays the same."""
+
+import contextlib
+import json
+import time
+from collections import defaultdict
+from typing import TYPE_CHECKING
+
+from ...errors import EvalkitError
+from ..data._reply import COUNTS, Reply, reply_fields
+from ..utils import secrets
+from ._sqlite import Store, query
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_AGE_S = 7 * 24 * 3600
+FRESH_FOR_S = 600  # after this long with no live reply, the served version is checked before the cache is used
+
+
+class Cache:
+    """One run's view of the cache. A scope is an endpoint and a model name."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._opened = store, time.time()
+        self._live_versions: defaultdict[str, set[str]] = defaultdict(set)
+        self.checked: set[str] = set()  # the scopes that were called only to see their version
+        self.doubted: set[str] = set()  # those whose live answer failed where the cached one passed
+        store.execute("DELETE FROM calls WHERE created < ?", self._opened - MAX_AGE_S)
+
+    def get(self, key: str, scope: str) -> Reply | None:
+        sql = "SELECT served_model, created, reply FROM calls WHERE key = ?"
+        for served_model, created, fields in self._store.execute(sql, key):
+            if created >= self._opened or not self.is_retired(scope, served_model):
+                # A damaged entry is asked for again, and so is one whose secrets cannot be put back.
+                with contextlib.suppress(EvalkitError, TypeError, ValueError):
+                    age_s = max(0, time.time() - created)
+                    return Reply(**json.loads(secrets.restore(fields)), served_model=served_model, cache_age_s=age_s)
+        return None
+
+    async def put(self, key: str, scope: str, model: str, reply: Reply) -> None:
+        own_turn = {"_provider_turn": reply._provider_turn} if reply._provider_turn else {}
+        fields = secrets.redact_known(json.dumps(reply_fields(reply) | own_turn))
+        values = (key, scope, model, secrets.redact_known(reply.served_model), time.time(), fields)
+        self._store.add("INSERT OR REPLACE INTO calls VALUES (?, ?, ?, ?, ?, ?)", *values)
+        await self._store.committed()
+
+    def saw_live(self, scope: str, served_model: str) -> None:
+        if served_model:
+            self._live_versions[scope].add(served_model)
+
+    def is_fresh(self, scope: str) -> bool:
+        """Tell whether a recent live reply has shown which version is served."""
+        sql = """SELECT 1 FROM versions_checked WHERE time > ? AND scope = ?
+                 UNION ALL SELECT 1 FROM calls WHERE created > ? AND scope = ? LIMIT 1"""
+        since = time.time() - FRESH_FOR_S
+        return bool(self._live_versions[scope] or self._store.execute(sql, since, scope, since, scope))
+
+    def close(self) -> None:
+        """Delete what came from versions that no live reply has named. Not sooner, as a rollout may serve two."""
+        for scope in self.doubted:
+            self._store.execute("DELETE FROM calls WHERE scope = ? AND created < ?", scope, self._opened)
+        for scope, versions in self._live_versions.items():
+            if versions:
+                marks = ", ".join("?" for _ in versions)
+                sql = f"DELETE FROM calls WHERE scope = ? AND created < ? AND served_model NOT IN ({marks})"
+                self._store.execute(sql, scope, self._opened, *versions)
+                if scope in self.checked:
+                    self._store.execute("INSERT OR REPLACE INTO versions_checked VALUES (?, ?)", scope, self._opened)
+
+    def is_retired(self, scope: str, served_model: str) -> bool:
+        versions = self._live_versions[scope]
+        return scope in self.doubted or (bool(versions) and served_model not in versions)
+
+
+def list_cache() -> "pd.DataFrame":
+    """List the cached calls, newest first."""
+    import pandas as pd
+
+    sql = "SELECT model, served_model, created, reply FROM calls WHERE created >= ? ORDER BY created DESC"
+    rows = [
+        {"model": model, "served_model": served, "time": pd.Timestamp(created, unit="s", tz="UTC"), **json.loads(reply)}
+        for model, served, created, reply in query(sql, time.time() - MAX_AGE_S)
+    ]
+    return pd.DataFrame(rows, columns=["model", "served_model", "time", "text", *COUNTS])
+
+
+def clear_cache(model: str | None = None) -> int:
+    """Forget the cached calls, or those of one model such as "openai:NAME", and say how many. The history stays."""
+    label = getattr(model, "label", model) or ""
+    return sum(count for (count,) in query("DELETE FROM calls WHERE ? IN ('', model)", label, then="SELECT changes()"))
