@@ -103,19 +103,11 @@ class Labeller(App):
         saved = self._saved.get(place)
         return {"note": saved.note, "tags": ", ".join(saved.tags)} if saved else {"note": "", "tags": ""}
 
-    def on_set(self, reviewer: str) -> None:
-        unsaved = self._place != _NO_ANSWER and self._notes.get(self._key(self._place))
-        self._notes.set_reviewer(reviewer.strip())
-        if unsaved and not self._notes.get(self._key(self._place)):  # the name may come after the note
-            self._notes.put(self._key(self._place), unsaved)
-        self._read()
-        self._show(self._waiting())
-
     def on_type(self, place: int, note: str, tags: str) -> None:
         if place != _NO_ANSWER:
             self._notes.put(self._key(place), {"note": note, "tags": tags})
         if place == self._place:
-            self.values = self.values | self._typed(place)
+            self.values = self._typed(place)
 
     def on_step(self, step: int) -> None:
         """Show the answer before or after this one, labelled or not."""
@@ -131,15 +123,14 @@ class Labeller(App):
             self.on_type(place, **(self._typed(place) | typed))
         if place != self._place:  # a key pressed before the next answer appeared
             return
-        if not (reviewer := self._notes.reviewer):
-            raise EvalkitError("The label was not saved: type your name as the reviewer.")
+        reviewer = self._notes.reviewer
         shown = self._saved.get(place)
         self._read()
         if self._is_labelled(place) and (not shown or shown[:2] != self._saved[place][:2]):
             self._show(place)
             raise EvalkitError(
                 f"The label was not saved: another widget has just labelled {self._ids[place]} as {reviewer!r}. "
-                "If that was someone else, change the reviewer's name. If it was you, choose again to replace it."
+                "If that was someone else, run the cell with your own reviewer=. If it was you, choose again to replace it."
             )
         if label == "skip" and self._is_labelled(place):  # it keeps its label
             self._show(self._waiting())
@@ -179,7 +170,8 @@ class Labeller(App):
         if skipped := len(self._saved) - len(done):
             count += f", {skipped:,} skipped"
         progress = {"done": len(done), "total": len(self._ids), "count": count, "can_undo": self._log.can_undo}
-        self._place, self.values = place, {"reviewer": self._notes.reviewer, **self._typed(place)}
+        progress["reviewer"] = self._notes.reviewer
+        self._place, self.values = place, self._typed(place)
         self.view = {"place": place, "card": self._card(place), "last": last, "tags": self._tags, **progress}
 
     def _card(self, place: int) -> Html:
@@ -232,4 +224,4 @@ def label(
     # Ordered by a hash of the id, so that adding items to the set does not reshuffle a sample in progress.
     order = ids.map(lambda key: digest(f"{seed} {key}")).sort_values().index.to_numpy()[:n]
     shown = None if verdicts is None else verdicts.take(order)
-    return Labeller(frame.take(order), shown, LabelLog(path), reviewer or login_name(), failures)
+    return Labeller(frame.take(order), shown, LabelLog(path), (reviewer or "").strip() or login_name(), failures)

@@ -1,6 +1,5 @@
-"""`LabelNotes`: the reviewer's name, and the notes and tags that have been typed but are in no label yet."""
+"""`LabelNotes`: the notes and tags that a reviewer has typed but that are in no label yet."""
 
-import os
 from pathlib import Path
 
 from ..engine.store._tags import as_tags, renamed
@@ -16,15 +15,8 @@ class LabelNotes:
 
     def __init__(self, labels: Path, reviewer: str) -> None:
         self._typed = Journal(f"notes {labels.resolve()}")
-        self._names = Journal(f"names {labels.resolve()} {reviewer}")
-        # Two people who share a login each have their name back, as long as each keeps to a notebook.
-        self._notebook, names = os.environ.get("JPY_SESSION_NAME", ""), self._names.read()
-        self.reviewer: str = names.get(self._notebook) or [reviewer, *names.values()][-1]
+        self.reviewer = reviewer
         self.renames: list[dict[str, str]] = []  # those that the page has been shown
-
-    def set_reviewer(self, name: str) -> None:
-        self.reviewer = name
-        self._names.put(self._notebook, name or None)
 
     def get(self, key: Key) -> Typed | None:
         if (kept := self._typed.read().get(to_json([self.reviewer, *key]))) is None:

@@ -57,11 +57,8 @@ def test_each_reviewer_has_their_own_progress_and_undo(monkeypatch):
     mark(ours, "pass", "pass")
     theirs.act("undo")
     theirs.act("mark", place=0, label="fail")
-    assert "change the reviewer" in theirs.problem
-    theirs.act("set", reviewer=" ")
-    theirs.act("mark", place=0, label="fail")
-    assert "type your name" in theirs.problem
-    theirs.act("set", reviewer="ben")
+    assert "your own reviewer=" in theirs.problem
+    theirs = ek.widgets.label(run, reviewer="ben")
     assert theirs.view["done"] == 0
     mark(theirs, "fail")
     ours.act("undo")
@@ -139,15 +136,12 @@ def test_a_label_of_the_text_alone_counts_and_can_be_corrected():
     assert ek.judging.failure_modes(widget.labels).loc["hasty", "of"] == 1
 
 
-def test_a_typed_name_comes_back_in_its_own_notebook(monkeypatch):
-    def opened(notebook, **options):
-        monkeypatch.setenv("JPY_SESSION_NAME", notebook)
-        return ek.widgets.label(run_of("pp"), **options)
-
-    opened("a").act("set", reviewer="aya")
-    opened("b").act("set", reviewer="ben")
-    assert [opened(notebook).values["reviewer"] for notebook in "abc"] == ["aya", "ben", "ben"]
-    assert opened("a", reviewer="cho").values["reviewer"] == "cho"
+@pytest.mark.parametrize(("given", "name"), [(None, "aya"), (" ", "aya"), (" ben ", "ben")])
+def test_the_reviewer_is_the_name_given_or_the_login(monkeypatch, given, name):
+    monkeypatch.setenv("LOGNAME", "aya")
+    widget = ek.widgets.label(run_of("pp"), reviewer=given)
+    mark(widget, "pass")
+    assert [widget.view["reviewer"], *widget.labels.reviewer] == [name, name]
 
 
 def test_labels_from_before_reviewers_were_named_still_count(tmp_path):

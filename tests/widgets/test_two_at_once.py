@@ -38,10 +38,8 @@ class Labellers(InAFolder):
     def start(self, same_person):
         Labellers.run = run_of("ppp") if self.run is None else self.run
         self.names = ["aya", "aya" if same_person else "ben"]
-        self.widgets = [ek.widgets.label(self.run, reviewer=f"seat {seat}") for seat in (0, 1)]
+        self.widgets = [ek.widgets.label(self.run, reviewer=name) for name in self.names]
         self.unsaved, self.log, self.undoable = {}, [], [[], []]
-        for widget, name in zip(self.widgets, self.names, strict=True):
-            widget.act("set", reviewer=name)
 
     def on_show(self, seat):
         found = re.search(r">(i\d)<", self.widgets[seat].view["card"])
@@ -56,7 +54,7 @@ class Labellers(InAFolder):
 
     def check_the_boxes(self, seat):
         widget, key = self.widgets[seat], self.on_show(seat)
-        assert widget.values == {"reviewer": self.names[seat], **self.boxes(key)}
+        assert widget.values == self.boxes(key)
 
     @rule(seat=SEATS)
     def type(self, seat):
@@ -108,7 +106,7 @@ class Labellers(InAFolder):
 
     @rule(seat=SEATS)
     def run_the_cell_again(self, seat):
-        self.widgets[seat], self.undoable[seat] = ek.widgets.label(self.run, reviewer=f"seat {seat}"), []
+        self.widgets[seat], self.undoable[seat] = ek.widgets.label(self.run, reviewer=self.names[seat]), []
         self.check_the_boxes(seat)
 
     @invariant()

@@ -11,7 +11,7 @@ items = [{"id": f"i{n}", "question": f"{n % 2}?", "must": "tea", "odd": n % 2} f
 answers = {item["id"]: "tea" + "\\nmore" * 200 for item in items}
 runs = {name: ek.run_eval(answers, items) for name in "abcd"}
 runs["e"] = ek.run_eval(answers | {"i10": "milk", "i2": "milk", "i3": "juice"}, items)"""
-TEAM = "ek.widgets.label(runs['a'], 'team.jsonl', n=3)"
+TEAM = "ek.widgets.label(runs['a'], 'team.jsonl', reviewer='aya', n=3)"
 
 
 @pytest.fixture(scope="module")
@@ -112,12 +112,12 @@ def test_the_labeller_scrolls_tags_and_loses_no_note(lab, page):
 def test_two_kernels_label_one_run_at_once(lab, page):
     other = Lab(lab.browser, lab.url, lab.folder)
     other.opened = 100  # for a notebook and a workspace of its own
-    other.open_cells(RUNS, TEAM)
+    other.open_cells(RUNS, TEAM.replace("aya", "ben"))
     seats = []
     for each, name in ((lab, "aya"), (other, "ben")):
-        widget = each.output_of(TEAM)
-        widget.get_by_label("Reviewer").fill(name)
-        each.page.keyboard.press("Enter")
+        widget = each.output_of("team.jsonl")
+        widget.get_by_text(f"Reviewer: {name}").click()
+        expect(widget.locator(".card")).to_be_focused()
         seats.append((each.page, widget))
     steps = [("p", 1, "f", 1), ("p", 2, "u", 0), ("u", 1, "tcurt\nf", 1), ("f", 2, "f", 2), ("p", 3, "u", 1)]
     for our_keys, our_count, their_keys, their_count in steps:

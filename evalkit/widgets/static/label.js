@@ -1,14 +1,14 @@
 const CHOICES = { p: "pass", f: "fail", s: "skip", u: "undo" };
 const BOXES = { n: "note", t: "tags" };
 const STEPS = { arrowleft: -1, arrowright: 1 };
-const MOVES = ["mark", "undo", "step", "set", "rename"]; // these may change the answer on show, or its tags
+const MOVES = ["mark", "undo", "step", "rename"]; // these may change the answer on show, or its tags
 
 function render({ model, el }) {
   el.innerHTML = `
     <div class="ek ek-label" tabindex="-1">
       <div class="ek-bar">
         <progress></progress><span class="count"></span><small class="hint"></small>
-        <label>Reviewer <input name="reviewer" size="10"></label>
+        <small class="reviewer"></small>
       </div>
       <div class="card" tabindex="0"></div>
       <div class="ek-bar tags"></div>
@@ -108,7 +108,7 @@ function render({ model, el }) {
       if (box(name).value !== values[name]) box(name).value = values[name];
       box(name).disabled = view.place < 0;
     }
-    if (document.activeElement !== box("reviewer")) box("reviewer").value = model.values().reviewer;
+    part(".reviewer").textContent = `Reviewer: ${view.reviewer}`;
     box("back").disabled = view.place === 0 || !view.total;
     box("forward").disabled = view.place < 0;
     for (const button of part(".tags").children) button.ariaPressed = tagsIn(values.tags).includes(button.value);
@@ -122,7 +122,6 @@ function render({ model, el }) {
   box("back").onclick = () => step(-1);
   box("forward").onclick = () => step(1);
   box("rename").onclick = rename;
-  box("reviewer").onchange = ({ target }) => model.set({ reviewer: target.value });
   for (const name of ["note", "tags"]) box(name).oninput = ({ target }) => type({ [name]: target.value });
   root.onfocus = toCard;
   root.onkeydown = (event) => {
