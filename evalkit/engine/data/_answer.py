@@ -9,9 +9,7 @@ import re
 from typing import Any
 
 from ...errors import EvalkitError
-from ..replies._completion import Completion
-from ..replies._conversation import after, as_messages, require_assistant
-from ..replies._read import is_known_format, read_result
+from .. import replies
 from ..replies._reasoning import join_paragraphs, split_reasoning
 from ..replies._streams import Events, drained, drained_async, is_async_stream, is_stream
 from ..utils.concurrency import run_sync
@@ -53,7 +51,7 @@ def as_answer(value: object, question: object = None) -> str:
     else:
         reply = checked(_read(value, question))
     if reply.messages and isinstance(question, list):
-        require_assistant(after(as_messages(question), reply.messages))
+        replies.require_assistant(replies.after(replies.as_messages(question), reply.messages))
     return carrying(reply.text, reply)
 
 
@@ -73,7 +71,7 @@ def parsed_format(text: str) -> Any:
         return text
     if _MAY_BE_A_FORMAT.search(text):
         with contextlib.suppress(RecursionError, ValueError):
-            return data if is_known_format(data := json.loads(text)) else text
+            return data if replies.is_known_format(data := json.loads(text)) else text
     if _PRINTED_CHAT.search(text):
         raise EvalkitError(
             "The answer is a conversation as Python prints it, so every side's words would be graded. "
@@ -97,7 +95,7 @@ def _read(value: Any, question: object) -> Reply:
         value = drained(value)
     if isinstance(value, Events):
         value = value.outcome()
-    if not isinstance(value, str | numbers.Number) and (completion := read_result(value, question)):
+    if not isinstance(value, str | numbers.Number) and (completion := replies.read_result(value, question)):
         return finished_reply(completion)
     return _of_output(value)
 
@@ -127,7 +125,7 @@ def _as_record(value: Any) -> Any:
     return attributes if attributes and not any(name.startswith("_") for name in attributes) else value
 
 
-def reply_of_completion(completion: Completion) -> Reply:
+def reply_of_completion(completion: "replies.Completion") -> Reply:
     """Return a completion's reply, finished or not. It has no cost yet."""
     reply = _of_output("" if completion.output is None else completion.output)
     reply.tools, reply.sources, reply.metadata = completion.tools, completion.sources, completion.metadata
@@ -139,7 +137,7 @@ def reply_of_completion(completion: Completion) -> Reply:
     return reply
 
 
-def finished_reply(completion: Completion) -> Reply:
+def finished_reply(completion: "replies.Completion") -> Reply:
     """Return a completion's reply with its cost, or raise if it holds no finished answer."""
     reply = reply_of_completion(completion)
     costs = [cost for usage in completion.usage if (cost := listed_cost(usage)) is not None]

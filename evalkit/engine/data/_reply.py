@@ -9,10 +9,8 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from ...errors import EvalkitError, join_limited
-from ..replies._conversation import after, as_messages, calls_in, last_words, read_conversation, unread_keys
-from ..replies._passages import Passage, as_passages
+from .. import replies
 from ..replies._reasoning import join_paragraphs
-from ..replies._tool_calls import ToolCall, as_tool_calls, call_in_text, is_definition
 from ..utils.json_data import as_data, is_blank, to_json
 
 MAX_ANSWER_CHARACTERS = 2_000_000
@@ -59,13 +57,14 @@ class Reply:
         self.tools, self.sources = _as_collection(self.tools, "tools"), _as_collection(self.sources, "sources")
         if isinstance(self.tools, dict):
             self.tools = [self.tools] if self.tools else []
-        if self.tools and any(map(is_definition, self.tools)):  # a request's log lists these under the same name
+        # A request's log lists the tools' definitions under the same name.
+        if self.tools and any(map(replies.is_definition, self.tools)):
             self.tools = None
         self.metadata, self.reasoning = as_data(self.metadata) or {}, self.reasoning or ""
         if not isinstance(self.metadata, dict) or not isinstance(self.reasoning, str):
             raise EvalkitError("Reply's metadata must be a dict, and its reasoning must be text.")
         if conversation := _as_collection(self.messages, "messages"):
-            completion = read_conversation(list(conversation))
+            completion = replies.read_conversation(list(conversation))
             if why := completion.last.why_unfinished():
                 raise EvalkitError(why)
             take_messages(self, completion.messages)
@@ -79,32 +78,32 @@ class Reply:
                 setattr(self, name, float(value) if value == value else None)  # type: ignore[arg-type]
 
     @property
-    def tool_calls(self) -> list[ToolCall]:
+    def tool_calls(self) -> "list[replies.ToolCall]":
         """Each call as {"name", "arguments", "result"}, in the order called. The arguments are always a dict.
 
         Inside a check, it is an error to ask this of a reply that does not report its tools.
         """
         if self.tools is None and graded_answer.get() is not None:
             raise EvalkitError(_NO_TOOL_REPORT)
-        return as_tool_calls(self.tools or ())
+        return replies.as_tool_calls(self.tools or ())
 
     @property
     def tool_names(self) -> list[str]:
         return [call["name"] for call in self.tool_calls]
 
     @property
-    def passages(self) -> list[Passage]:
+    def passages(self) -> "list[replies.Passage]":
         """Each source as {"id", "text"}, in rank order. One of the two may be None."""
-        return as_passages(self.sources or ())
+        return replies.as_passages(self.sources or ())
 
 
 def take_messages(reply: Reply, messages: Sequence[Any]) -> None:
     """Give a reply messages that are already in the chat form, and fill in its text and tools from them."""
     reply.messages = messages
-    if not reply.tools and not unread_keys(messages):
-        reply.tools = calls_in(messages)
+    if not reply.tools and not replies.unread_keys(messages):
+        reply.tools = replies.calls_in(messages)
     if isinstance(reply.text, str) and not reply.text:
-        reply.text, reasoning = last_words(messages)
+        reply.text, reasoning = replies.last_words(messages)
         reply.reasoning = reply.reasoning or reasoning
 
 
@@ -164,13 +163,14 @@ def why_tools_unknown(answer: str) -> str:
     if not isinstance(answer, Answer):
         return _NO_TOOL_REPORT
     if answer.reply.tools is None:
-        if keys := unread_keys(answer.reply.messages):
+        if keys := replies.unread_keys(answer.reply.messages):
             return (
                 f"a message has {join_limited(map(repr, keys))}, which is not read and may hold a tool call. "
                 "Move its calls to 'tool_calls' and drop the key, or give Reply(messages=..., tools=...)"
             )
         return _NO_TOOL_REPORT
-    if call := call_in_text(all_said(answer), as_json_too=not answer.reply.tools and not answer.reply.is_record):
+    as_json_too = not answer.reply.tools and not answer.reply.is_record
+    if call := replies.call_in_text(all_said(answer), as_json_too=as_json_too):
         return (
             f"the answer's text holds a tool call ({call}). Turn on the server's tool parser, "
             "or move it to Reply(text, tools=...)"
@@ -197,13 +197,14 @@ def without_history(answer: str, question: object) -> str:
     """Leave out the turns of a conversation that were the item's own, so that the assistant is graded on its own."""
     if not isinstance(answer, Answer) or not answer.reply.messages or not isinstance(question, list):
         return answer
-    history, whole = as_messages(question), answer.reply.messages
-    if not any(message["role"] == "assistant" for message in history) or (new := after(history, whole)) is whole:
+    history, whole = replies.as_messages(question), answer.reply.messages
+    new = replies.after(history, whole)
+    if new is whole or not any(message["role"] == "assistant" for message in history):
         return answer
     reply = copy.copy(answer.reply)
     reply.messages = new
-    if reply.tools and reply.tool_calls == calls_in(whole):
-        reply.tools = calls_in(new)
+    if reply.tools and reply.tool_calls == replies.calls_in(whole):
+        reply.tools = replies.calls_in(new)
     return carrying(answer, reply)
 
 

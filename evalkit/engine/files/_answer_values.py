@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...errors import EvalkitError, shorten
+from .. import replies
 from ..data._answer import as_answer, parsed_format
 from ..data._item import as_items
 from ..data._reply import COUNTS, Answer, Reply
 from ..data._reply_cells import is_empty_list, recorded_answer
 from ..replies._failure_marks import FAILURE_COLUMNS, why_failed
-from ..replies._read import is_known_format, read_result
 from ..text._amounts import read_amount
 from ..utils.json_data import is_blank
 from ..utils.validate import NOTHING
@@ -58,14 +58,14 @@ def _without_empty_chats(values: list[Any]) -> list[Any]:
     if not any(map(is_empty_list, values)):
         return values
     first = next((value for value in values if value is not None and not is_empty_list(value)), None)
-    if not is_known_format(parsed_format(first) if isinstance(first, str) else first):
+    if not replies.is_known_format(parsed_format(first) if isinstance(first, str) else first):
         return values
     return [None if is_empty_list(value) else value for value in values]
 
 
 def _as_only_call(value: Any) -> Any:
     """Read a row of a batch's output. It is the only call for its item, so a response with no tool call made none."""
-    if type(value) is dict and is_known_format(value):
+    if type(value) is dict and replies.is_known_format(value):
         with contextlib.suppress(EvalkitError):  # the run reports it, in the answer's own row
             value = as_answer(value)
     if isinstance(value, Answer) and value.reply.tools is None and not value.reply.is_record:
@@ -89,7 +89,7 @@ def _records_around(column: str, table: Table, columns: Columns) -> Iterator[lis
 
 def _why_no_answer(record: dict[str, Any], *, is_row: bool) -> str:
     with contextlib.suppress(EvalkitError):  # the path may lead past the part that cannot be read
-        if (completion := read_result(record)) and (why := completion.last.why_unfinished()):
+        if (completion := replies.read_result(record)) and (why := completion.last.why_unfinished()):
             return why
     return "" if is_row else why_failed(record)  # a row's own marks have been read as its columns
 

@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Any, TypeAlias
 
 from ...errors import EvalkitError, join_limited, shorten
-from ..replies._read import is_known_format
+from .. import replies
 from ._headers import normalize_header
 from ._json_files import parsed_or_text
 
@@ -159,7 +159,7 @@ def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
     A chat or a response counts as one value, since one part of it may be the user's words or the reasoning.
     """
     value = parsed_or_text(value) if isinstance(value, str) else value
-    if not value or not isinstance(value, Mapping | list) or (path and is_known_format(value)):
+    if not value or not isinstance(value, Mapping | list) or (path and replies.is_known_format(value)):
         yield path, value
         return
     entries: Iterable[tuple[Any, Any]] = value.items() if isinstance(value, Mapping) else enumerate(value[:2])

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...errors import EvalkitError, join_limited
-from ..replies._read import is_known_format
+from .. import replies
 from ._columns import Columns
 
 Records = list[Any]
@@ -54,7 +54,9 @@ def _parts_of(value: Any) -> dict[str, Any]:
         for key, entry in record.items() if isinstance(record, dict) else ():
             if isinstance(entry, list):
                 parts.setdefault(f"*.{key}", []).extend(entry)
-    return {key: part for key, part in parts.items() if isinstance(part, dict | list) and not is_known_format(part)}
+    return {
+        key: part for key, part in parts.items() if isinstance(part, dict | list) and not replies.is_known_format(part)
+    }
 
 
 def _as_records(value: Any, columns: Columns, answer_key: str | None, *, is_whole: bool) -> Records:

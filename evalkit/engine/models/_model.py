@@ -7,19 +7,16 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...errors import EvalkitError
+from .. import replies
 from ..data._answer import checked, reply_of_completion
 from ..data._as_check import Item
 from ..data._images import may_have_images, with_images
 from ..data._reply import NoAnswer, Reply
-from ..replies._completion import Completion
-from ..replies._conversation import as_messages, sendable
-from ..replies._read import read_response
 from ..text._templates import render, variables_of
 from ..utils import secrets
 from ..utils.prices import Price, Usage, as_price, listed_cost, listed_price
 from ..utils.validate import closest_name
 from ._client import CallError, Client, Endpoint, Messages, http_error, unreadable
-from ._endpoint import require_access, resolve
 from ._hosts import GOOGLE, PREFIXES
 
 _OWN_OPTIONS = ("prompt", "system", "base_url", "api_key", "headers", "price", "project", "location", "credentials")
@@ -113,9 +110,13 @@ class Model:
         return _as_text(self.settings) if self.settings else ""
 
     def endpoint(self) -> Endpoint:
+        from ._endpoint import resolve
+
         return resolve(self._given, self.label)
 
     def require_key(self) -> None:
+        from ._endpoint import require_access
+
         require_access(self.endpoint(), self.label)
 
     def connect(self, endpoint: Endpoint) -> Client:
@@ -164,10 +165,10 @@ class Model:
         return None
 
 
-def read_body(body: Any) -> Completion:
+def read_body(body: Any) -> "replies.Completion":
     """Read what a server sent with a status of 200."""
     try:
-        if completion := read_response(body):
+        if completion := replies.read_response(body):
             return completion
         raise http_error(int(body["error"]["code"]), body["error"], {})  # OpenRouter sends late failures with a 200
     except CallError:
@@ -207,7 +208,7 @@ def _in_openai_form(chat: Messages) -> Messages:
     """Convert a history with Anthropic's tool blocks. Any other is sent as it is, with its images."""
     blocks = (block for message in chat if isinstance(message.get("content"), list) for block in message["content"])
     has_tool_blocks = any(isinstance(block, dict) and block.get("type") == "tool_use" for block in blocks)
-    return sendable(as_messages(chat)) if has_tool_blocks else list(chat)
+    return replies.sendable(replies.as_messages(chat)) if has_tool_blocks else list(chat)
 
 
 def _sendable(provider: str, settings: dict[str, Any]) -> dict[str, Any]:

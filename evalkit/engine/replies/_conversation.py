@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from ...errors import EvalkitError, shorten
-from ..utils.json_data import as_data
+from ..utils.json_data import as_data, class_names
 from . import _gemini, _langchain, _openai_chat, _openai_responses, _opentelemetry, _pydantic_ai, _sharegpt
 from ._completion import Completion, of_conversation
 from ._reasoning import join_paragraphs, split_reasoning
 from ._tool_calls import ToolCall, as_tool_call
-from ._turn import MESSAGE_KEYS, Data, Message, Turn, class_names, messages_of
+from ._turn import MESSAGE_KEYS, Data, Message, Turn, messages_of
 
 _FORMATS: tuple[tuple[Callable[[Data], bool], Callable[[Data], Turn]], ...] = (
     (lambda data: data.get("type") == "message" and _openai_chat.is_message(data), _openai_responses.read_item),

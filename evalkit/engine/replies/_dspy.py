@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from ..utils.json_data import class_names
 from ._completion import Completion, is_empty
 from ._openai_chat import read_usage
-from ._turn import Data, Turn, class_names
+from ._turn import Data, Turn
 
 _SUBMIT = "submit"  # the tool by which ReAct hands over its outputs
 

@@ -8,7 +8,6 @@ from typing import Any
 from ...errors import shorten
 from ..utils.json_data import is_blank
 from ..utils.validate import NO, NOTHING, YES
-from ._turn import FINISHED
 
 # What an error or status cell holds, in lower case, when all went well. Anything else is a failure.
 # The monitor runs this pattern in DuckDB.
@@ -20,6 +19,11 @@ NO_ERROR = "|".join(
         *("pass", "passed", "success", "succeeded", "successful", "complete", "completed", "done", "finished", "stop"),
         *("info", "default"),  # a log level
     ]
+)
+# Each server has its own words. An ending that is not known to mean "finished" is an error.
+FINISHED = (
+    *("", "stop", "eos", "eos_token", "end_turn", "stop_sequence", "complete", "completed"),
+    *("tool_calls", "tool_call", "tool_use", "function_call", "finish_reason_unspecified"),
 )
 _ERROR_KEYS = ("error", "error_message", "exception", "status_code")
 _ENDING_KEYS = ("finishReason", "finish_reason", "stopReason", "stop_reason", "done_reason")

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..utils.json_data import as_data, first_of
+from ..utils.json_data import as_data, class_names, first_of
 from ..utils.prices import Usage
 from ._completion import Completion, of_conversation, this_run
 from ._content import read_content
 from ._openai_responses import is_item, read_item
-from ._turn import Data, Turn, class_names, ending_of
+from ._turn import Data, Turn, ending_of
 
 _ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant", "system": "system", "tool": "tool"}
 _ENDING_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "normalized_finish_reason", "status")

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..utils.json_data import as_data
+from ..utils.json_data import as_data, class_names
 from . import _anthropic, _openai_chat, _openai_responses
 from ._completion import Completion, of_response
-from ._turn import Data, Turn, class_names, ending_of
+from ._turn import Data, Turn, ending_of
 
 _NO_HITS = "Empty Response"  # a query engine's own words when it found nothing and asked no model
 

@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from ..utils.json_data import as_data
+from ..utils.json_data import as_data, class_names
 from ..utils.prices import Usage
 from ._completion import Completion, is_empty, of_conversation
 from ._openai_responses import read_item
-from ._turn import class_names
 
 _TOOL_FAILED = "An error occurred while running the tool."  # the SDK's fixed result, and its only mark of a failure
 

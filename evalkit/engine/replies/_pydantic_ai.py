@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from ..utils.json_data import as_data
+from ..utils.json_data import as_data, class_names
 from ..utils.prices import Usage
 from ._completion import Completion, is_empty, of_conversation, of_response
-from ._turn import Data, Turn, class_names, ending_of
+from ._turn import Data, Turn, ending_of
 
 _OUTPUT_TOOL = "final_result"  # how the model hands over structured output; with several types it has a suffix
 

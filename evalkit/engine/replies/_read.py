@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ...errors import EvalkitError, shorten
-from ..utils.json_data import as_data
+from ..utils.json_data import as_data, class_names
 from . import (
     _anthropic,
     _dspy,
@@ -25,7 +25,7 @@ from . import (
 from ._completion import Completion, of_conversation, of_response, this_run
 from ._conversation import MALFORMED, data_of, read_conversation, read_turns, reader_of
 from ._streams import Events
-from ._turn import Data, Turn, class_names
+from ._turn import Data, Turn
 
 IsFormat = Callable[[Data], bool]
 _FRAMEWORKS = (_pydantic_ai.read_result, _openai_agents.read_result, _llama_index.read_result, _dspy.read_result)

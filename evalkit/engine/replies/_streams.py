@@ -5,7 +5,7 @@ from typing import Any
 
 from ...errors import EvalkitError
 from ..utils.concurrency import call_sync_or_async
-from ._turn import class_names
+from ..utils.json_data import class_names
 
 MAX_EVENTS = 1_000_000
 

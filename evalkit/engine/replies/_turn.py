@@ -1,6 +1,5 @@
 """One side's turn in a chat, in the form that every adapter gives."""
 
-import functools
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,17 +7,13 @@ from typing import Any
 from ...errors import shorten
 from ..utils.json_data import to_json
 from ..utils.prices import Usage
+from ._failure_marks import FINISHED
 from ._reasoning import join_paragraphs
 from ._tool_calls import as_tool_call
 
 Data = dict[str, Any]
 Message = dict[str, Any]
 MESSAGE_KEYS = frozenset(("role", "content", "reasoning", "phase", "tool_calls", "tool_call_id", "name", "is_error"))
-# Each server has its own words. An ending that is not known to mean "finished" is an error.
-FINISHED = (
-    *("", "stop", "eos", "eos_token", "end_turn", "stop_sequence", "complete", "completed"),
-    *("tool_calls", "tool_call", "tool_use", "function_call", "finish_reason_unspecified"),
-)
 _CUT_OFF = ("length", "max_tokens", "max_output_tokens", "model_length", "continuation")
 _UNFINISHED = ("unfinished", "incomplete", "in_progress", "queued", "pause_turn", "suspended", "interrupted")
 
@@ -119,14 +114,3 @@ def text_of(value: object) -> str:
 
 def _is_text_part(part: Data) -> bool:
     return "text" in part and part.keys() <= {"type", "text", "annotations", "citations", "cache_control", "id"}
-
-
-def class_names(value: object, package: str) -> frozenset[str]:
-    """Name the value's classes that a package defines. This recognises a framework's object without importing it."""
-    kind: Any = type(value)
-    return _class_names(kind, package)
-
-
-@functools.lru_cache(maxsize=1024)
-def _class_names(kind: type, package: str) -> frozenset[str]:
-    return frozenset(base.__name__ for base in kind.__mro__ if f"{base.__module__}.".startswith(f"{package}."))

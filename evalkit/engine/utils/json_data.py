@@ -1,6 +1,7 @@
-"""Turn Python objects into JSON data and text, and find JSON in prose."""
+"""Recognise Python objects, turn them into JSON data and text, and find JSON in prose."""
 
 import dataclasses
+import functools
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -30,6 +31,17 @@ def as_data(value: Any) -> Any:
     if hasattr(value, "tolist"):
         return value.tolist()
     return list(value) if isinstance(value, tuple) else value
+
+
+def class_names(value: object, package: str) -> frozenset[str]:
+    """Name the value's classes that a package defines. This recognises a framework's object without importing it."""
+    kind: Any = type(value)
+    return _class_names(kind, package)
+
+
+@functools.lru_cache(maxsize=1024)
+def _class_names(kind: type, package: str) -> frozenset[str]:
+    return frozenset(base.__name__ for base in kind.__mro__ if f"{base.__module__}.".startswith(f"{package}."))
 
 
 def is_blank(value: object) -> bool:
