@@ -9,34 +9,9 @@ import pandas as pd
 from ..engine.data._as_check import Item
 from ..engine.runner._model_calls import current_row
 from ..judging._prompt import DATA_HEADING
+from .folder import read_data
 
-_COMPLAINTS = (
-    "The teapot in order {} has a cracked lid.",
-    "Order {} is a week late and nobody has written to me.",
-    "I asked for sencha and order {} came with hojicha.",
-    "The tin in order {} was dented and half empty.",
-    "I was billed twice for order {}.",
-    "The matcha in order {} is past its date.",
-    "Order {} was left out in the rain.",
-    "One of the two cups in order {} is missing.",
-)
-_APOLOGIES = ("I'm sorry about that.", "We are very sorry.", "I'm so sorry to hear this.")
-_BLAME = (
-    "You should have checked before ordering.",
-    "This usually means that the customer made a mistake.",
-    "Had you read our terms, you would have expected it.",
-)
-_STEPS = (
-    "I have opened a case, and you will hear from us by Friday.",
-    "Reply with a photo or your receipt and we will put it right today.",
-    "A member of our team will e-mail you within the hour.",
-)
-_EMPTY = ("These things do happen.", "We hope that your next order goes better.", "Your feedback is noted.")
-_PADDING = (
-    "Here at Kettle & Leaf, every customer matters deeply to us.",
-    "We have always held ourselves to the very highest standards of care.",
-    "Thank you, truly, for being part of our tea-loving family.",
-)
+SENTENCES = read_data("complaints")
 
 
 class Complaints:
@@ -47,23 +22,23 @@ class Complaints:
         self.eval_set: list[Item] = []
         self.answers, self.padded = {}, {}
         for number in range(200):
-            key, question = f"c{number:03}", dice.choice(_COMPLAINTS).format(f"KL-{6000 + number}")
+            key, question = f"c{number:03}", dice.choice(SENTENCES["complaints"]).format(f"KL-{6000 + number}")
             self.eval_set.append({"id": key, "question": question, "must": ["sorry"]})
-            parts, blame = [dice.choice(_APOLOGIES)], dice.choice(_BLAME)
+            parts, blame = [dice.choice(SENTENCES["apologies"])], dice.choice(SENTENCES["blame"])
             if dice.random() < 0.2:
                 parts.append(blame)
-            parts.append(dice.choice(_STEPS if dice.random() < 0.75 else _EMPTY))
-            self.answers[key] = " ".join(parts + dice.sample(_PADDING[:2], dice.randint(0, 2)))
-            self.padded[key] = f"{self.answers[key]} {_PADDING[2]}"
+            parts.append(dice.choice(SENTENCES["steps"] if dice.random() < 0.75 else SENTENCES["empty"]))
+            self.answers[key] = " ".join(parts + dice.sample(SENTENCES["padding"][:2], dice.randint(0, 2)))
+            self.padded[key] = f"{self.answers[key]} {SENTENCES['padding'][2]}"
         self.truth = pd.Series({key: _is_kind(text) and has_step(text) for key, text in self.answers.items()})
 
 
 def _is_kind(text: str) -> bool:
-    return not any(sentence in text for sentence in _BLAME)
+    return not any(sentence in text for sentence in SENTENCES["blame"])
 
 
 def has_step(text: str) -> bool:
-    return any(sentence in text for sentence in _STEPS)
+    return any(sentence in text for sentence in SENTENCES["steps"])
 
 
 _NO_STEP = "It names no next step."
@@ -95,9 +70,10 @@ class PracticeJudge:
 
 
 def _impression(named: list[str], text: str, dice: random.Random) -> tuple[float, str]:
-    charm = 0.1 * sum(sentence in text for sentence in _PADDING) + dice.gauss(0, 0.09)
+    charm = 0.1 * sum(sentence in text for sentence in SENTENCES["padding"]) + dice.gauss(0, 0.09)
     faults = [fault for fault in named or _FAULTS if not _FAULTS[fault][1](text)]
-    score = charm + ((0.34 if faults else 0.74) if named else (0.54 if faults else 0.64))
+    if_faulty, if_sound = (0.34, 0.74) if named else (0.54, 0.64)
+    score = charm + (if_faulty if faults else if_sound)
     if score >= 0.475:
         met = "It names what happens next." if _NO_STEP in named else "It puts no blame on the customer."
         return score, "It is warm and sounds attentive." if faults or not named else met

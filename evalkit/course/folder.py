@@ -1,10 +1,12 @@
 """Find the course's notebooks and data, give a learner a copy, and have Jupyter trust it."""
 
 import contextlib
+import json
 import shutil
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from ..errors import EvalkitError
 
@@ -13,6 +15,11 @@ ROOT = _PACKAGED if (_PACKAGED / "notebooks").is_dir() else _PACKAGED.parent.par
 DATA = ROOT / "data"
 START = "notebooks/00_start_here.ipynb"
 JUPYTER_CONFIG = _PACKAGED / "jupyter"  # no news pop-up, and long lines wrap; a learner's own settings still win
+
+
+def read_data(name: str, language: str = "en") -> Any:
+    """Read one of the JSON files that hold the course's text."""
+    return json.loads((DATA / language / f"{name}.json").read_text("utf-8"))
 
 
 def notebooks() -> list[Path]:

@@ -5,22 +5,23 @@ import importlib
 import math
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
 from ..core._check import check
+from ..core._run_eval import run_eval
 from ..engine._plan import Checks
 from ..engine.data._as_check import Item
 from ..engine.utils import markup, secrets
 from ..engine.utils.markup import tag
 from ..errors import EvalkitError, join_limited, shorten
+from .folder import read_data
 
 _LESSONS = 7
 
 
-@dataclass(frozen=True)
-class Question:
+class Question(TypedDict):
     """`choices` maps each choice to its explanation, and `right` is the position of the right one."""
 
     text: str
@@ -64,7 +65,16 @@ def as_names(attempt: Any) -> set[str]:
     return {name.strip().lower() for name in names}
 
 
-def first_mistake(good: Sequence[str], bad: Mapping[str, str], item: Item, checks: Checks = ()) -> str:
+def catches_the_fault(items: Sequence[Item], faulty: Any, sound: Any, passes: str, fails: str) -> str:
+    """Describe the first item that the faulty bot passes, or that the sound one fails. The texts are filled from its row."""
+    for bot, should_pass, hint in ((faulty, False, passes), (sound, True, fails)):
+        for row in run_eval(bot, items, history=False).to_dict("records"):
+            if row["ok"] != should_pass:
+                return hint.format_map(row)
+    return ""
+
+
+def first_mistake(item: Item, checks: Checks = (), *, good: Sequence[str], bad: Mapping[str, str]) -> str:
     """Describe the first answer that the checks get wrong. `bad` says what is wrong with each of its answers."""
     for answer in good:
         if not (graded := check(answer, item, checks))["ok"]:
@@ -95,14 +105,14 @@ class Quiz(markup.HtmlRepr):
     questions: Sequence[Question]
 
     def __str__(self) -> str:
-        return "\n".join(f"{number}. {question.text}" for number, question in enumerate(self.questions, 1))
+        return "\n".join(f"{number}. {question['text']}" for number, question in enumerate(self.questions, 1))
 
     def html(self) -> str:
         parts = [markup.paragraph("Choose an answer, then click it.", "muted")]
         for number, question in enumerate(self.questions, 1):
-            parts.append(tag("h4", f"{number}. {question.text}"))
-            for position, (choice, why) in enumerate(question.choices.items()):
-                said = ("Right.", "good") if position == question.right else ("Not this one.", "bad")
+            parts.append(tag("h4", f"{number}. {question['text']}"))
+            for position, (choice, why) in enumerate(question["choices"].items()):
+                said = ("Right.", "good") if position == question["right"] else ("Not this one.", "bad")
                 parts.append(tag("details", tag("summary", choice), markup.banner(*said, why)))
         return "".join(parts)
 
@@ -135,5 +145,7 @@ def lesson(number: int) -> Lesson:
     """Load the quiz and exercises of lesson 1 to 7."""
     if number not in range(1, _LESSONS + 1):
         raise EvalkitError(f"The lessons are numbered 1 to {_LESSONS}, not {number!r}.")
-    found: Lesson = importlib.import_module(f"evalkit.course.lessons.lesson_{int(number)}").LESSON
-    return found
+    text = read_data(f"lessons/{number:g}")
+    hints = importlib.import_module(f"evalkit.course.lessons.lesson_{number:g}")
+    exercises = {name: Exercise(getattr(hints, name), code) for name, code in text["solutions"].items()}
+    return Lesson(text["questions"], exercises)

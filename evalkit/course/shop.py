@@ -1,6 +1,5 @@
 """Kettle & Leaf, the invented tea shop that runs through the lessons."""
 
-import json
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -12,13 +11,7 @@ from ..engine.models._model import Model
 from ..engine.utils import secrets
 from ..errors import EvalkitError
 from .bot import PracticeBot
-from .folder import DATA
-
-CHANGES = (
-    ("Prompt edit: be brief", "edit", 3, 20, 12, 4),
-    ("New model skips order look-up", "model", 10, 12, 15, 11),
-    ("Gift wrapping goes on sale", "world", 18, 8, 27, 20),
-)
+from .folder import DATA, read_data
 
 
 class Shop:
@@ -30,14 +23,13 @@ class Shop:
         os.environ.update(secrets.environment())  # so that a learner's own functions find the keys in .env too
         self.language = language
         self.model = Model(model) if isinstance(model, str) else model
-        self.facts: dict[str, Any] = json.loads((DATA / language / "shop.json").read_text("utf-8"))
+        self.facts: dict[str, Any] = read_data("shop", language)
         self.prompt: str = self.facts["prompt"]
         self.policy: dict[str, str] = self.facts["policy"]
         self.gift_wrapping: dict[str, str] = self.facts["new_service"]
         self.orders: dict[str, str] = self.facts["orders"]
         self.eval_set: list[Item] = load_set(DATA / language / "eval_set.jsonl")
-        fields = ("change", "kind", "start", "per_day", "complaint_day", "alert_day")
-        self.changes: list[dict[str, Any]] = [dict(zip(fields, change, strict=True)) for change in CHANGES]
+        self.changes: list[dict[str, Any]] = self.facts["changes"]
 
     def bot(
         self,

@@ -16,7 +16,7 @@ from ...engine.data._as_check import Item
 from ...engine.data._reply import Reply
 from ...errors import EvalkitError
 from ..bot import VERSIONS
-from ..quiz import Exercise, Lesson, Question, as_number, attempted
+from ..quiz import as_number, attempted
 from ..shop import Shop
 
 PRICES = {name: dataclasses.asdict(version.price) for name, version in VERSIONS.items()}
@@ -48,7 +48,7 @@ def _recorded(version: str) -> pd.DataFrame:
     return run_eval(Shop().bot(version=version), larger_set(), history=False, progress=False)
 
 
-def _busy_month(dollars: Any) -> str:
+def busy_month(dollars: Any) -> str:
     shop = Shop()
     simulated = run_eval(shop.bot(), shop.eval_set, history=False)
     if abs(as_number(dollars) - costs.monthly(simulated, per_day=50_000)["monthly"][0]) > 1:
@@ -56,7 +56,7 @@ def _busy_month(dollars: Any) -> str:
     return ""
 
 
-def _no_source(rule: Any) -> str:
+def no_source(rule: Any) -> str:
     with contextlib.suppress(KeyError):  # escalate explains why the item has no such key
         attempted(rule(as_answer(Reply("An answer.", tools=[], sources=[])), {"question": "A question?"}))
     strong, wordless = _recorded("practice-1"), _recorded("practice-mini").assign(answer="An answer.")
@@ -69,7 +69,7 @@ def _no_source(rule: Any) -> str:
     return ""
 
 
-def _enough(attempt: Any) -> str:
+def enough(attempt: Any) -> str:
     size = as_number(attempt)
     if not 2 <= size <= 10_000 or not size.is_integer():
         return "Give the number of items, as an integer from 2 to 10,000."
@@ -77,41 +77,3 @@ def _enough(attempt: Any) -> str:
     if not shown:
         return f"{size:.0f} items do not show it. Try more."
     return f"{size:.0f} items show it, and so do fewer." if shown_by_fewer else ""
-
-
-LESSON = Lesson(
-    [
-        Question(
-            "On 44 items, a comparison calls a cheaper option's change unclear. What do you know?",
-            {
-                "It is as good as today's": "Unclear means that the set could not tell. A large drop may fit the data too.",
-                "It is worse": "It may be, but that is not shown either.",
-                "Very little, until you read the worst case": "Switch only when even that end of the range is a loss you accept.",
-            },
-            right=2,
-        ),
-        Question(
-            "Why may an escalation rule not look at an item's required phrases?",
-            {
-                "A customer's question comes without them": "The rule would be perfect in the test and impossible to ship.",
-                "It would be too slow": "Finding a phrase takes microseconds. Speed is not the trouble.",
-                "It may, if the set is large": "More items only measure the impossible rule more exactly.",
-            },
-            right=0,
-        ),
-        Question(
-            "You try 20 thresholds and keep the one with the best pass rate. Which number do you report?",
-            {
-                "That pass rate": "The best of 20 is partly the luckiest of 20, and the luck stays behind.",
-                "Its pass rate on items that played no part in choosing": "Only those items can still prove it wrong.",
-                "The mean of all 20": "You will ship one threshold, and the other 19 say little about it.",
-            },
-            right=1,
-        ),
-    ],
-    {
-        "busy_month": Exercise(_busy_month, 'busy_month = ek.costs.monthly(simulated, per_day=50_000)["monthly"][0]'),
-        "no_source": Exercise(_no_source, "def no_source(answer, item):\n    return not ek.reply_of(answer).sources"),
-        "enough": Exercise(_enough, "enough = next(n for n in range(1, 200) if ek.stats.tango(0, 0, n)[0] > -0.05)"),
-    },
-)

@@ -4,7 +4,7 @@ import random
 
 import pandas as pd
 
-from ..complaints import _EMPTY, _STEPS, Complaints, _is_kind, has_step
+from ..complaints import SENTENCES, Complaints, _is_kind, has_step
 
 
 def simulated_labels(complaints: Complaints) -> pd.DataFrame:
@@ -24,8 +24,8 @@ def later_week(complaints: Complaints) -> tuple[dict[str, str], float]:
     """Answer the same kinds of complaint again. Also give the true share of replies that have a next step."""
     dice, answers = random.Random(2), {}
     for item_id, answer in complaints.answers.items():
-        for step in _STEPS:
+        for step in SENTENCES["steps"]:
             if dice.random() < 0.35:
-                answer = answer.replace(step, dice.choice(_EMPTY))
+                answer = answer.replace(step, dice.choice(SENTENCES["empty"]))
         answers[item_id] = answer
     return answers, sum(map(has_step, answers.values())) / len(answers)

@@ -2,54 +2,16 @@
 
 import json
 import re
+from collections import ChainMap
 from pathlib import Path
 
 from ...errors import EvalkitError
+from ..folder import read_data
 from ..shop import Shop
 
-# For each page, the questions that it writes and their facts. The comments name the mistakes.
-_QUESTIONS = {
-    "returns": [
-        ("How long do I have to return a teapot?", "14 days"),
-        ("Does a return have to be unused?", "unused"),  # gives the fact away
-        ("What state must an item be in for a return?", "unused"),
-    ],
-    "refunds": [
-        ("How soon will I get my refund?", "5 business days"),
-        ("Where does a refund go?", "original payment method"),
-    ],
-    "exchanges": [
-        ("How long do I have to exchange something?", "30 days"),  # invented
-        ("What does an exchange cost?", "free"),
-    ],
-    "damaged": [
-        ("My cup came broken. What should I send you?", "photo"),
-        ("What do you need to see if an item is damaged?", "a photo"),  # a repeat
-        ("How soon must I report a damaged item?", "7 days"),
-    ],
-    "cancelling": [("Where can I cancel an order?", "account page")],
-    "shipping_cost": [
-        ("What do I pay for postage on a small order?", "$50"),  # on the page, but not the answer
-        ("How much must I spend to get free shipping?", "$50"),
-        ("What is the usual shipping fee?", "$5"),
-    ],
-    "delivery_time": [("When will my order arrive?", "2 to 4 business days")],
-    "abroad": [("Which countries do you cover?", "United States")],  # fair, but not in the words that the bot knows
-    "payment": [
-        ("Can I pay with PayPal?", "PayPal"),  # invented
-        ("How can I pay without a card?", "bank transfer"),
-    ],
-    "points": [("How long do my points last?", "12 months"), ("How many points do I get for a dollar?", "1 point")],
-    "hours": [("What time does support open?", "9:00"), ("On which days can I reach you?", "weekdays")],
-    "storage": [("What should I keep my tea in?", "airtight tin"), ("How long does tea stay fresh?", "6 months")],
-    "brewing": [("How hot should the water be for green tea?", "70°C"), ("How long do I brew it?", "2 minutes")],
-}
-_NOT_ON_ANY_PAGE = ["How soon will I get my money back?", "Do you sell coffee?", "Is your matcha organic?"]
-_ANSWERS = {question: fact for pairs in _QUESTIONS.values() for question, fact in pairs} | {
-    "What do I pay for postage on a small order?": "$5",
-    _NOT_ON_ANY_PAGE[0]: "5 business days",  # it is on a page after all
-}
-_OPENINGS = ("Quick question: ", "Hello! ")
+_TEXT = read_data("recipes/from_documents")
+_QUESTIONS = _TEXT["questions"]  # for each page, the questions that it writes and their facts
+_ANSWERS = ChainMap(_TEXT["answers_on_reading"], *_QUESTIONS.values())
 
 
 def help_pages() -> Path:
@@ -65,18 +27,18 @@ def practice_writer(prompt: str) -> str:
     """Reply to each kind of prompt that `sets.draft` sends."""
     data = json.loads(prompt.removeprefix("DATA").partition("\nTASK\n")[0])
     if "passages" not in data:
-        return json.dumps({"questions": [{"question": opening + data["question"]} for opening in _OPENINGS]})
+        return json.dumps({"questions": [{"question": opening + data["question"]} for opening in _TEXT["openings"]]})
     if "question" in data:
-        fact = _ANSWERS.get(re.sub("|".join(_OPENINGS), "", data["question"]))
+        fact = _ANSWERS.get(re.sub("|".join(_TEXT["openings"]), "", data["question"]))
         return f"{fact}." if fact else "NOT COVERED"
     if not all(Path(passage["from"]).stem in _QUESTIONS for passage in data["passages"]):
         raise EvalkitError("The practice writer knows only the shop's pages. Pass a real model, as ek.Model(...).")
     if "key terms" not in prompt:
-        return json.dumps({"questions": [{"question": question} for question in _NOT_ON_ANY_PAGE]})
+        return json.dumps({"questions": [{"question": question} for question in _TEXT["not_on_any_page"]]})
     records = [
         {"passage": passage["passage"], "question": question, "term": fact}
         for passage in data["passages"]
-        for question, fact in _QUESTIONS[Path(passage["from"]).stem]
+        for question, fact in _QUESTIONS[Path(passage["from"]).stem].items()
         if question not in data["already_asked"]
     ]
     return json.dumps({"questions": records})
