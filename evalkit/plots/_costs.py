@@ -24,7 +24,6 @@ _PARTS = {
     "other": theme.GREY,
     "judge": theme.PURPLE,
 }
-_SYMBOLS = ("circle", "diamond", "square", "triangle-up", "triangle-down")
 
 
 def cost_breakdown(runs: Runs) -> go.Figure:
@@ -43,16 +42,10 @@ def cost_breakdown(runs: Runs) -> go.Figure:
         for part, colour in _PARTS.items()
         if amounts[part].sum() > 0
     ]
-    totals = go.Scatter(
+    totals = theme.captions(
         x=amounts[list(_PARTS)].sum(axis=1),
         text=[theme.label(f"  {markup.dollars(total)}") for total in amounts["total"]],
-        mode="text",
-        textposition="middle right",
-        cliponaxis=False,
-        showlegend=False,
-        hoverinfo="skip",
     )
-    names = {"tickvals": table.index, "ticktext": [theme.label(name) for name in table["run"]]}
     return theme.figure(
         "Where the money goes",
         [*bars, totals],
@@ -62,7 +55,7 @@ def cost_breakdown(runs: Runs) -> go.Figure:
         legend={"traceorder": "normal"},
         margin={"r": 70, "t": 80},  # in a narrow window the legend reaches under the title
         xaxis={"title": "dollars per 1,000 answers", "rangemode": "tozero"},
-        yaxis=names | {"range": [len(table) - 0.5, -0.5], "showgrid": False, "zeroline": False},
+        yaxis=theme.rows_axis([theme.label(name) for name in table["run"]]),
     )
 
 
@@ -81,7 +74,7 @@ def frontier(result: costs.Frontier, *, floor: float | None = None, per_day: flo
     table = table[table.index.isin(matters.nlargest(MAX_CONFIGURATIONS).index)]
     panels = {"x": ("bill_dollars", "bill_low", "bill_high"), "x2": ("median_latency_s", "latency_low", "latency_high")}
     traces = [_best_for_the_money(table)]
-    for name, colour, symbol in zip(table.index, itertools.cycle(theme.SERIES), itertools.cycle(_SYMBOLS)):
+    for name, colour, symbol in zip(table.index, itertools.cycle(theme.SERIES), itertools.cycle(theme.SYMBOLS[:5])):
         row = table.loc[[name]]
         said = theme.label(name, 36) + (" (cost unknown)" if row["bill_dollars"].hasnans else "")
         said += stopped_remark(row.iloc[0].get("stopped_after")).replace(", ", ",<br>", 1)
@@ -93,17 +86,12 @@ def frontier(result: costs.Frontier, *, floor: float | None = None, per_day: flo
                 | {"error_y": theme.error_bars(row["pass_rate"], row["low"], row["high"], colour)}
                 | {"hovertemplate": "%{y:.1%}, " + ("%{x:$,.2f}" if axis == "x" else "%{x:.2f} s")}
             )
-    ring = {
-        "marker": {"size": 24, "symbol": "circle-open", "color": theme.GREY, "line": {"width": 2}},
-        "mode": "markers",
-    }
+    ring = {"size": 24, "symbol": "circle-open", "color": theme.GREY, "line": {"width": 2}}
+    look = {"name": "the choice", "mode": "markers", "marker": ring, "hoverinfo": "skip"}
     for axis, (middle, *_) in panels.items():
-        chosen = table[table.index == result.choice]
-        traces.append(
-            _points(chosen, middle, axis, name="the choice", showlegend=axis == "x", hoverinfo="skip", **ring)
-        )
+        traces.append(_points(table[table.index == result.choice], middle, axis, showlegend=axis == "x", **look))
     line = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": floor, "y1": floor}
-    cut = f" ({len(table)} of {len(result.table):,} configurations)" if len(table) < len(result.table) else ""
+    cut = theme.cut_remark(table, result.table, "{} of {:,} configurations")
     money = "dollars per<br>1,000 answers" if per_day is None else "dollars<br>a month"
     return theme.figure(
         f"Quality against cost and latency{cut}",
@@ -111,14 +99,14 @@ def frontier(result: costs.Frontier, *, floor: float | None = None, per_day: flo
         height=max(400, 120 + 24 * len(table) + 32 * table.filter(["stopped_after"]).count().sum()),
         legend={"orientation": "v", "x": 1.02, "xanchor": "left", "y": 1, "yanchor": "top", "tracegroupgap": 0},
         shapes=[] if floor is None else [line | {"line": {"color": theme.RED, "dash": "dash", "width": 1.5}}],
-        xaxis={"title": {"text": money}, "domain": [0, 0.55], "rangemode": "tozero"},
+        xaxis={"title": money, "domain": [0, 0.55], "rangemode": "tozero"},
         xaxis2={
-            "title": {"text": "median latency,<br>seconds"},
+            "title": "median latency,<br>seconds",
             "domain": [0.62, 1],
             "rangemode": "tozero",
             "anchor": "y",
         },
-        yaxis={"title": {"text": "pass rate"}, "tickformat": ".0%"},
+        yaxis={"title": "pass rate", "tickformat": ".0%"},
     )
 
 

@@ -16,28 +16,22 @@ def failure_modes(table: pd.DataFrame, *, most: int = 20) -> go.Figure:
     if not isinstance(table, pd.DataFrame) or not {"answers", "of", "share", "low", "high", "among"} <= set(table):
         raise EvalkitError("Pass the table that judging.failure_modes(labels) returns.")
     shown = table.head(most)
-    rows, names = list(range(len(shown))), [theme.label(tag, 30 if str(tag).isascii() else 16) for tag in shown.index]
+    names = [theme.label(tag, 30 if str(tag).isascii() else 16) for tag in shown.index]
     bars = go.Bar(
         x=list(shown["share"]),
-        y=rows,
         orientation="h",
         marker_color=[theme.GREY if tag == NO_TAG else theme.ORANGE for tag in shown.index],
         error_x=theme.error_bars(shown["share"], shown["low"], shown["high"], theme.INK),
         customdata=shown[["low", "high"]].to_numpy().tolist(),
         hovertemplate="%{x:.1%} (%{customdata[0]:.1%} to %{customdata[1]:.1%})<extra></extra>",
     )
-    title = f"Failure modes in {table['of'].iloc[0]:,} {table['among'].iloc[0]}" if rows else "No failure is labelled"
+    title = f"Failure modes in {table['of'].iloc[0]:,} {table['among'].iloc[0]}" if names else "No failure is labelled"
     return theme.figure(
-        f"{title} (the first {most} of {len(table):,})" if len(table) > most else title,
+        title + theme.cut_remark(shown, table),
         [bars],
         height=130 + 34 * max(len(shown), 1),
         xaxis={"title": "share, with its 95% interval", "tickformat": ".0%", "rangemode": "tozero"},
-        yaxis={
-            "autorange": "reversed",
-            "showgrid": False,
-            "tickvals": rows,
-            "ticktext": [f"{name} ({count:,})" for name, count in zip(names, shown["answers"], strict=True)],
-        },
+        yaxis=theme.rows_axis([f"{name} ({count:,})" for name, count in zip(names, shown["answers"], strict=True)]),
     )
 
 
@@ -52,15 +46,16 @@ def habits(*found: Habit) -> go.Figure:
         mode="markers",
         marker={"symbol": "line-ns-open", "size": 26, "color": theme.GREY, "line_width": 3},
     )
-    measured = go.Scatter(
-        x=shares,
+    measured = theme.points(
+        shares,
+        low,
+        high,
+        theme.BLUE,
         y=names,
         name="this judge, 95% interval",
         mode="markers+text",
         text=[f"{share:.0%}" for share in shares],
         textposition="top center",
-        marker={"size": 12, "color": theme.BLUE},
-        error_x=theme.error_bars(shares, low, high, theme.BLUE),
     )
     axis = {"tickformat": ".0%", "range": [0, 1.02]}
     return theme.figure(

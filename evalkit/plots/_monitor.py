@@ -126,12 +126,9 @@ def at_risk(outcomes: pd.DataFrame) -> go.Figure:
         for mean, cost in zip(people, outcomes["cost"], strict=True)
     ]
     ends = outcomes[["people", "people_high"]].max(axis=1)
-    notes = go.Scatter(
-        y=names, x=ends, text=stories, mode="text", textposition="middle right", cliponaxis=False, hoverinfo="skip"
-    )
     return theme.figure(
         "Customers hit: the mean, and the range of 9 trials in 10",
-        [bars, notes],
+        [bars, theme.captions(y=names, x=ends, text=stories)],
         height=110 + 32 * len(names),
         showlegend=False,
         margin={"r": 140},

@@ -1,5 +1,7 @@
 """Figures of runs: pass rates, paired differences, ranks, confusion, and the trend over the history."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
@@ -18,7 +20,6 @@ from . import _theme as theme
 MAX_ROWS = 40
 MAX_CLASSES = 20
 _LABEL_CHARACTERS = 80
-_SYMBOLS = ("circle", "diamond", "square", "triangle-up", "cross", "x")
 
 
 def pass_rates(run: Runs, by: str | None = None) -> go.Figure:
@@ -32,29 +33,28 @@ def pass_rates(run: Runs, by: str | None = None) -> go.Figure:
     shown = order.index[:MAX_ROWS]
     table = table[table[rows].isin(shown)]
     parts = list(table.groupby("run", sort=False)) if by and "run" in table else [("", table)]
-    traces = []
-    for number, (name, part) in enumerate(parts):
-        colour = theme.SERIES[number % len(theme.SERIES)]
-        traces.append(
-            go.Scatter(
-                x=part["pass_rate"],
-                y=shown.get_indexer(pd.Index(part[rows])) + 0.5 * ((number + 0.5) / len(parts) - 0.5),
-                name=theme.label(name, _LABEL_CHARACTERS),
-                mode="markers",
-                marker={"size": 10, "color": colour, "symbol": _SYMBOLS[number % len(_SYMBOLS)]},
-                error_x=theme.error_bars(part["pass_rate"], part["low"], part["high"], colour),
-                text=[f"{passed:,} of {n:,}" for passed, n in zip(part["passed"], part["n"], strict=True)],
-                hovertemplate="%{x:.1%} (%{text})",
-            )
+    traces = [
+        theme.points(
+            part["pass_rate"],
+            part["low"],
+            part["high"],
+            theme.SERIES[number % len(theme.SERIES)],
+            theme.SYMBOLS[number % len(theme.SYMBOLS)],
+            y=shown.get_indexer(pd.Index(part[rows])) + 0.5 * ((number + 0.5) / len(parts) - 0.5),
+            name=theme.label(name, _LABEL_CHARACTERS),
+            marker_size=10,
+            text=[f"{passed:,} of {n:,}" for passed, n in zip(part["passed"], part["n"], strict=True)],
+            hovertemplate="%{x:.1%} (%{text})",
         )
-    cut = f" (the first {len(shown)} of {len(order):,})" if len(order) > len(shown) else ""
+        for number, (name, part) in enumerate(parts)
+    ]
     return theme.figure(
-        f"Pass rate by {rows}, with 95% intervals{cut}",
+        f"Pass rate by {rows}, with 95% intervals{theme.cut_remark(shown, order)}",
         traces,
         height=130 + (22 + 8 * len(parts)) * len(shown),
         showlegend=len(parts) > 1,
         xaxis={"tickformat": ".0%", "range": [-0.02, 1.02]},
-        yaxis=_rows_axis(list(shown)),
+        yaxis=_rows_axis(shown),
     )
 
 
@@ -69,25 +69,17 @@ def deltas(comparison: Comparison, by: str | None = None) -> go.Figure:
     for verdict, part in table.groupby("verdict"):
         colour = theme.VERDICTS.get(str(verdict), theme.GREY)
         symbol = {"better": "triangle-right", "worse": "triangle-left"}.get(str(verdict), "circle")
-        traces.append(
-            go.Scatter(
-                x=100 * part["difference"],
-                y=part.index,
-                name=verdict,
-                mode="markers",
-                marker={"size": 12, "color": colour, "symbol": symbol},
-                error_x=theme.error_bars(100 * part["difference"], 100 * part["low"], 100 * part["high"], colour),
-                hovertemplate="%{x:+.1f} points",
-            )
-        )
-    cut = f" (the worst {MAX_ROWS} of {len(slices):,})" if len(slices) > MAX_ROWS else ""
+        change, low, high = 100 * part[["difference", "low", "high"]].to_numpy().T
+        hover = "%{x:+.1f} points"
+        traces.append(theme.points(change, low, high, colour, symbol, y=part.index, name=verdict, hovertemplate=hover))
+    cut = theme.cut_remark(slices.head(MAX_ROWS), slices, "the worst {} of {:,}")
     return theme.figure(
         f"Change in pass rate{cut}",
         traces,
         height=140 + 28 * len(table),
         showlegend=True,
         xaxis={"title": "points, with 95% intervals", "rangemode": "tozero", "zerolinewidth": 2},
-        yaxis=_rows_axis(list(table["name"])),
+        yaxis=_rows_axis(table["name"]),
     )
 
 
@@ -99,13 +91,14 @@ def rank(matrix: Runs) -> go.Figure:
     table = ranked.assign(rank=places.clip(ranked["best_rank"], ranked["worst_rank"])).head(MAX_ROWS)
     could_win = table["best_rank"] == 1
     traces = [
-        go.Scatter(
-            x=part["rank"],
+        theme.points(
+            part["rank"],
+            part["best_rank"],
+            part["worst_rank"],
+            colour,
+            symbol,
             y=part.index,
             name=name,
-            mode="markers",
-            marker={"size": 12, "color": colour, "symbol": symbol},
-            error_x=theme.error_bars(part["rank"], part["best_rank"], part["worst_rank"], colour),
             customdata=part[["best_rank", "worst_rank"]],
             hovertemplate="rank %{customdata[0]} to %{customdata[1]}<extra></extra>",
         )
@@ -114,13 +107,12 @@ def rank(matrix: Runs) -> go.Figure:
             ("clearly beaten", table[~could_win], theme.GREY, "square"),
         )
     ]
-    cut = f" (the first {MAX_ROWS} of {len(ranked):,})" if len(ranked) > MAX_ROWS else ""
     names = [
         f"{shorten(row['run'], 36)} ({percent(row['pass_rate'])}{stopped_remark(row.get('stopped_after'))})"
         for row in table.to_dict("records")
     ]
     return theme.figure(
-        f"Rank by pass rate{cut}",
+        f"Rank by pass rate{theme.cut_remark(table, ranked)}",
         traces,
         height=140 + 30 * len(table),
         showlegend=True,
@@ -130,7 +122,7 @@ def rank(matrix: Runs) -> go.Figure:
             "dtick": 1 + len(ranked) // 20,
             "range": [0.5, len(ranked) + 0.5],
         },
-        yaxis=_rows_axis(list(names)),
+        yaxis=_rows_axis(names),
     )
 
 
@@ -147,32 +139,33 @@ def confusion(run: pd.DataFrame) -> go.Figure:
         cut = f" (the {MAX_CLASSES} most confused of {size:,})"
     counts = table.to_numpy()
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    rows, columns = ([theme.label(name, 28) for name in names] for names in (table.index, table.columns))
+    columns = [theme.label(name, 28) for name in table.columns]
+    mistakes = ~np.eye(*counts.shape, dtype=bool)
     cells = go.Heatmap(
         # The square root makes a rare mistake visible.
-        z=np.where(np.eye(*counts.shape, dtype=bool), shares, -np.sqrt(shares)),
+        z=np.where(mistakes, -np.sqrt(shares), shares),
         zmin=-1,
         zmax=1,
         colorscale=[[0, "rgba(224,89,27,0.6)"], [0.5, "rgba(128,128,128,0.06)"], [1, "rgba(47,134,201,0.45)"]],
         showscale=False,
         xgap=2,
         ygap=2,
-        text=[[f"{count:,}" if count else "" for count in row] for row in counts],
+        text=table.map("{:,}".format).where(table > 0, "").to_numpy(),
         texttemplate="%{text}",
         textfont={"color": theme.INK, "weight": 700},
         hovertext=[
             [f"{expected}, answered {answered}: {share:.0%}" for answered, share in zip(columns, row, strict=True)]
-            for expected, row in zip(rows, shares, strict=True)
+            for expected, row in zip(columns, shares, strict=False)  # the classes come first, in the rows' order
         ],
         hoverinfo="text",
     )
-    axis = {"showgrid": False, "zeroline": False, "ticklabeloverflow": "allow"}  # or plotly may hide the last names
+    axis = theme.NO_LINES | {"ticklabeloverflow": "allow"}  # or plotly may hide the last names
     return theme.figure(
         f"Answers by class{cut}",
         [cells],
-        height=220 + 28 * len(rows),
+        height=220 + 28 * len(table),
         xaxis=axis | {"title": "answered", "tickvals": list(range(len(columns))), "ticktext": columns},
-        yaxis=_rows_axis(list(table.index)) | {"title": "expected"},
+        yaxis=_rows_axis(table.index) | {"title": "expected"},
     )
 
 
@@ -193,11 +186,9 @@ def trend(history: pd.DataFrame | None = None) -> go.Figure:
         hovertemplate="%{y:.1%}<br>%{text}<extra></extra>",
     )
     step = 1 + len(runs) // 15
-    axis = {"tickvals": runs.index[::step], "ticktext": names[::step], "showgrid": False, "zeroline": False}
+    axis = {"tickvals": runs.index[::step], "ticktext": names[::step]} | theme.NO_LINES
     return theme.figure("Pass rate over the run history", [line], xaxis=axis, yaxis={"tickformat": ".0%"})
 
 
-def _rows_axis(names: list[object]) -> dict[str, object]:
-    labels = [theme.label(name, _LABEL_CHARACTERS) for name in names]
-    ticks = {"tickvals": list(range(len(names))), "ticktext": labels, "range": [len(names) - 0.5, -0.5]}
-    return ticks | {"showgrid": False, "zeroline": False}
+def _rows_axis(names: Iterable[object]) -> dict[str, object]:
+    return theme.rows_axis([theme.label(name, _LABEL_CHARACTERS) for name in names])

@@ -17,7 +17,6 @@ def coverage(table: pd.DataFrame, *, most: int = 25) -> go.Figure:
     bars = [
         go.Bar(
             name=name,
-            y=list(range(len(shown))),
             x=list(shown[share]),
             orientation="h",
             marker_color=colour,
@@ -37,18 +36,12 @@ def coverage(table: pd.DataFrame, *, most: int = 25) -> go.Figure:
         if not items
     ]
     return theme.figure(
-        f"{title} (the {len(shown)} widest gaps of {len(table):,})" if len(shown) < len(table) else title,
+        title + theme.cut_remark(shown, table, "the {} widest gaps of {:,}"),
         bars,
         height=130 + 24 * len(shown),
         annotations=notes,
         xaxis={"title": "share", "tickformat": ".0%"},
-        yaxis={
-            "autorange": "reversed",
-            "showgrid": False,
-            "tickvals": list(range(len(shown))),
-            "ticktext": names,
-            "ticklabelstandoff": 6,
-        },
+        yaxis=theme.rows_axis(names),
     )
 
 

@@ -1,7 +1,7 @@
 """The one look of every figure: Okabe and Ito's colour-blind-safe hues, and text that a projector can show."""
 
 import html
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence, Sized
 from typing import Any
 
 import plotly.graph_objects as go
@@ -13,6 +13,8 @@ BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#2f86c9", "#e69f00", "#009e73", "#e0591
 GREY, GRID = "#8c8c8c", "rgba(128,128,128,0.22)"
 INK, PAPER = "#1f2328", "#ffffff"  # no one ink is strong on both a light and a dark page, so a figure brings its paper
 SERIES = (BLUE, ORANGE, GREEN, PURPLE, SKY, RED)
+SYMBOLS = ("circle", "diamond", "square", "triangle-up", "triangle-down", "cross")
+NO_LINES = {"showgrid": False, "zeroline": False}
 VERDICTS = {"better": GREEN, "worse": RED}
 
 _AXIS = {
@@ -49,6 +51,28 @@ def figure(title: str, traces: Iterable[Any] = (), *, height: int = 320, **layou
 def label(text: object, most: int = 48) -> str:
     """Escape users' text for a figure, where plotly would otherwise read tags, $maths$ and %{templates}."""
     return html.escape(shorten(printable(text), most), quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
+
+
+def rows_axis(labels: Sequence[str]) -> dict[str, object]:
+    """Lay out an axis with a row for each label, from the top. Rows go by number, as two labels may be cut alike."""
+    return {"tickvals": list(range(len(labels))), "ticktext": labels, "range": [len(labels) - 0.5, -0.5], **NO_LINES}
+
+
+def cut_remark(shown: Sized, whole: Sized, wording: str = "the first {} of {:,}") -> str:
+    """Say, for a title, that only some rows are drawn. Where all are, return ""."""
+    return f" ({wording.format(len(shown), len(whole))})" if len(shown) < len(whole) else ""
+
+
+def points(values: Any, low: Any, high: Any, colour: str, symbol: str = "circle", **look: Any) -> go.Scatter:
+    """Draw each value as a point, with its interval to the left and right."""
+    marker, interval = {"size": 12, "color": colour, "symbol": symbol}, error_bars(values, low, high, colour)
+    return go.Scatter(x=values, mode="markers", marker=marker, error_x=interval).update(look)
+
+
+def captions(**trace: Any) -> go.Scatter:
+    """Write a text to the right of each place, such as the end of a bar."""
+    look = go.Scatter(mode="text", textposition="middle right", cliponaxis=False, showlegend=False, hoverinfo="skip")
+    return look.update(trace)
 
 
 def error_bars(values: Any, low: Any, high: Any, colour: str = GREY) -> dict[str, Any]:

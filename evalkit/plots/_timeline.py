@@ -27,15 +27,12 @@ def timeline(outcome: pd.DataFrame, *, days: int = 30) -> go.Figure:
         marker_color=colours,
         hoverinfo="skip",
     )
-    marks = go.Scatter(
+    marks = theme.captions(
         y=names,
         x=list(end + 0.5 + stopped * 0.5),
         text=stories,
         mode="markers+text",
-        textposition="middle right",
         marker={"symbol": "diamond", "size": [15 if flag else 0 for flag in stopped], "color": colours, "opacity": 1},
-        cliponaxis=False,
-        hoverinfo="skip",
     )
     return theme.figure(
         f"{outcome['people'].sum():,.0f} customers got a wrong answer",
