@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -142,9 +142,10 @@ def _apply(rule: Rule, frame: pd.DataFrame, known: Sequence[str], kinds: tuple[t
     require_columns(frame, known)
     require_arguments(rule, "answer", "item")
     answered = frame[~unanswered(frame)]
-    replies = _records(answered, REPLY_COLUMNS)
+    replies = answered.filter(REPLY_COLUMNS).to_dict("records")
+    items: list[Any] = answered.filter(["question", *known]).to_dict("records")
     values = np.full(len(frame), np.nan)
-    for at, cells, item in zip(answered.index, replies, _records(answered, ["question", *known]), strict=True):
+    for at, cells, item in zip(answered.index, replies, items, strict=True):
         try:
             value = rule(as_answer(reply_from(cells)), item)
         except Exception as error:
@@ -157,11 +158,6 @@ def _apply(rule: Rule, frame: pd.DataFrame, known: Sequence[str], kinds: tuple[t
             raise EvalkitError(f"The rule must return {wanted}, but gave {said} for item {str(frame['id'][at])!r}.")
         values[at] = value
     return values
-
-
-def _records(frame: pd.DataFrame, names: Sequence[str]) -> Iterator[dict[str, Any]]:
-    columns = {name: frame[name].tolist() for name in names if name in frame}
-    return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
 
 
 def _combine(first: pd.DataFrame, second: pd.DataFrame, escalated: Any, name: str | None) -> pd.DataFrame:

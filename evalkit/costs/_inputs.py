@@ -26,8 +26,7 @@ def measured(run: object) -> pd.DataFrame:
                 f"but item {frame['id'][bad].tolist()[0]!r} has {given[bad].tolist()[0]!r}."
             )
     frame = frame.fillna({"first_try_cost": 0.0})  # blank in a run that was stacked with an escalation
-    names = frame.reindex(columns=_NAMES).astype(object)
-    return frame.assign(**names.where(names.notna(), "").astype("str"))
+    return frame.assign(**frame.reindex(columns=_NAMES).astype("string").fillna("").astype("str"))
 
 
 def named_runs(runs: Runs) -> dict[str, pd.DataFrame]:

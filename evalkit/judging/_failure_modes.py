@@ -25,7 +25,7 @@ def failure_modes(labels: pd.DataFrame) -> pd.DataFrame:
     rows = labels.reindex(columns=["id", "answer_hash", "label", "tags", "sampled"]).astype(object)
     only_failures = (rows["sampled"] == "failures").any()
     ids = rows["id"].astype(str)
-    hashes = fullest_hashes(ids, rows["answer_hash"].where(rows["answer_hash"].notna(), "").astype(str).tolist())
+    hashes = fullest_hashes(ids, rows["answer_hash"].astype("string").fillna("").tolist())
     tags_of: dict[tuple[str, str], set[str]] = {}
     failed, spellings = set(), dict[str, str]()
     for item_id, text, label, cell in zip(ids, hashes, rows["label"], rows["tags"], strict=True):

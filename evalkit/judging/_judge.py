@@ -72,17 +72,19 @@ def _judge(
         threshold = (threshold - scale[0]) / (scale[1] - scale[0])
     require_between(0, 1, threshold=threshold)
     templates = None if rubric is None else _criteria(rubric)
-    for template in templates or ():
-        require_scale(template, scale)
     grader = _Grader(model, name, templates, threshold, scale, sees, fields)
     options = f"{scale}{sees}" if sees or scale != (0, 1) else ""
-    reads = [field for template in templates for field in variables_of(template)] if templates else ["rubric"]
+    reads = [] if templates else ["rubric"]
+    for template in templates or ():
+        require_scale(template, scale)
+        reads += variables_of(template)
+    applies = None if templates else lambda item: "rubric" in item
     return Check(
         grader.grade,
         name,
         "quality",
         settings=f"{templates}{threshold}{settings_of(model)}{options}",
-        applies=(lambda item: "rubric" in item) if templates is None else None,
+        applies=applies,
         validate=grader.validate,
         validate_text_only=grader.validate_text_only,
         reads=(*reads, *fields),

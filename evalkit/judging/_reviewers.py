@@ -35,10 +35,8 @@ def as_votes(labels: Any) -> pd.DataFrame:
     if not {"id", "label"} <= set(labels):
         raise EvalkitError("A frame of labels needs the columns 'id' and 'label'.")
     verdicts = as_verdicts(labels.set_index("id")["label"], "labels", unique=False)
-    texts = labels.reindex(columns=["reviewer", "note", "answer_hash", "sampled"]).astype(object)
-    votes: pd.DataFrame = (
-        texts.where(texts.notna(), "").astype(str).assign(id=verdicts.index, label=verdicts.to_numpy())
-    )
+    texts = labels.reindex(columns=["reviewer", "note", "answer_hash", "sampled"]).astype("string")
+    votes: pd.DataFrame = texts.fillna("").astype(str).assign(id=verdicts.index, label=verdicts.to_numpy())
     votes = votes[votes["label"].notna()].astype({"label": bool})
     votes = votes.sort_values(["id", "reviewer", "sampled", "note", "answer_hash", "label"], ignore_index=True)
     # Two rows with no name may be two people's, but nobody votes twice.

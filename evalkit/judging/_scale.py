@@ -1,6 +1,7 @@
 """Find the rating scale that a rubric asks for, so that it cannot disagree with the judge's `scale`."""
 
 import functools
+import itertools
 import re
 import unicodedata
 
@@ -29,12 +30,9 @@ _ANCHOR = re.compile(r"(?:^|[,;.(:]|\n)\s*(?:[-*] )?(?:score (?:of )?(\d{1,2})\s
 def require_scale(rubric: str, scale: Scale) -> None:
     """Refuse a rubric that asks for a rating on another scale than the judge's."""
     text = unicodedata.normalize("NFKC", rubric).lower()
-    asked = [
-        (found.groupdict().get("low"), int(found["high"]))
-        for sentence in filter(_RATING.search, _SENTENCE.split(text))
-        for pattern in _PATTERNS
-        for found in pattern.finditer(sentence)
-    ]
+    asked = []
+    for sentence, pattern in itertools.product(filter(_RATING.search, _SENTENCE.split(text)), _PATTERNS):
+        asked += [(found.groupdict().get("low"), int(found["high"])) for found in pattern.finditer(sentence)]
     anchors = {int(named or bare) for named, bare in _ANCHOR.findall(text)}  # "1 = rude, 5 = kind"
     if len(anchors) > 1 and not scale[0] <= min(anchors) < max(anchors) <= scale[1]:
         asked.append((str(min(anchors)), max(anchors)))

@@ -1,7 +1,6 @@
 """The rule `any_of`: try several checks in turn, such as a free rule and then a paid judge."""
 
 from collections.abc import Iterable, Mapping
-from functools import partial
 from typing import Any
 
 from ..engine.data._as_check import LAYERS, Check, CheckFunction, Item, Outcome, as_check
@@ -18,7 +17,9 @@ def any_of(*checks: Alternative | Iterable[Alternative]) -> Check:
 
     The reason, in a run's `why_any_of`, starts with the name of the check that decided.
     """
-    given: list[Any] = [one for entry in checks for one in (entry if isinstance(entry, list | tuple) else [entry])]
+    given: list[Any] = []
+    for entry in checks:
+        given += entry if isinstance(entry, list | tuple) else [entry]
     members = _as_checks(given)
 
     def grade(answer: str, item: Item) -> Outcome:
@@ -27,18 +28,39 @@ def any_of(*checks: Alternative | Iterable[Alternative]) -> Check:
     async def grade_async(answer: str, item: Item) -> Outcome:
         return await first_pass(members, answer, item, call_on_a_thread)
 
+    def applying(item: Item) -> list[Check]:
+        return [member for member in members if not member.applies or member.applies(item)]
+
+    def validate(item: Item) -> None:
+        for member in applying(item):
+            if member.validate:
+                member.validate(item)
+
+    def validate_text_only(item: Item) -> None:
+        for member in applying(item):
+            if member.validate_text_only:
+                member.validate_text_only(item)
+
+    function = grade_async if any(is_async(member.function) for member in members) else grade
+    inline = all(member._inline for member in members)
+    layer = max((member.layer for member in members), key=LAYERS.index)
+    settings = ", ".join(member.settings or member.name for member in members)
+    always_applies = not all(member.applies for member in members)
+    reads = tuple(field for member in members for field in member.reads)
+    models = tuple(model for member in members for model in member.models)
+    despite_content = any(member.despite_content for member in members)
     return Rule(
-        grade_async if any(is_async(member.function) for member in members) else grade,
+        function,
         "any_of",
-        max((member.layer for member in members), key=LAYERS.index),
-        settings=f"any_of({', '.join(member.settings or member.name for member in members)})",
-        applies=(lambda item: bool(_applying(members, item))) if all(member.applies for member in members) else None,
-        validate=partial(_validate, members),
-        validate_text_only=partial(_validate_text_only, members),
-        reads=tuple(field for member in members for field in member.reads),
-        despite_content=any(member.despite_content for member in members),
-        _inline=all(member._inline for member in members),
-        models=tuple(model for member in members for model in member.models),
+        layer,
+        settings=f"any_of({settings})",
+        applies=None if always_applies else lambda item: bool(applying(item)),
+        validate=validate,
+        validate_text_only=validate_text_only,
+        reads=reads,
+        despite_content=despite_content,
+        _inline=inline,
+        models=models,
         _alternatives=members,
         spec={"any_of": given},
     )
@@ -51,19 +73,3 @@ def _as_checks(given: list[Any]) -> tuple[Check, ...]:
     if measures := [member.name for member in members if member.score_only]:
         raise EvalkitError(f"Rule any_of: {measures[0]} only gives a score, so it can never pass. Give it a limit.")
     return members
-
-
-def _applying(members: Iterable[Check], item: Item) -> list[Check]:
-    return [member for member in members if not member.applies or member.applies(item)]
-
-
-def _validate(members: Iterable[Check], item: Item) -> None:
-    for member in _applying(members, item):
-        if member.validate:
-            member.validate(item)
-
-
-def _validate_text_only(members: Iterable[Check], item: Item) -> None:
-    for member in _applying(members, item):
-        if member.validate_text_only:
-            member.validate_text_only(item)

@@ -60,11 +60,10 @@ def _ways_to_cite(ids: list[str]) -> dict[str, str]:
 def _cited_names(citation: Any, answer: str, known: dict[str, str]) -> list[str]:
     """List what the answer cites. A mark such as [1, 2] is split, unless all of it is one source's id."""
     marks = dict.fromkeys(match[match.lastindex or 0] for match in all_matches(citation, plain(answer)))
-    return [
-        name.strip()
-        for mark in marks
-        for name in ([mark] if fold(mark) in known else mark.replace("、", ",").split(","))
-    ]
+    names: list[str] = []
+    for mark in marks:
+        names += map(str.strip, [mark] if fold(mark) in known else re.split("[,、]", mark))
+    return names
 
 
 def _calls_for_hand_off(item: Item) -> bool | None:

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import inspect
+import itertools
 import json
 import math
 import numbers
@@ -154,20 +155,22 @@ def _text(value: object, name: str) -> str:
 
 def _texts(value: object, name: str) -> tuple[str, ...]:
     entries = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-    return tuple(_text(entry, name) for entry in (sorted(entries, key=str) if isinstance(entries, set) else entries))
+    in_order = sorted(entries, key=str) if isinstance(entries, set) else entries
+    return tuple(_text(entry, name) for entry in in_order)
 
 
 def require_expected(item: Item) -> None:
     """Refuse an item with no `expected`, and name the column that probably holds it."""
     if "expected" in item:
         return
-    advice = "Add it."
-    if alike := [key for name in _USUAL_NAMES for key in item if re.fullmatch(name + _NOUN, normalize_header(key))]:
-        advice = (
-            f"If {alike[0]!r} holds it, load the set with columns={{{alike[0]!r}: 'expected'}}, or rename that key. "
-            "If it has no right answer, leave the item out."
-        )
-    raise EvalkitError(f"a rule compares the answer with 'expected', which this item lacks. {advice}")
+    lacks = "a rule compares the answer with 'expected', which this item lacks."
+    for name, key in itertools.product(_USUAL_NAMES, item):
+        if re.fullmatch(name + _NOUN, normalize_header(key)):
+            raise EvalkitError(
+                f"{lacks} If {key!r} holds it, load the set with columns={{{key!r}: 'expected'}}, or rename that key. "
+                "If it has no right answer, leave the item out."
+            )
+    raise EvalkitError(f"{lacks} Add it.")
 
 
 def expected_of(item: Item) -> Any:

@@ -7,6 +7,7 @@ import math
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtr
 
 _DRAWS = 2000
 _MOST_SHUFFLED = 2000  # values; the items that vary least are summed as one normal term
@@ -26,7 +27,7 @@ def p_of_lower_score(before: Any, after: Any) -> float:
     if not (spread := math.sqrt(variances.sum())):
         return 0.5
     if seen > -spread:  # far from significant, so a normal approximation is enough
-        return _normal_tail(seen / spread)
+        return float(ndtr(seen / spread))
     dice, order = np.random.default_rng(0), np.argsort(-variances)
     shuffled, rest = np.split(order[variances[order] > 0], [max(1, _MOST_SHUFFLED // both.shape[1])])
     sums = dice.normal(0, math.sqrt(variances[rest].sum()), _DRAWS)
@@ -49,8 +50,4 @@ def p_of_lower_group(usual: Any, group: Any) -> float:
 def _share_below(drawn: Any, seen: float) -> float:
     """Return the mid-p of a standardised sum. If no draw is that low, use the normal tail."""
     share = float((drawn < seen - 1e-9).mean() + (drawn <= seen + 1e-9).mean()) / 2
-    return share or min(1 / _DRAWS, _normal_tail(seen))
-
-
-def _normal_tail(z: float) -> float:
-    return math.erfc(-z / math.sqrt(2)) / 2
+    return share or min(1 / _DRAWS, float(ndtr(seen)))

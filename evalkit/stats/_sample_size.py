@@ -11,6 +11,7 @@ from ..errors import EvalkitError
 from ._intervals import require_chance, z_score
 
 MAX_ITEMS = 10**9
+_STEPS = 2**20  # into which the search for a difference divides 0 to 1
 
 
 def chance_to_see(difference: float, n: float, *, noise: float = 0.05, confidence: float = 0.95) -> float:
@@ -58,13 +59,8 @@ def items_needed(difference: float, *, noise: float = 0.05, power: float = 0.8, 
 def smallest_difference(n: int, *, noise: float = 0.05, power: float = 0.8, confidence: float = 0.95) -> float:
     """Find the smallest change that n items show with the chance `power`, or NaN if they are too few to show any."""
     require_chance(power=power)
-    too_small, enough = 0.0, 1.0
-    if chance_to_see(enough, n, noise=noise, confidence=confidence) < power:
-        return math.nan
-    for _ in range(20):
-        middle = (too_small + enough) / 2
-        if chance_to_see(middle, n, noise=noise, confidence=confidence) < power:
-            too_small = middle
-        else:
-            enough = middle
-    return enough
+
+    def is_seen(steps: int) -> bool:
+        return chance_to_see(steps / _STEPS, n, noise=noise, confidence=confidence) >= power
+
+    return bisect.bisect_left(range(_STEPS), True, lo=1, key=is_seen) / _STEPS if is_seen(_STEPS) else math.nan

@@ -26,10 +26,8 @@ def alert_speed(usual: float = 0.03, changed: float = 0.045, *, chats_per_day: i
             false_alarms_per_year=false_alarms_per_year,
             chats_per_day=chats_per_day,
         )
-        typical, slow = (
-            plural(int(day), "day") if day <= _DAYS_TRIED else f"over {_DAYS_TRIED} days"
-            for day in (trials["days_to_alert"].quantile(share, interpolation="higher") for share in (0.5, 0.9))
-        )
+        waits = trials["days_to_alert"].quantile([0.5, 0.9], interpolation="higher")
+        typical, slow = (plural(int(day), "day") if day <= _DAYS_TRIED else f"over {_DAYS_TRIED} days" for day in waits)
         tiles = [
             ("typical wait", typical, f"for {usual:.1%} to {changed:.1%}", "flat"),
             ("unlucky wait", slow, "1 time in 10 it is longer", "flat"),

@@ -82,13 +82,13 @@ class Dashboard(App):
         self._charts, self._explain = functools.cache(self._draw_charts), functools.cache(self._explain_alert)
         self._read = functools.lru_cache(1)(self._read_chats)
         names = [_name(where) for where, _ in self._slices]
-        buttons = [
-            {"slice": at, "metric": alert["metric"], "text": _story(alert)[0] + (f" ({names[at]})" if at else "")}
-            | {name: f"{alert[name]:%Y-%m-%d}" for name in ("day", "began")}
-            for at, raised in enumerate(self._alerts)
-            for alert in raised
-            if _stands_on(alert, self._days.iloc[0])
-        ]
+        buttons = []
+        for at, raised in enumerate(self._alerts):
+            where = f" ({names[at]})" if at else ""
+            for alert in raised:
+                if _stands_on(alert, self._days.iloc[0]):
+                    dates = {name: f"{alert[name]:%Y-%m-%d}" for name in ("day", "began")}
+                    buttons.append({"slice": at, "metric": alert["metric"], "text": _story(alert)[0] + where, **dates})
         overview = {
             "days": list(self._days.dt.strftime("%Y-%m-%d")),
             "zone": str(logs.timezone),
@@ -210,23 +210,20 @@ def _chart(metric: str, days: pd.DataFrame) -> dict[str, Any]:
     if metric != "n":  # the range of a day with hardly a chat is so wide that it would flatten all the others
         busy = days["n"] >= days["n"].quantile(0.75) / 10
         days = days.assign(low=days["low"].where(busy), high=days["high"].where(busy))
-    lines = {
-        name: [None if pd.isna(value) else float(f"{value:.4g}") for value in days[name]]
-        for name in ("value", "low", "high")
-    }
-    labels = [
-        plots.shown(metric, value) if pd.notna(value) else "unknown" if chats > 0 else "no chats"
-        for value, chats in zip(days["value"], days["n"], strict=True)
-    ]
+    lines = {}
+    for name in ("value", "low", "high"):
+        lines[name] = [None if pd.isna(value) else float(f"{value:.4g}") for value in days[name]]
+    labels = []
+    for value, chats in zip(days["value"], days["n"], strict=True):
+        lacking = "unknown" if chats > 0 else "no chats"
+        labels.append(plots.shown(metric, value) if pd.notna(value) else lacking)
     return {"metric": metric, "title": plots.TITLES.get(metric, metric), "labels": labels, **lines}
 
 
 def _chat_row(chat: Mapping[Any, Any]) -> tuple[str, ...]:
     signs = {"error": chat["failed"], "thumbs-down": chat["thumbs_down"], "failed a check": chat["ok"] is False}
-    return (
-        f"{chat['time']:%d %b %H:%M}",
-        next((sign for sign, shows in signs.items() if shows), ""),
-        *(hidden(text[:1000]) for text in (chat["question"], chat["answer"] or chat["error"])),
-        hidden(chat["tools"][:200]) if chat["used_tool"] else "",
-        "" if pd.isna(chat["latency_s"]) else f"{chat['latency_s']:,.2f}\u00a0s",
-    )
+    sign = next(filter(signs.get, signs), "")
+    question, answer = hidden(chat["question"][:1000]), hidden((chat["answer"] or chat["error"])[:1000])
+    tools = hidden(chat["tools"][:200]) if chat["used_tool"] else ""
+    latency = "" if pd.isna(chat["latency_s"]) else f"{chat['latency_s']:,.2f}\u00a0s"
+    return (f"{chat['time']:%d %b %H:%M}", sign, question, answer, tools, latency)

@@ -3,7 +3,7 @@
 import copy
 import json
 import numbers
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 from ...errors import EvalkitError, join_limited
 from .. import replies
 from ..replies._reasoning import join_paragraphs
-from ..utils.json_data import as_data, is_blank, to_json
+from ..utils.json_data import as_data, is_blank, texts_in
 
 MAX_ANSWER_CHARACTERS = 2_000_000
 COUNTS = ("input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens", "cost", "latency_s")
@@ -220,16 +220,8 @@ def all_said(answer: str, *, unescaped: bool = False) -> str:
     if reply.reasoning_shown:
         said.append(reply.reasoning)
     if unescaped and reply.is_record and "\\" in reply.text:
-        said += _texts_in(json.loads(reply.text))
+        said += texts_in(json.loads(reply.text))
     return carrying(join_paragraphs(*dict.fromkeys([*said, str(answer)])), reply) if said else answer
-
-
-def _texts_in(value: object) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for entry in value.values() if isinstance(value, dict) else value:
-            yield from _texts_in(entry)
-    else:
-        yield value if isinstance(value, str) else to_json(value)
 
 
 def reply_fields(reply: Reply) -> dict[str, Any]:

@@ -98,12 +98,13 @@ def _headers(endpoint: Endpoint) -> dict[str, Any]:
 
 def _as_chat(messages: Messages) -> Messages:
     """Put back the model's own turns, and leave out the name on a tool's result, which some hosts refuse."""
-    return [
-        {key: message[key] for key in message if key != "name"}
-        if message["role"] == "tool"
-        else message.get(OWN_TURN, message)
-        for message in messages
-    ]
+    chat = []
+    for message in messages:
+        if message["role"] == "tool":
+            chat.append({key: message[key] for key in message if key != "name"})
+        else:
+            chat.append(message.get(OWN_TURN, message))
+    return chat
 
 
 def _as_input(messages: Messages) -> Messages:

@@ -52,9 +52,10 @@ def of_conversation(turns: Sequence[Turn]) -> Completion:
     answers = [turn for turn in turns if turn.role == "assistant" and not turn.holds_only_results]
     last = answers[-1] if answers else Turn("assistant")
     usage = [turn.usage for turn in answers if turn.usage]
+    passages = [passage for turn in turns for passage in turn.passages]
     return Completion(
         last,
-        sources=[passage for turn in turns for passage in turn.passages] or None,
+        sources=passages or None,
         messages=messages_of(turns),
         usage=usage if len(usage) == len(answers) else [],
         model=", ".join(dict.fromkeys(one.model for one in usage if one.model)),

@@ -43,7 +43,8 @@ def read_words(text: str) -> Words:
     if has_digits := bool(_DIGIT.search(text)):
         text = _ISO_DATE.sub(lambda date: f"{date[3]} {_MONTHS.split()[int(date[2]) - 1]} {date[1]}", text)
     written = _ASCII_TOKEN.findall(text) if text.isascii() else _TOKEN.findall(_DIGIT.sub("0", text))
-    folded = [word if word == "A" else _SPELLINGS.get(lower := word.casefold(), lower) for word in written]
+    lowered = [word if word == "A" else word.casefold() for word in written]
+    folded = [_SPELLINGS.get(word, word) for word in lowered]
     counting = _COUNTING.keys() & folded
     if "I" in written or "V" in written or "X" in written:
         counting.update(_LONE_NUMERAL.findall(text))

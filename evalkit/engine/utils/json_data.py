@@ -71,6 +71,15 @@ def _with_text_keys(value: Any) -> Any:
     return list(map(_with_text_keys, data)) if isinstance(data, list) else data
 
 
+def texts_in(value: object) -> Iterator[str]:
+    """Yield each key and value in nested data as text, with none of JSON's escapes."""
+    if isinstance(value, Mapping | list | tuple):
+        for entry in value.items() if isinstance(value, Mapping) else value:
+            yield from texts_in(entry)
+    else:
+        yield value if isinstance(value, str) else to_json(value)
+
+
 def first_of(record: Mapping[str, Any], keys: tuple[str, ...]) -> Any:
     """Get the value of the first key that is set, where each library has its own name for one thing."""
     for key in keys:
