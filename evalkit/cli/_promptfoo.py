@@ -3,7 +3,7 @@
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
@@ -18,28 +18,24 @@ if TYPE_CHECKING:
 _ROWS_SHOWN = 25
 
 
-def _off(flag: str, text: str) -> Any:
-    return Option(flag, help=text, show_default=False)
-
-
 def command(
     word: Annotated[str, Argument(metavar="[eval]", help="May be left out.", show_default=False)] = "eval",
     config: Annotated[list[Path] | None, Option("--config", "-c", help="The config; promptfooconfig.yaml.")] = None,
     output: Annotated[list[Path] | None, Option("--output", "-o", help="Write results as .json or .jsonl.")] = None,
     concurrency: Annotated[int | None, Option("--max-concurrency", "-j", help="Calls at a time; 4.")] = None,
     repeat: Annotated[int | None, Option(help="How often to run each test.")] = None,
-    no_cache: Annotated[bool, _off("--no-cache", "Neither read nor write the call cache.")] = False,
-    no_progress_bar: Annotated[bool, _off("--no-progress-bar", "Show no progress bar.")] = False,
-    no_table: Annotated[bool, _off("--no-table", "Print only the totals.")] = False,
-    no_write: Annotated[bool, _off("--no-write", "Keep the run out of the history.")] = False,
-    no_share: Annotated[bool, _off("--no-share", "Changes nothing: results are never shared.")] = False,
+    no_cache: Annotated[bool, Option("--no-cache", help="Neither read nor write the call cache.")] = False,
+    no_progress_bar: Annotated[bool, Option("--no-progress-bar", help="Show no progress bar.")] = False,
+    no_table: Annotated[bool, Option("--no-table", help="Print only the totals.")] = False,
+    no_write: Annotated[bool, Option("--no-write", help="Keep the run out of the history.")] = False,
+    no_share: Annotated[bool, Option("--no-share", help="Changes nothing: results are never shared.")] = False,
     filter_metadata: Annotated[list[str] | None, Option(help="Keep tests with KEY=VALUE in their metadata.")] = None,
     filter_pattern: Annotated[str | None, Option(help="Keep tests whose description matches this regex.")] = None,
     filter_first_n: Annotated[int | None, Option("--filter-first-n", "-n", help="Keep the first N tests.")] = None,
     grader: Annotated[str | None, Option(help="The provider that grades llm-rubric.")] = None,
     env_file: Annotated[list[Path] | None, Option("--env-file", "--env-path", help="Load this .env file.")] = None,
     skip_rubric_on_failure: Annotated[
-        bool, _off("--skip-rubric-on-failure", "Skip llm-rubric once a cheaper assertion has failed.")
+        bool, Option("--skip-rubric-on-failure", help="Skip llm-rubric once a cheaper assertion has failed.")
     ] = False,
 ) -> None:
     """Run a promptfoo config. Exit 0: passed. 100: tests failed. 1: the config cannot be run."""

@@ -2,8 +2,6 @@
 
 import contextlib
 import glob
-import itertools
-import math
 import os
 import re
 import sys
@@ -29,8 +27,6 @@ SCRIPTS = (".py", *JAVASCRIPT)
 YAML = (".yaml", ".yml")
 DATA = (*YAML, ".json")
 _FUNCTION = re.compile(r"(.*\.(?:py|[cm]?[jt]s)):([\w.$]+)")
-_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
-_MAX_PATTERNS = 1000
 
 
 def is_file(value: object) -> bool:
@@ -59,6 +55,16 @@ def require(value: Any, kind: Any, what: str) -> Any:
     return value
 
 
+def section(fields: Mapping[str, Any], key: str) -> dict[str, Any]:
+    """Return the mapping under a key, which is empty if the key is left out."""
+    return require(fields.get(key), dict, key) or {}
+
+
+def refuse(names: Collection[str]) -> None:
+    if names:
+        raise EvalkitError(f"{join_limited(sorted(names))} is not supported")
+
+
 @contextlib.contextmanager
 def at(place: str) -> Iterator[None]:
     """Put the place in front of any error from inside."""
@@ -75,7 +81,7 @@ class Project:
         self.folder, self._cleanup = folder.absolute(), cleanup
         self._made: dict[object, Any] = {}
         self._notes: dict[str, dict[str, None]] = {}
-        self.references = References(self.folder, self.data, self.note)
+        self.references = References(self.data, self.note)
 
     def once(self, key: object, make: Callable[[], T]) -> T:
         """Return what `make` gave the first time that this key was asked for."""
@@ -85,6 +91,11 @@ class Project:
 
     def note(self, place: str, problem: str) -> None:
         self._notes.setdefault(problem.rstrip("."), {})[place] = None
+
+    def problem(self, place: str, error: EvalkitError) -> str:
+        """Warn of what stops only some rows, and return the error that those rows end in."""
+        self.note(place, f"{str(error).rstrip('.')}. Rows that need it end in an error")
+        return f"{place}: {error}"
 
     def note_unknown(self, place: str, fields: Mapping[str, Any], known: Collection[str]) -> None:
         for key in fields:
@@ -106,15 +117,14 @@ class Project:
                     raise EvalkitError(f"{name!r} or its value cannot be put in the environment.") from None
         secrets.remember(value for name, value in values.items() if secrets.is_secret(name))
 
-    def path(self, reference: str) -> Path:
-        return self.folder / split_reference(reference)[0]
-
     def matches(self, reference: str) -> list[str]:
         """List the references that a glob stands for, in promptfoo's order: from z to a, and files before subfolders."""
         path, function = split_reference(reference)
         if os.path.isfile(self.folder / path):
             return [reference]
-        found = {name for each in _spelt_out(path) for name in glob.glob(each, root_dir=self.folder, recursive=True)}
+        if re.search("{.*,.*}", path):
+            raise EvalkitError(f"the braces in {path} are not supported; list each pattern apart")
+        found = set(glob.glob(path, root_dir=self.folder, recursive=True))
         files = sorted((name for name in found if os.path.isfile(self.folder / name)), reverse=True)
         if not files:
             raise EvalkitError(f"there is no file {path} in {self.folder}")
@@ -148,13 +158,13 @@ class Project:
 
     def module(self, reference: str) -> types.ModuleType:
         """Import a Python file of the user's, which may import the files beside it. It runs once, even if it fails."""
-        module = self.once(self.path(reference), lambda: self._imported(reference))
+        path = self.folder / split_reference(reference)[0]
+        module = self.once(path, lambda: self._imported(path))
         if isinstance(module, str):
-            raise EvalkitError(f"{split_reference(reference)[0]} cannot be loaded: {module}")
+            raise EvalkitError(f"{path.name} cannot be loaded: {module}")
         return module
 
-    def _imported(self, reference: str) -> types.ModuleType | str:
-        path = self.path(reference)
+    def _imported(self, path: Path) -> types.ModuleType | str:
         module = types.ModuleType(f"promptfoo_{digest(str(path))}")
         module.__file__ = str(path)
         self._cleanup.callback(_forget, str(path.parent), set(sys.modules))
@@ -165,14 +175,6 @@ class Project:
         except (Exception, SystemExit) as error:
             return secrets.safe_message(error)
         return module
-
-
-def _spelt_out(pattern: str) -> list[str]:
-    """Expand `*.{yaml,json}` to `*.yaml` and `*.json`."""
-    pieces = [piece.split(",") if at % 2 else [piece] for at, piece in enumerate(_BRACES.split(pattern))]
-    if math.prod(map(len, pieces)) > _MAX_PATTERNS:
-        raise EvalkitError(f"the braces in {pattern} stand for over {_MAX_PATTERNS:,} patterns")
-    return list(map("".join, itertools.product(*pieces)))
 
 
 def _decoded(data: bytes, path: str) -> str:

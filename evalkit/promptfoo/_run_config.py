@@ -25,9 +25,7 @@ _OPTIONS = {"repeats": "repeat", "concurrency": "maxConcurrency", "cache": "cach
 
 @dataclass
 class Evaluation:
-    config: Config
-    rows: dict[tuple[int, int, int], Row]  # by column, case and repeat
-    repeats: int
+    rows: dict[tuple[str, str, int], Row]  # by run, id and repeat
     frame: "pd.DataFrame"
     seconds: float
     stop: RunStopped | None
@@ -69,7 +67,7 @@ def evaluate(config: Config, skip_rubrics: bool, **given: Any) -> Evaluation:
     }
     if written.get("timeoutMs"):
         options["timeout"] = written["timeoutMs"] / 1000
-    if written.get("delay") or any(case.test["options"].get("runSerially") for case in config.cases):
+    if written.get("delay"):
         options["concurrency"] = 1
     options |= given
     repeats = read_options("promptfoo.run", **options).repeats
@@ -79,8 +77,8 @@ def evaluate(config: Config, skip_rubrics: bool, **given: Any) -> Evaluation:
     # Columns share one scheduler, unless tests name their providers or prompts and so give them different sets.
     groups: dict[tuple[int, ...], dict[str, Any]] = defaultdict(dict)
     for column in config.columns:
-        if column.providers:
-            groups[tuple(column.providers)][column.name] = table.source(column)
+        if column.cases:
+            groups[tuple(column.cases)][column.name] = table.source(column)
     frames, stop, check = [], None, table.check()
     for indexes, sources in groups.items():
         try:
@@ -90,7 +88,7 @@ def evaluate(config: Config, skip_rubrics: bool, **given: Any) -> Evaluation:
             frames.append(error.run)
             stop = error
     frame = frames[0] if len(frames) == 1 else stack(frames)
-    return Evaluation(config, table.rows, repeats, frame, time.perf_counter() - started, stop)
+    return Evaluation(table.rows, frame, time.perf_counter() - started, stop)
 
 
 async def _stopped(item: object) -> str:

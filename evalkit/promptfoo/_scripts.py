@@ -19,20 +19,20 @@ from ._config_folder import JAVASCRIPT, Project, is_file, require, split_referen
 Script = Callable[..., Awaitable[Any]]
 _NOT_CODE = re.compile(r""""(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+'|(?<!\\)//.*|/\*[\s\S]*?\*/""")
 _NODE_ONLY = re.compile(
-    r"(?<![\w.$/|])(?:(?:require|import|fetch|setTimeout|setInterval|structuredClone)(?=\s*\()|import(?=\s+[\w{*])"
+    r"(?<![\w.$/|])(?:(?:require|import|fetch|setTimeout|setInterval|structuredClone)(?=\s*\()|import(?=\s+[\w{*])|export\s*\{"
     r"|(?:Buffer|Intl|crypto|URL)(?=\.\w)|(?<=new )(?:URL|URLSearchParams|TextEncoder|TextDecoder)\b|process\.(?!env)\w+)"
     r"|\btoLocale\w*String\b|\blocaleCompare\b|\bcontext\.(?:trace|logProbs|provider\b(?!\.(?:label|config)))"
 )
 _EXPORT = re.compile(r"^export\s+(?:default\b|(?=(?:async\s+)?(?:function|const|let|var)\s+([\w$]+)))", re.MULTILINE)
-_EXPORT_LIST = re.compile(r"^export\s*\{([^}]*)\}", re.MULTILINE)
-_RENAMING = re.compile(r"([\w$]+)\s+as\s+([\w$]+)")
 
 
 def require_portable(code: str) -> None:
     """Refuse code that needs Node.js. It would throw, and inside a `try` that would silently change the verdict."""
     js.require_engine()
     if _NODE_ONLY.search(code) and (found := _NODE_ONLY.search(_NOT_CODE.sub('""', code))):
-        raise EvalkitError(f"{found[0]} needs Node.js and is not supported in JavaScript here; write it in Python")
+        raise EvalkitError(
+            f"{found[0]} needs Node.js and is not supported in JavaScript here; do without it, or use Python"
+        )
 
 
 def javascript(function: str) -> Script:
@@ -45,10 +45,10 @@ def javascript(function: str) -> Script:
     return script
 
 
-def inline_javascript(code: str, parameters: str = "output, context") -> Script:
+def inline_javascript(code: str) -> Script:
     """Compile code of which one line is an expression, and several are a function's body."""
     body = code if "\n" in code else f"return {code}"
-    return javascript(f"function ({parameters}) {{\n{body}\n}}")
+    return javascript(f"function (output, context) {{\n{body}\n}}")
 
 
 def assertion_javascript(code: str) -> Script:
@@ -105,27 +105,26 @@ def _from_file(project: Project, reference: str, python_name: str) -> Script:
         for part in (name or python_name).split("."):
             found = getattr(found, part, None)
         if not callable(found):
-            raise EvalkitError(f"{path} has no function {name or python_name}; add it, or name one as {path}:NAME")
+            raise EvalkitError(f"{path} has no function {name or python_name!r}; name one as {path}:NAME")
         return python(found)
     if suffix_of(reference) not in JAVASCRIPT:
         raise EvalkitError(f"{path} is not supported as a script; use a .py or .js file")
     require_portable(code := project.text(reference))
-    code = _EXPORT_LIST.sub(lambda found: ";Object.assign(exports, {" + _RENAMING.sub(r"\2: \1", found[1]) + "})", code)
     exported = ", ".join(filter(None, _EXPORT.findall(code)))
     code = _EXPORT.sub(lambda found: "" if found[1] else "exports.default =", code)
     picked = f"({{...module.exports, {exported}}}).{name}" if name else "module.exports.default ?? module.exports"
     return javascript(f"(module => (exports => {{\n{code}\n;return {picked} }})(module.exports))({{exports: {{}}}})")
 
 
-def transform(project: Project, code: Any, subject: str = "output") -> Script | None:
-    """Compile a function that changes an output, or the vars. If it throws or gives nothing, the row is an error."""
+def transform(project: Project, code: Any) -> Script | None:
+    """Compile a function that changes an output. If it throws or gives nothing, the row is an error."""
     if not require(code, str, "a transform"):
         return None
-    if not is_file(code):
+    if is_file(code):
+        script = from_file(project, code, "get_transform")
+    else:
         require_portable(code)
-    script = (
-        from_file(project, code, "get_transform") if is_file(code) else inline_javascript(code, f"{subject}, context")
-    )
+        script = inline_javascript(code)
 
     async def transformed(value: Any, context: Any) -> Any:
         try:

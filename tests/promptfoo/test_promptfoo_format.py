@@ -34,12 +34,10 @@ def test_assertions():
         (case("a", "contains-any", "z,,y"), "F", 0),
         (case("null", "equals", None), "P", 1),
         (case("12", "starts-with", 1), "E", 0),
-        (case("ＡＢ", "equals", "AB", normalizeUnicode="NFKC"), "P", 1),
         (case("a\ufeffb\x85c", "word-count", 2), "P", 1),
         (case("a b", "word-count", {"min": 3, "max": 1}), "E", 0),
         (case("x", "not-cost", threshold=1), "F", 0),
         (case("hello", "equals", "file://value.txt"), "P", 1),
-        (case("hello", "contains", "file://value.py"), "P", 1),
         (case("x", "javascript", "({pass: true, score: 0.5})"), "F", 0),
         (case("x", "javascript", "const a = 'x;y'; a.includes(';');"), "P", 1),
         (case("x", "javascript", "const a = 1; return a === 1"), "F", 0),
@@ -48,7 +46,6 @@ def test_assertions():
         (case("x", "javascript", "Promise.reject(Error('no'))"), "F", 0),
         (case("x", "javascript", "file://module.mjs"), "P", 0.5),
         (case("x", "javascript", "file://named.mjs:named"), "P", 0.25),
-        (case("x", "javascript", "file://listed.mjs"), "P", 0.75),
         (case("x", "not-javascript", "output.a.b"), "F", 0),
         (case("x", "not-javascript", "({pass: false, score: 0.4, reason: ''})"), "P", 0.4),
         (case("x", "python", "'0.5'"), "P", 0.5),
@@ -56,7 +53,6 @@ def test_assertions():
         (case("x", "python", "True\n"), "F", 0),
         (case("x", "not-python", "exit(1)"), "F", 0),
         (case("x", "equals", "x", transform="null"), "E", 0),
-        (case("null", "is-json", {"type": "string", "nullable": True}), "P", 1),
         (case('"１"', "is-json", {"pattern": r"^\d$"}), "F", 0),
         (case('"7\\n"', "is-json", {"pattern": r"^[\d]$"}), "F", 0),
         (case('"7"', "is-json", {"pattern": r"^\d$"}), "P", 1),
@@ -81,9 +77,7 @@ def test_assertions():
         "grader.py": GRADER,
         "schema.json": '{"items": {"$ref": "#/$defs/a"}, "$defs": {"a": {"type": "string"}}}',
         "value.txt": " hello\n",
-        "value.py": "def get_assert(output, context):\n    return 'ell'",
         "module.mjs": "export default function () { return 0.5 }",
-        "listed.mjs": "const f = () => 0.75, g = 1\nexport { f as default, g }",
         "named.mjs": "export const named = () => 0.25",
     }
     done = evaluate(write(files, tests=[test for test, *_ in table]))
@@ -107,7 +101,7 @@ def test_conflicting_verdicts_never_pass_though_promptfoo_takes_one():
 
 def test_templates():
     table = {
-        "{{ o.items }}|{{ o.k }}|{{ e.length }}|{{ l[-1] }}|{{ s[0] }}|{{ True }}": "|[object Object]|2||m|",
+        "{{ o.items }}|{{ o.k }}|{{ e.length }}|{{ l[-1] }}|{{ s[0] }}": "|[object Object]|2||m",
         '{{ n + "1" }} {{ gone ~ "a" }} {{ 1 + 2 ~ 3 }} {{ -7 % 3 }} {{ 1 / 0 }}': "31 undefineda 33 -1 Infinity",
         '{{ "3" == n }} {{ "3" === n }} {{ not n == 4 }} {{ "z" not in l }}': "true false false true",
         '[{{ none_ or "d" }}][{{ nil | default("d") }}][{{ "" | default("d", true) }}]': "[][][d]",
@@ -118,6 +112,7 @@ def test_templates():
         "{% macro m(a, b=2) %}{{ a }}{{ b }}{% endmacro %}{{ m(1) }} {{ range(2) }}": "12 0,1",
         "{{ s.__class__ }}|{{ l.append }}|{{ range.__globals__ }}|": "|||",
         '{{ gone and gone.trim() }}|{{ none_ and "t" }}|{{ 0 or nil or s }}|{{ [n, s] | join("-") }}': "|t|mika|3-mika",
+        r"""{{ "é\n\"\\d" }}{{ 'it\'s' }} {{ -n if env.PATH else 0 }}""": "é\n\"\\dit's -3",
         "{{ s }} and an open {{": "{{ s }} and an open {{",
     }
     done = evaluate(write(prompts=list(table), tests=[{"vars": VARS, "options": {"disableVarExpansion": True}}]))
@@ -142,14 +137,29 @@ def test_templates():
         ({"options": {"suffix": "{{ _conversation }}"}}, "_conversation"),
         ({"options": {"storeOutputAs": "a"}}, "storeOutputAs"),
         ({"assertScoringFunction": "file://a.js"}, "assertScoringFunction"),
-        ({"provider": "bedrock:a"}, "bedrock:a"),
+        ({"provider": "echo"}, "provider"),
+        ({"prompts": ["a"]}, "prompts"),
+        ({"options": {"temperature": 1}}, "temperature"),
+        ({"options": {"transformVars": "vars"}}, "transformVars"),
+        ({"options": {"postprocess": "output"}}, "postprocess"),
+        ({"options": {"runSerially": True}}, "runSerially"),
+        ({"options": {"prefix": "{{ 1 if True }}"}}, "True"),
+        ({"options": {"prefix": "{{ not not text }}"}}, "cannot be read"),
+        ({"options": {"prefix": r"{{ '\d' }}"}}, r"'\d'"),
+        ({"vars": {"text": "file://a.py"}}, "a.py is not supported as a var"),
+        ({"assert": [{"type": "equals", "value": "x", "normalizeUnicode": True}]}, "normalizeUnicode"),
+        ({"assert": [{"type": "not-equals", "value": "file://a.py"}]}, "a.py is not supported as a value"),
+        ({"assert": [{"type": "not-contains-any", "value": ["file://a.txt"]}]}, "file://a.txt"),
+        ({"assert": [{"type": "is-json", "value": {"type": "string", "nullable": True}}]}, "nullable"),
+        ({"assert": [{"type": "javascript", "value": "file://listed.mjs"}]}, "export {"),
+        ({"assert": [{"type": "llm-rubric", "value": "x", "provider": {"text": "echo"}}]}, "text is not supported"),
     ],
 )
 def test_what_is_unsupported_is_named_and_costs_nothing(change, named, server):
     provider = {"id": "openai:a", "config": {"apiBaseUrl": server.url, "apiKey": "made-up"}}
-    done = evaluate(
-        write(providers=[provider], tests=[case("good", "contains", "good"), case("bad") | change | {"threshold": 0}])
-    )
+    files = {"a.py": "", "listed.mjs": "const f = () => true\nexport { f as default }"}
+    tests = [case("good", "contains", "good"), case("bad") | change | {"threshold": 0}]
+    done = evaluate(write(files, providers=[provider], tests=tests))
     warning = done.printed.splitlines()[0]
     assert warning.startswith("Warning: test 2: ")
     assert named in warning
@@ -164,6 +174,29 @@ def test_what_is_unsupported_is_named_and_costs_nothing(change, named, server):
         ({"providers": ["echo", "exec: ls"]}, {}, "provider exec: ls"),
         ({"providers": [{"id": "ollama:a", "config": {"num_ctx": 1}}]}, {}, "num_ctx"),
         ({"providers": ["file://p.py"]}, {"p.py": "raise SystemExit"}, "p.py cannot be loaded"),
+        ({"providers": [{"id": "ollama:chat:a", "config": {"tools": [], "timeout": 1}}]}, {}, "timeout, tools"),
+        ({"providers": [{"id": "echo", "prompts": ["a"], "delay": 1, "env": {}}]}, {}, "delay, env, prompts"),
+        ({"providers": [{"echo": {}}]}, {}, "echo is not supported"),
+        ({"providers": [{"id": "http", "config": {"validateStatus": "true"}}]}, {}, "validateStatus"),
+        ({"providers": [{"id": "http://127.0.0.1", "config": {"body": "a"}}]}, {}, "body must be a mapping"),
+        ({"providers": ["ollama:a"], "env": {"OLLAMA_API_HOST": "127.0.0.1"}}, {}, "OLLAMA_API_HOST"),
+        ({"env": {"OPENAI_MAX_TOKENS": 5}}, {}, "OPENAI_MAX_TOKENS"),
+        ({"env": {"PROMPTFOO_PROMPT_SEPARATOR": "==="}}, {}, "PROMPTFOO_PROMPT_SEPARATOR"),
+        ({"commandLineOptions": {"envPath": "a.env"}}, {}, "envPath"),
+        ({"prompts": [{"raw": "a", "config": {"temperature": 1}}]}, {}, "prompt 1: config"),
+        ({"prompts": {"a.txt": "A"}}, {"a.txt": "a"}, "prompt 1: a.txt is not supported"),
+        ({"prompts": ["a.csv"]}, {"a.csv": "prompt\na"}, "a.csv is not supported"),
+        ({"prompts": ["a.jsonl"]}, {"a.jsonl": "[]"}, "a.jsonl is not supported"),
+        ({"prompts": ["a.py"]}, {"a.py": ""}, "a.py:NAME"),
+        ({"prompts": ["file://p/*.{txt,md}"]}, {"p/a.txt": "a"}, "braces"),
+        ({"tests": "file://*.{yaml,json}"}, {}, "braces"),
+        ({"tests": [{"path": "file://a.py", "config": {}}]}, {}, "test 1: path"),
+        ({"tests": [{"vars": ["a.yaml"]}]}, {"a.yaml": "a: b"}, "vars must be a mapping"),
+        ({"tests": [{"assert": [{"$ref": "a.yaml"}]}]}, {"a.yaml": "type: is-json"}, "another file"),
+        ({"tests": "t.csv"}, {"t.csv": "text,__metric,__prefix\na,b,c"}, "__metric, __prefix"),
+        ({"tests": "t.csv"}, {"t.csv": "text,__metadata:k[],_expected\na,b,c"}, "__metadata:k[], _expected"),
+        ({"tests": "t.csv"}, {"t.csv": "text,__expected\na,file://a.js"}, "javascript:file://a.js"),
+        ({"tests": "t.csv"}, {"t.csv": "text,__threshold\na,high"}, "row 2: threshold must be a number"),
         ({"extensions": ["file://hooks.js"]}, {}, "extensions"),
         ({"prompts": ["prompts/absent.txt"]}, {}, "absent.txt"),
         ({"tests": [{"assert": {"type": "is-json"}}]}, {}, "test 1: assert must be a list"),
@@ -196,41 +229,32 @@ def test_an_unknown_key_is_named_and_changes_nothing():
 def test_prompt_forms_and_the_order_of_transforms():
     files = {
         "a.txt": "A {{text}}\n --- \nB\n----\n",
-        "b.jsonl": '[{"role":"user","content":"{{text}}"}]\n',
+        "b c.json": '[{"role":"user","content":"{{text}}"}]\n',
         "c.js": "module.exports = ({vars, provider}) => `${vars.text} ${provider.label} {{env.SHOP}}`",
-        "d.py": "import helper\ndef build(context):\n    return {'prompt': helper.WORD}",
+        "d.py": "import helper\ndef build(context):\n    return helper.WORD",
         "helper.py": "WORD = 'beside'",
     }
     config = {
         "env": {"SHOP": "tea"},
-        "prompts": ["file://a.txt", "b.jsonl", "file://c.js", "file://d.py:build", {"raw": "R", "label": "raw"}],
-        "providers": [{"id": "echo", "label": "one"}, {"echo": {"prompts": ["r*"], "transform": "output + 'P'"}}],
+        "prompts": ["file://a.txt", "b c.json", "file://c.js", "file://d.py:build", {"raw": "R", "label": "raw"}],
+        "providers": [{"id": "echo", "label": "one", "transform": "output + 'P'"}],
         "tests": [{"vars": {"text": '"'}, "options": {"transform": "output + 'T'"}}],
     }
     chat = json.dumps([{"role": "user", "content": '"'}], indent=2)
-    assert evaluate(write(files, **config)).outputs == [
-        'A "T',
-        "B\n----T",
-        f"{chat}T",
-        '" one teaT',
-        "besideT",
-        "RT",
-        "RPT",
-    ]
-    assert evaluate(write(files | {"helper.py": "WORD = 'edited now'"}, **config)).outputs[4] == "edited nowT"
+    prompts = ['A "', "B\n----", chat, '" one tea', "beside", "R"]
+    assert evaluate(write(files, **config)).outputs == [f"{prompt}PT" for prompt in prompts]
+    assert evaluate(write(files | {"helper.py": "WORD = 'edited now'"}, **config)).outputs[4] == "edited nowPT"
 
 
-def test_csv_columns_generated_tests_and_script_vars():
+def test_csv_columns_and_generated_tests():
     files = {
-        "t.csv": "text,__expected1,__metric,__metadata:k[],__config:__expected1:threshold,__providerOutput\n"
-        'abc,levenshtein:a,near,"x, y",2,\nabc,similar: a,,,1,\nabc,canned,,,1,canned\n',
-        "make.py": "def generate_tests(config):\n    return [{'vars': {'text': config['word']}}]\n"
-        "def get_var(name, prompt, others):\n    return {'output': name}",
+        "t.csv": "text,__expected1,__metadata:k,__providerOutput\n"
+        "abc,levenshtein(2):a,x,\nabc,similar: a,,\nabc,canned,,canned\n",
+        "make.py": "def generate_tests():\n    return [{'vars': {'text': 'made'}}]",
     }
-    tests = ["file://t.csv", {"path": "file://make.py", "config": {"word": "made"}}, case("file://make.py")]
-    done = evaluate(write(files, tests=tests))
-    assert (done.ends, done.outputs) == ("PEPPP", ["abc", None, "canned", "made", "text"])
-    assert (done.results[0]["namedScores"], done.results[0]["metadata"]) == ({"near": 1}, {"k": ["x", "y"]})
+    done = evaluate(write(files, tests=["file://t.csv", "file://make.py"]))
+    assert (done.ends, done.outputs) == ("PEPP", ["abc", None, "canned", "made"])
+    assert done.results[0]["testCase"]["metadata"] == {"k": "x"}
 
 
 def test_filters_apply_to_each_scenario_apart_and_must_select_something():
@@ -257,8 +281,8 @@ def test_an_emoji_may_be_written_as_two_escapes():
 
 
 def test_globs_load_in_promptfoo_s_order():
-    names = ["z.yaml", "m.json", "a.yaml", "Z.yaml", "9.yaml", "10.yaml", "sub/a.yaml", "sub/deep/c.yaml", "b/x.yaml"]
-    config = write({f"t/{name}": json.dumps([case(name)]) for name in names}, tests=["file://t/**/*.{yaml,json}"])
+    names = ["z.yaml", "m.yaml", "a.yaml", "Z.yaml", "9.yaml", "10.yaml", "sub/a.yaml", "sub/deep/c.yaml", "b/x.yaml"]
+    config = write({f"t/{name}": json.dumps([case(name)]) for name in names}, tests=["file://t/**/*.yaml"])
     assert evaluate(config).outputs == names
     assert evaluate(config, "--filter-first-n", "1").outputs == ["z.yaml"]
 
@@ -289,13 +313,10 @@ def test_a_value_from_a_file_is_trimmed_unless_its_test_is_in_a_listed_file():
     assert ends == ["P", "P", "F", "F"]
 
 
-def test_paths_in_a_test_file():
-    provider = "def call_api(*_): return {'output': '%s'}"
-    tests = [{"provider": "file://p.py:call_api"}, {"vars": {"text": "root"}, "assert": [{"$ref": "a.yaml"}]}]
-    files = {"s/t.yaml": json.dumps(tests), "p.py": provider % "root", "s/p.py": provider % "beside"}
-    files |= {"a.yaml": "{type: equals, value: root}", "s/a.yaml": "{type: equals, value: beside}"}
-    done = evaluate(write(files, tests=["s/t.yaml"]))
-    assert (done.ends, done.outputs) == ("PP", ["beside", "root"])
+def test_a_file_of_vars_is_looked_for_beside_its_test_first():
+    tests = json.dumps([{"vars": "a.yaml"}, {"vars": "b.yaml"}])
+    files = {"s/t.yaml": tests, "a.yaml": "text: root", "s/a.yaml": "text: beside", "b.yaml": "text: root"}
+    assert evaluate(write(files, tests=["s/t.yaml"])).outputs == ["beside", "root"]
 
 
 def test_a_package_beside_a_script_is_read_again_by_the_next_run():
@@ -305,13 +326,10 @@ def test_a_package_beside_a_script_is_read_again_by_the_next_run():
         assert evaluate(config).outputs == [word]
 
 
-def test_the_weight_of_a_set_counts_in_its_metrics_and_a_script_s_components_are_kept():
-    inner = {"pass": False, "score": 0, "reason": "inner"}
-    code = f"({json.dumps({'pass': True, 'score': 1, 'reason': '', 'componentResults': [inner]})})"
-    group = {"type": "assert-set", "weight": 3, "assert": [{"type": "javascript", "value": code, "metric": "m"}]}
+def test_the_weight_of_a_set_counts_in_its_metrics():
+    group = {"type": "assert-set", "weight": 3, "assert": [{"type": "javascript", "value": "true", "metric": "m"}]}
     [row] = evaluate(write(tests=[{"assert": [{"type": "equals", "value": "z", "metric": "m"}, group]}])).results
     assert row["namedScores"] == {"m": 0.75}
-    assert inner in row["gradingResult"]["componentResults"]
 
 
 @given(JSON_VALUES)

@@ -51,8 +51,8 @@ def test_a_classifier_with_a_grader_and_a_cost_limit(openai):
         call.body for call in openai.calls
     ]
     usage = done.stats["tokenUsage"]
-    assert (usage["prompt"], usage["total"], usage["numRequests"], usage["assertions"]["total"]) == (200, 220, 2, 30)
-    assert done.prompts[0]["metrics"]["cost"] == pytest.approx(2 * 56e-6)
+    assert (usage["prompt"], usage["total"], usage["numRequests"]) == (200, 220, 2)
+    assert sum(row["cost"] for row in done.results) == pytest.approx(2 * 56e-6)
     parts = done.results[1]["gradingResult"]["componentResults"]
     assert [(part["assertion"]["type"], part["pass"]) for part in parts] == [
         ("is-json", True),
@@ -132,6 +132,20 @@ def test_hosted_providers(name, config, path, sent, server):
     assert KEY not in Path("results.json").read_text() + done.printed
 
 
+def test_a_grader_s_key_stays_out_of_the_results(server):
+    server.reply = lambda call: PASSING
+    grader = {
+        "id": "openai:a",
+        "config": {"apiBaseUrl": server.url, "apiKey": "abc", "headers": {"X-Own": "own-value"}},
+    }
+    tests = [
+        case("a", "llm-rubric", "Fine", provider=grader),
+        case("b", "llm-rubric", "Fine") | {"options": {"provider": grader}},
+    ]
+    assert evaluate(write(tests=tests)).ends == "PP"
+    assert not any(secret in Path("results.json").read_text() for secret in ("abc", "own-value"))
+
+
 def test_openai_s_key_goes_to_no_other_host(openai, monkeypatch):
     monkeypatch.setenv("OLLAMA_BASE_URL", openai.url)
     assert evaluate(write(providers=["ollama:a"], tests=[case("hi")])).code == 0
@@ -148,10 +162,10 @@ def test_replies_that_are_cut_off_empty_refused_or_structured_are_graded(openai)
     schema = {"response_format": {"type": "json_schema", "json_schema": {"name": "a", "schema": {"type": "object"}}}}
     tests = [
         *map(case, ["cut", "empty", "no", "bad"]),
-        case("json") | {"options": schema},
+        case("json"),
         case("cut", "cost", threshold=1),
     ]
-    done = evaluate(write(providers=["openai:unpriced"], tests=tests))
+    done = evaluate(write(providers=[{"id": "openai:unpriced", "config": schema}], tests=tests))
     assert (done.ends, done.outputs) == ("PPPEPE", ["half", "", "No.", None, {"a": 1}, None])
 
 
@@ -192,17 +206,10 @@ def gemini(*parts, ending="STOP"):
         (
             "openrouter:a/b",
             {},
-            [(chat("", reasoning="hm"), "hm"), (chat("A", tool_calls=[CALL]), [CALL]), (chat(""), None)],
+            [(chat("", reasoning="hm"), None), (chat("A", tool_calls=[CALL]), [CALL]), (chat(""), None)],
         ),
         ("mistral:a", {}, [(chat("A", reasoning="hm"), "A")]),
-        (
-            "ollama:chat:a",
-            {},
-            [
-                (chat("", reasoning="hm"), "Thinking: hm"),
-                (chat("", tool_calls=[CALL]), [{"function": CALL["function"]}]),
-            ],
-        ),
+        ("ollama:chat:a", {}, [(chat("A", reasoning="hm"), "Thinking: hm\n\nA"), (chat("", reasoning="hm"), None)]),
         (
             "openai:responses:a",
             {},
@@ -217,12 +224,13 @@ def gemini(*parts, ending="STOP"):
         ),
         (
             "google:gemini-a",
-            {"responseSchema": {"$schema": "http://json-schema.org/draft-07/schema#", "type": "object"}},
+            {"responseSchema": {"type": "object"}},
             [
                 (gemini({"text": "hm", "thought": True}, {"text": "A"}), "hmA"),
                 (gemini({"text": "A"}, ending="OTHER"), "A"),
                 (gemini({"text": "A"}, ending="SAFETY"), None),
                 (gemini({"text": ""}), None),
+                ({"promptFeedback": {"blockReason": "SAFETY"}}, None),
             ],
         ),
     ],
@@ -250,7 +258,7 @@ def test_a_config_and_a_model_do_not_read_each_other_s_cache_entries(openai):
     assert ek.run_eval(model, [{"question": "hi", "must": "hi"}])["answer"][0] == "echo hi"
 
 
-def test_tokens_and_requests_are_counted_as_promptfoo_counts_them(openai):
+def test_tokens_and_requests_count_every_reply_that_was_paid_for(openai):
     openai.reply = lambda call: failure(400) if call.text == "bad" else Say(None if call.text == "none" else "No JSON")
     tests = [
         case("bad"),
@@ -261,14 +269,14 @@ def test_tokens_and_requests_are_counted_as_promptfoo_counts_them(openai):
     ]
     done = evaluate(write(providers=["openai:a"], tests=tests))
     usage = done.stats["tokenUsage"]
-    assert (done.ends, usage["numRequests"], usage["total"], usage["assertions"]["total"]) == ("EEEPF", 3, 30, 15)
+    assert (done.ends, usage["numRequests"], usage["total"]) == ("EEEPF", 4, 45)
 
 
 def test_gemini_s_thoughts_are_not_completion_tokens(server):
     server.reply = lambda call: Say("A", thinking=3)
     provider = {"id": "google:gemini-a", "config": {"apiBaseUrl": server.url, "apiKey": KEY}}
     usage = evaluate(write(providers=[provider], tests=[case("a")])).stats["tokenUsage"]
-    assert (usage["completion"], usage["completionDetails"]["reasoning"]) == (5, 3)
+    assert (usage["completion"], usage["total"]) == (5, 18)
 
 
 def test_a_refused_key_stops_the_run(openai, monkeypatch):
@@ -286,15 +294,14 @@ def test_a_refused_key_stops_the_run(openai, monkeypatch):
 def test_http_services(server):
     server.reply = lambda call: web.json_response({"got": call.body}, status=400 if "bad" in call.path else 200)
     post = {"method": "POST", "body": {"q": "{{prompt}}", "o": "{{o | dump}}"}, "headers": {"Authorization": KEY}}
-    typed = {"method": "POST", "body": '{"q": "{{prompt}}"}', "headers": {"Content-Type": "application/json"}}
     providers = [
         {"id": "http", "config": {"url": server.url, "maxRetries": 0, **post}},
-        {"id": server.url + "/a", "config": {**typed, "transformResponse": "json.got.q"}},
+        {"id": server.url + "/a", "config": {**post, "transformResponse": "json.got.q"}},
         {
             "id": server.url + "/bad",
             "config": {**post, "transformResponse": "(json, text, {response}) => response.status"},
         },
-        {"id": server.url + "/bad", "config": {**post, "validateStatus": "status < 300"}},
+        {"id": server.url + "/bad", "config": {**post, "transformResponse": "({error: context.response.status})"}},
     ]
     config = write(providers=providers, tests=[{"vars": {"text": 'a "b"', "o": {"k": 1}}}])
     for _ in range(2):

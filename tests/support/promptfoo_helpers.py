@@ -36,7 +36,6 @@ def evaluate(config, *arguments):
         code=ran.exit_code,
         printed=ran.output,
         stats=whole.get("stats", {}),
-        prompts=whole.get("prompts"),
         results=results,
         outputs=[row.get("response", {}).get("output") for row in results],
         ends="".join("PFE"[row["failureReason"]] for row in results),

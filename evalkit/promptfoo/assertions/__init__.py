@@ -1,8 +1,6 @@
 """Check a test's assertions before any call, and grade an output with them."""
 
 import functools
-import re
-import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,16 +8,16 @@ from typing import Any
 from ...errors import EvalkitError, shorten
 from .. import _scripts as scripts
 from .. import js
-from .._config_folder import DATA, NUMBER, SCRIPTS, Project, at, is_file, listed, require, suffix_of
+from .._config_folder import DATA, NUMBER, Project, at, is_file, listed, refuse, require, suffix_of
+from ..providers import Provider
 from ..templates import render, require_supported
 from .builtin import MATCHERS, Matcher
 from .grade import PASSED, Grade, combined, failure, script_grade
 from .llm_rubric import Rubric
 
-_NORMALIZED = re.compile(r"equals|i?contains(-all|-any)?")
 _SCRIPTED = ("javascript", "python")
 _KEYS = {"type", "value", "config", "threshold", "weight", "provider", "rubricPrompt", "metric", "transform"}
-_KEYS |= {"normalizeUnicode", "assert", "contextTransform", "description"}
+_KEYS |= {"assert", "contextTransform", "description"}
 
 
 @dataclass(slots=True)
@@ -36,6 +34,7 @@ class Assertion:
 
     def __init__(self, project: Project, spec: Any, place: str, options: Mapping[str, Any]) -> None:
         self.spec: dict[str, Any] = require(spec, dict, "an assertion") or {}
+        refuse(self.spec.keys() & {"normalizeUnicode"})
         project.note_unknown(place, self.spec, _KEYS)
         self.type: str = require(self.spec.get("type"), str, "an assertion's type") or ""
         self._kind, self._negated = self.type.removeprefix("not-"), self.type.startswith("not-")
@@ -46,53 +45,41 @@ class Assertion:
             self._weight = 1 if spec.get("weight") is None else require(spec["weight"], NUMBER, "weight")
             self._transform = scripts.transform(project, spec.get("transform"))
             require_supported(require(spec.get("metric"), str, "metric"))
-            self._form: Any = "NFC" if (form := spec.get("normalizeUnicode")) is True else form
-            if self._form and self._form not in ("NFC", "NFD", "NFKC", "NFKD"):
-                raise EvalkitError("normalizeUnicode must be true, NFC, NFD, NFKC or NFKD")
-            self._read_value(project, place)
+            self._read_value(project)
             self.rubric = self._rubric(project, options) if self._kind == "llm-rubric" else None
         self.parts = assertions_of(project, spec.get("assert"), place, options) if self.type == "assert-set" else []
         value = self.spec.get("value", self.spec.get("threshold", ""))
         detail = f"({', '.join(map(str, self.parts))})" if self.parts else " ".join(str(value).split())
         self._title = shorten(f"{self.type} {detail}".strip(), 120)
-        self.rubrics: list[Rubric] = [self.rubric] if self.rubric else [r for part in self.parts for r in part.rubrics]
+        self.graders: list[Provider] = [self.rubric.grader] if self.rubric else graders_of(self.parts)
 
     def _rubric(self, project: Project, options: Mapping[str, Any]) -> Rubric:
         grader, prompt = (self.spec.get(key) or options.get(key) for key in ("provider", "rubricPrompt"))
-        rubric = Rubric(project, grader, prompt)
-        if not self._value and not self._script and not prompt:
+        if not self._value and not prompt:
             raise EvalkitError("it needs a rubric as its value")
-        return rubric
+        return Rubric(project, grader, prompt)
 
-    def _read_value(self, project: Project, place: str) -> None:
+    def _read_value(self, project: Project) -> None:
         self._value: Any = self.spec.get("value", js.UNDEFINED)
         self._script: scripts.Script | None = None
         self._matcher: Matcher | None = None
-        self._templates: set[int] = set()  # positions in a list value, or 0 for a string
-        suffix = suffix_of(self._value) if is_file(self._value) else None
-        if suffix in SCRIPTS or (self._kind in _SCRIPTED and suffix not in (None, ".txt")):
+        self._is_template = False
+        if self._kind in _SCRIPTED and is_file(self._value) and suffix_of(self._value) != ".txt":
             self._script = scripts.from_file(project, self._value, "get_assert")
             return
-        entries = listed(self._value)
-        self._templates = {n for n, entry in enumerate(entries) if isinstance(entry, str) and "{" in entry}
-        require_supported([entries[n] for n in self._templates])
-        if any(map(is_file, entries)):
-            entries = [_loaded(project, entry) if is_file(entry) else entry for entry in entries]
-            self._value = entries if isinstance(self._value, list) else entries[0]
-        if self._kind == "javascript" and isinstance(self._value, str):
+        if is_file(self._value):  # what a file holds is not a template
+            self._value = _loaded(project, self._value)
+        else:
+            texts = [entry for entry in listed(self._value) if isinstance(entry, str)]
+            refuse(list(filter(is_file, texts)))
+            require_supported(texts)
+            self._is_template = "{" in "".join(texts)
+        if self._kind in _SCRIPTED and not isinstance(self._value, str):
+            raise EvalkitError("it needs code as its value")
+        if self._kind == "javascript":
             scripts.require_portable(self._value)
-        if self._kind in MATCHERS and not self._templates:
-            self._matcher = self._matcher_for(self._value)
-
-    def _matcher_for(self, value: Any) -> Matcher:
-        return MATCHERS[self._kind](self._normal(value), self._threshold)
-
-    def _normal(self, value: Any) -> Any:
-        if not self._form or not _NORMALIZED.fullmatch(self._kind):
-            return value
-        if isinstance(value, list):
-            return list(map(self._normal, value))
-        return unicodedata.normalize(self._form, value) if isinstance(value, str) else value
+        if self._kind in MATCHERS and not self._is_template:
+            self._matcher = MATCHERS[self._kind](self._value, self._threshold)
 
     async def grade(self, scene: Scene, settled: bool = False) -> Grade:
         """Grade the output. With `settled` the test has failed already, so a rubric need not be paid for."""
@@ -118,16 +105,10 @@ class Assertion:
             output = await self._transform(output, _for_transform(context))
         if "config" in self.spec:
             context = context | {"config": self.spec["config"]}
-        if self._templates:
-            filled = [
-                render(entry, context["vars"]) if n in self._templates else entry
-                for n, entry in enumerate(listed(value))
-            ]
-            value = filled if isinstance(value, list) else filled[0]
+        if self._is_template:
+            value = _rendered(value, context["vars"])
         if self._kind in _SCRIPTED:
             return await self._run_script(value, output, context)
-        if self._script:
-            value = await self._script(output, context)
         text = js.as_text(output)
         if self.rubric:
             return await self.rubric.grade(text, value, context["vars"], self._threshold, self._negated)
@@ -137,27 +118,27 @@ class Assertion:
         python = self._kind == "python"
         if self._script:
             result = await self._script(output, context)
-        elif isinstance(code, str):
+        else:
             script = scripts.inline_python(code) if python else scripts.assertion_javascript(code)
             # Copying the context takes longer than most scripts, so it is passed only if the code names it.
             result = await script(output, context if "context" in code else None)
-        else:
-            return failure(f"{self.type} needs code as its value")
         return script_grade(self._title, result, self._threshold, negated=self._negated, python=python)
 
     def _match(self, value: Any, text: str, response: Mapping[str, Any]) -> Grade:
-        try:
-            holds, expected = (self._matcher or self._matcher_for(value))(self._normal(text), response)
-        except js.Thrown:
-            raise
-        except EvalkitError as error:
-            raise EvalkitError(f"{self.type}: {error}") from None
+        matcher = self._matcher or MATCHERS[self._kind](value, self._threshold)
+        holds, expected = matcher(text, response)
         if holds != self._negated:
             return Grade(True, 1, PASSED)
         return failure(f"Expected the output {'not ' if self._negated else ''}to {expected}")
 
     def __str__(self) -> str:
         return self._title
+
+
+def _rendered(value: Any, variables: Mapping[str, Any]) -> Any:
+    if isinstance(value, list):
+        return [render(entry, variables) if isinstance(entry, str) else entry for entry in value]
+    return render(value, variables)
 
 
 def _for_transform(context: Mapping[str, Any]) -> dict[str, Any]:
@@ -167,7 +148,7 @@ def _for_transform(context: Mapping[str, Any]) -> dict[str, Any]:
 
 def _loaded(project: Project, reference: str) -> Any:
     if suffix_of(reference) not in (*DATA, ".txt"):
-        raise EvalkitError(f"{reference} is not supported as a value; use .txt, .json, .yaml, .js or .py")
+        raise EvalkitError(f"{reference} is not supported as a value; use .txt, .json or .yaml")
     return project.data(reference) if suffix_of(reference) in DATA else project.text(reference).strip(js.SPACES)
 
 
@@ -185,6 +166,10 @@ def assertions_of(project: Project, specs: Any, place: str, options: Mapping[str
     return made
 
 
+def graders_of(assertions: Sequence[Assertion]) -> list[Provider]:
+    return [grader for assertion in assertions for grader in assertion.graders]
+
+
 async def grade_all(
     assertions: Sequence[Assertion], threshold: float | None, scene: Scene, settled: bool = False
 ) -> Grade:
@@ -192,8 +177,8 @@ async def grade_all(
     grades: dict[int, Grade] = {}
     if threshold is not None and scene.skip_rubrics:  # a rubric's score could still lift the total over it
         scene = replace(scene, skip_rubrics=False)
-    for index in sorted(range(len(assertions)), key=lambda index: bool(assertions[index].rubrics)):
+    for index in sorted(range(len(assertions)), key=lambda index: bool(assertions[index].graders)):
         grades[index] = grade = await assertions[index].grade(scene, settled)
-        cheap_failure = not grade.ok and not assertions[index].rubrics
+        cheap_failure = not grade.ok and not assertions[index].graders
         settled = settled or (scene.skip_rubrics and cheap_failure)
     return combined([grades[index] for index in range(len(assertions))], threshold)

@@ -1,10 +1,10 @@
 """The assertions that only look at text or numbers. Each is built from its value, and says whether it holds and why."""
 
 import csv
-import functools
 import json
 import re
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from ...errors import EvalkitError, shorten
@@ -41,7 +41,7 @@ def _equals(value: Any, threshold: Any) -> Matcher:
     return lambda text, _: (text == wanted, said)
 
 
-def _contains(value: Any, threshold: Any, *, fold: Callable[[str], str], mode: str) -> Matcher:
+def _contains(value: Any, threshold: Any, *, fold: Callable[[str], str] = str, mode: str = "") -> Matcher:
     if not mode:
         phrases = [js.as_string(value) if js.is_number(value) else _text(value)]
     else:
@@ -123,17 +123,18 @@ def _json(value: Any, threshold: Any, *, alone: bool) -> Matcher:
 
 MATCHERS: dict[str, Callable[[Any, Any], Matcher]] = {
     "equals": _equals,
-    **{
-        f"{case}contains-{mode}".rstrip("-"): functools.partial(_contains, fold=str.lower if case else str, mode=mode)
-        for case in ("", "i")
-        for mode in ("", "all", "any")
-    },
+    "contains": _contains,
+    "contains-all": partial(_contains, mode="all"),
+    "contains-any": partial(_contains, mode="any"),
+    "icontains": partial(_contains, fold=str.lower),
+    "icontains-all": partial(_contains, fold=str.lower, mode="all"),
+    "icontains-any": partial(_contains, fold=str.lower, mode="any"),
     "starts-with": _starts_with,
     "regex": _regex,
-    "is-json": functools.partial(_json, alone=True),
-    "contains-json": functools.partial(_json, alone=False),
+    "is-json": partial(_json, alone=True),
+    "contains-json": partial(_json, alone=False),
     "levenshtein": _levenshtein,
     "word-count": _word_count,
-    "cost": functools.partial(_at_most, field="cost", unit="dollars"),
-    "latency": functools.partial(_at_most, field="latencyMs", unit="ms"),
+    "cost": partial(_at_most, field="cost", unit="dollars"),
+    "latency": partial(_at_most, field="latencyMs", unit="ms"),
 }

@@ -7,13 +7,13 @@ from collections.abc import Callable
 from typing import Any
 
 from ...errors import EvalkitError
-from .._config_folder import require
+from .._config_folder import refuse, require, section
 
 _SUBSCHEMAS = "additionalItems additionalProperties allOf anyOf contains else if items not oneOf propertyNames then"
 _NAMED_SUBSCHEMAS = "$defs definitions dependencies patternProperties properties"
 _KEYWORDS = f"""{_SUBSCHEMAS} {_NAMED_SUBSCHEMAS} $comment $id $ref $schema const contentEncoding contentMediaType default
     deprecated description enum examples exclusiveMaximum exclusiveMinimum format maxItems maxLength maxProperties maximum
-    minItems minLength minProperties minimum multipleOf nullable pattern readOnly required title type uniqueItems
+    minItems minLength minProperties minimum multipleOf pattern readOnly required title type uniqueItems
     propertyOrdering property_ordering writeOnly"""
 _FORMATS = """binary date date-time double email float hostname ipv4 ipv6 json-pointer password regex
     relative-json-pointer time uri uri-reference uri-template uuid"""
@@ -36,9 +36,7 @@ def _translated(schema: Any) -> Any:
     _require_supported(schema)
     read = schema | {key: _translated(schema[key]) for key in schema.keys() & _SUBSCHEMAS.split()}
     for key in schema.keys() & _NAMED_SUBSCHEMAS.split():
-        read[key] = {name: _translated(inner) for name, inner in (require(schema[key], dict, key) or {}).items()}
-    if read.get("nullable") and isinstance(read.get("type"), str):
-        read["type"] = [read["type"], "null"]
+        read[key] = {name: _translated(inner) for name, inner in section(schema, key).items()}
     if isinstance(read.get("pattern"), str):
         read["pattern"] = re.sub(r"\\.|\[(?:\\.|[^\]\\])*+\]|\$", _in_ascii, read["pattern"])
     also = [{"pattern": _FORMAT_PATTERNS[read["format"]]}] if read.get("format") in _FORMAT_PATTERNS else []
@@ -51,8 +49,7 @@ def _in_ascii(token: re.Match[str]) -> str:
 
 
 def _require_supported(schema: dict[str, Any]) -> None:
-    for key in schema.keys() - _KEYWORDS.split():
-        raise EvalkitError(f"the schema keyword {key!r} is not supported; use those of draft 7")
+    refuse(schema.keys() - _KEYWORDS.split())
     if schema.get("format", "date") not in _FORMATS.split():
         raise EvalkitError(f"the schema format {schema['format']!r} is not supported")
     if "draft-07" not in str(schema.get("$schema", "draft-07")):

@@ -7,12 +7,11 @@ from typing import Any
 
 from ...errors import shorten
 from .. import js
-from .._config_folder import listed
 
 PASSED = "Assertion passed"
 Metric = tuple[str, float, float]  # name, score and weight
 _LEADING_NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
-_PYTHON_NAMES = {"pass_": "pass", "named_scores": "namedScores", "component_results": "componentResults"}
+_PYTHON_NAMES = {"pass_": "pass", "named_scores": "namedScores"}
 
 
 @dataclass(slots=True)
@@ -24,9 +23,7 @@ class Grade:
     weight: float = 1
     parts: Sequence["Grade"] = ()
     metrics: list[Metric] = field(default_factory=list)
-    usage: Mapping[str, Any] | None = None  # a grader's tokens
     skipped: bool = False
-    components: Sequence[Any] = ()  # a script's own componentResults, which are only passed on
 
     def every_part(self) -> Iterator["Grade"]:
         for part in self.parts:
@@ -86,7 +83,7 @@ def script_grade(script: str, result: Any, threshold: float | None, *, negated: 
         ok, reason = False, f"The score {score:g} is below the threshold {threshold:g}: {reason}"
     named = fields["namedScores"] if isinstance(fields.get("namedScores"), dict) else {}
     metrics: list[Metric] = [(name, value, 1) for name, value in named.items() if js.is_number(value)]
-    return Grade(ok != negated, score, reason, metrics=metrics, components=listed(fields.get("componentResults")))
+    return Grade(ok != negated, score, reason, metrics=metrics)
 
 
 def _from_python(result: Any) -> Any:

@@ -12,7 +12,7 @@ from ...errors import EvalkitError, RunStopped, shorten
 from .. import js
 from .._config_folder import SCRIPTS, Project, is_file, suffix_of
 from .._lenient_parsing import objects_in
-from ..providers import Provider, load_provider
+from ..providers import Provider, load_providers
 from ..providers.response import Crashed, Response
 from ..templates import each_string, render, require_supported
 from .grade import Grade
@@ -36,12 +36,13 @@ _GRADER_BY_KEY = {
 
 class Rubric:
     def __init__(self, project: Project, grader: Any, prompt: Any) -> None:
-        if isinstance(grader, dict) and "text" in grader:
-            grader = grader["text"]
         grader = grader or next((name for key, name in _GRADER_BY_KEY.items() if os.environ.get(key)), None)
         if not grader:
             raise EvalkitError("it has no grader; set OPENAI_API_KEY, pass --grader, or give it a provider")
-        self.grader: Provider = load_provider(project, grader)
+        graders = project.once(("grader", repr(grader)), lambda: load_providers(project, grader))
+        if len(graders) != 1:
+            raise EvalkitError(f"it needs one grader, not {len(graders)}")
+        self.grader: Provider = graders[0]
         if is_file(prompt):
             if suffix_of(prompt) in SCRIPTS:
                 raise EvalkitError("a script as rubricPrompt is not supported")
@@ -56,10 +57,8 @@ class Rubric:
         shown = {name: _shown(value) for name, value in fields.items()}
         prompt = js.as_text(each_string(self._prompt, lambda template: render(template, shown)))
         context = {"vars": fields, "prompt": {"raw": prompt, "label": "llm-rubric"}}
-        usage: dict[str, Any] = {}
 
         def verdict_of(response: Response) -> tuple[bool, float, str]:
-            usage.update(response.usage)  # a reply with no verdict is billed too
             return _verdict(js.as_text(response.output()), threshold)
 
         try:
@@ -70,9 +69,9 @@ class Rubric:
         except (Crashed, NotRun, RunStopped):
             raise
         except EvalkitError as error:
-            return Grade(False, 0, f"The grader gave no verdict: {secrets.safe_message(error)}", usage=usage)
+            return Grade(False, 0, f"The grader gave no verdict: {secrets.safe_message(error)}")
         score = min(1, max(0, 1 - score)) if negated else score
-        return Grade(ok != negated, score, reason, usage=usage)
+        return Grade(ok != negated, score, reason)
 
 
 def _shown(value: Any) -> Any:

@@ -7,7 +7,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from ...engine.data._as_check import Item, digest
@@ -16,15 +16,16 @@ from ...engine.runner._options import MAX_ROWS
 from ...errors import EvalkitError
 from .. import _scripts as scripts
 from .. import js
-from .._config_folder import SCRIPTS, YAML, Project, at, is_file, require, suffix_of
+from .._config_folder import YAML, Project, at, is_file, refuse, require, suffix_of
 from ..assertions import Assertion, assertions_of
 from ..templates import each_string, linked, require_supported, require_vars
 from .tests import MAX_CASES, Placed
 
-_OPTIONS = ("prefix", "suffix", "transform", "postprocess", "transformVars", "provider", "rubricPrompt", "factuality")
-_SWITCHES = ("disableVarExpansion", "disableConversationVar", "disableDefaultAsserts", "runSerially")
-_MEDIA = re.compile(
-    r"\.(pdf|png|jpe?g|gif|bmp|webp|svg|tiff?|avif|heic|ico|mp[34]|wav|ogg|flac|m4a|aac|mov|avi|webm|mkv)"
+_OPTIONS = {"prefix", "suffix", "transform", "provider", "rubricPrompt", "factuality"}
+_OPTIONS |= {"disableVarExpansion", "disableConversationVar", "disableDefaultAsserts"}
+_REFUSED = {"provider", "prompts", "assertScoringFunction"}
+_NOT_TEXT = re.compile(
+    r"\.(py|[cm]?[jt]s|pdf|png|jpe?g|gif|bmp|webp|svg|tiff?|avif|heic|ico|mp[34]|wav|ogg|flac|m4a|aac|mov|avi|webm|mkv)"
 )
 _canonical = json.JSONEncoder(sort_keys=True, default=str).encode
 
@@ -40,16 +41,7 @@ class Case:
     assertions: Sequence[Assertion] = ()
     inherited: int = 0  # how many of the assertions come from defaultTest
     transform: scripts.Script | None = None
-    transform_vars: scripts.Script | None = None
-    var_scripts: dict[str, scripts.Script] = field(default_factory=dict)
     problem: str = ""
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        """Return the options that promptfoo does not know, which it hands to the provider."""
-        return {
-            key: value for key, value in self.test["options"].items() if key not in _OPTIONS and key not in _SWITCHES
-        }
 
 
 def cases_of(project: Project, tests: Sequence[Placed], default: Mapping[str, Any], columns: int) -> list[Case]:
@@ -68,7 +60,7 @@ def cases_of(project: Project, tests: Sequence[Placed], default: Mapping[str, An
             try:
                 _prepare(project, case, default)
             except EvalkitError as error:
-                case.problem = str(error)
+                case.problem = project.problem(place, error)
     return cases
 
 
@@ -91,27 +83,19 @@ def _prepare(project: Project, case: Case, default: Mapping[str, Any]) -> None:
     test, options = case.test, case.test["options"]
     inherited = [] if options.get("disableDefaultAsserts") else default.get("assert", [])
     test["assert"], case.inherited = inherited + test["assert"], len(inherited)
-    grading = {"provider": default.get("provider"), **options}
     _read_files(project, case)
-    if options.get("repeat") == 1:
-        del options["repeat"]
-    for key in ("assertScoringFunction", "storeOutputAs", "repeat"):
-        if key in test or key in options:
-            raise EvalkitError(f"{key} is not supported")
+    refuse(test.keys() & _REFUSED or options.keys() - _OPTIONS)
     require_supported([require(options.get(key), str, key) for key in ("prefix", "suffix")])
     require_vars(linked(case.vars))
-    case.transform = scripts.transform(project, options.get("transform") or options.get("postprocess"))
-    case.transform_vars = scripts.transform(project, options.get("transformVars"), "vars")
-    case.assertions = assertions_of(project, test["assert"], case.place, grading)
+    case.transform = scripts.transform(project, options.get("transform"))
+    case.assertions = assertions_of(project, test["assert"], case.place, options)
 
 
 def _read_files(project: Project, case: Case) -> None:
     for name, value in case.vars.items():
         if not is_file(value):
             each_string(value, _refuse_file)
-        elif (suffix := suffix_of(value)) in SCRIPTS:
-            case.var_scripts[name] = scripts.from_file(project, value, "get_var")
-        elif _MEDIA.fullmatch(suffix):
+        elif _NOT_TEXT.fullmatch(suffix := suffix_of(value)):
             raise EvalkitError(f"{value} is not supported as a var; use a text file")
         elif suffix in YAML:
             case.vars[name] = js.stringify(project.data(value))

@@ -67,9 +67,9 @@ def truthy(value: Any) -> bool:
 
 
 def same(one: Any, other: Any) -> bool:
-    """Compare deeply, with true unlike 1."""
-    if isinstance(one, dict) and isinstance(other, dict):
-        return one.keys() == other.keys() and all(same(one[key], other[key]) for key in one)
-    if isinstance(one, list) and isinstance(other, list):
-        return len(one) == len(other) and all(map(same, one, other))
-    return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
+    """Compare deeply, with 1 like 1.0 and unlike true."""
+    return _canonical(one) == _canonical(other)
+
+
+def _canonical(value: Any) -> str:
+    return json.dumps(json.loads(json.dumps(value, default=repr), parse_int=float), sort_keys=True)

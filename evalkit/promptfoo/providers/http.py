@@ -11,14 +11,14 @@ import aiohttp
 from ...engine.data._reply import MAX_ANSWER_CHARACTERS, Reply
 from ...engine.models._client import CallError, Client, Endpoint, Messages, Schema, connection_error, http_error
 from ...engine.utils import secrets
-from ...errors import EvalkitError, join_limited, shorten
+from ...errors import EvalkitError, shorten
 from .. import _scripts as scripts
 from .. import js
-from .._config_folder import Project, is_file, require
+from .._config_folder import Project, is_file, refuse, require, section
 from ..templates import each_string, render, require_supported
 from .response import Accept, BodyModel, Response, ask_allowing_incomplete, response_from
 
-_SETTINGS = ("url", "method", "headers", "body", "queryParams", "transformResponse", "responseParser", "validateStatus")
+_SETTINGS = {"url", "method", "headers", "body", "transformResponse"}
 _FUNCTION = re.compile(r"\s*(async\s+)?(function\b|(\([\w\s,{}]*\)|\w+)\s*=>)")
 _MAX_BYTES = 4 * MAX_ANSWER_CHARACTERS
 
@@ -78,60 +78,43 @@ class _Client:
 
 class Service:
     def __init__(self, project: Project, url: str, config: Mapping[str, Any]) -> None:
-        if unknown := [key for key in config if key not in _SETTINGS]:
-            raise EvalkitError(f"the setting {join_limited(unknown)} is not supported")
+        refuse(config.keys() - _SETTINGS)
         if not re.match(r"https?://|\{\{", require(url, str, "url")):
             raise EvalkitError("it needs a url that starts with http:// or https://")
-        self._request: dict[str, Any] = {"url": url, "method": require(config.get("method"), str, "method") or "GET"}
-        self._request |= {key: require(config.get(key), dict, key) or {} for key in ("headers", "queryParams")}
-        self._body = config.get("body")
+        method = require(config.get("method"), str, "method") or "GET"
+        self._request = {"url": url, "method": method, "headers": section(config, "headers")}
+        self._body = require(config.get("body"), dict, "body")
         require_supported([self._request, self._body])
         secrets.remember_named(self._request)
         self.url, self.model = secrets.redact(url), HttpTarget(url)
-        self._read = _script(
-            project, config.get("transformResponse") or config.get("responseParser"), "json, text, context"
-        )
-        self._is_valid = _script(project, config.get("validateStatus"), "status")
+        self._read = _reader(project, config.get("transformResponse"))
 
     async def call(self, prompt: str, context: Mapping[str, Any], accept: Accept) -> Response:
         request = self._filled({**context["vars"], "prompt": prompt})
         reply = await ask_allowing_incomplete(self.model, [{"role": "user", "content": request}])
         text, details = json.loads(reply.text)
-        data = js.parse(text, None)
-        try:
-            if self._is_valid and not js.truthy(await self._is_valid(details["status"])):
-                raise CallError(f"HTTP {details['status']}: {shorten(text)}")
-            output = (
-                await self._read(data, text, {"response": details}) if self._read else data if js.truthy(data) else text
-            )
-        except js.Thrown as error:
-            raise EvalkitError(f"The response's transform threw {error}") from None
-        is_response = (
-            self._read and isinstance(output, dict) and (js.truthy(output.get("output")) or output.get("error"))
-        )
-        fields = output if is_response else {"output": None if output is js.UNDEFINED else output}
+        fields = await self._fields(js.parse(text, None), text, details)
         return response_from({"metadata": {"http": details}} | fields, reply)
 
+    async def _fields(self, data: Any, text: str, details: Any) -> dict[str, Any]:
+        if not self._read:
+            return {"output": data if js.truthy(data) else text}
+        try:
+            made = await self._read(data, text, {"response": details})
+        except js.Thrown as error:
+            raise EvalkitError(f"The response's transform threw {error}") from None
+        if isinstance(made, dict) and (js.truthy(made.get("output")) or made.get("error")):
+            return made
+        return {} if made is js.UNDEFINED else {"output": made}
+
     def _filled(self, variables: Mapping[str, Any]) -> dict[str, Any]:
-        request = each_string(self._request, lambda text: render(text, variables))
+        request: dict[str, Any] = each_string(self._request, lambda text: render(text, variables))
         headers = {name.lower(): js.as_string(value) for name, value in request["headers"].items()}
-        query = {name: js.as_string(value) for name, value in request["queryParams"].items()}
-        filled = {"method": request["method"].upper(), "url": request["url"], "headers": headers, "params": query}
-        if self._body is None or filled["method"] == "GET":
-            return filled
-        if not isinstance(self._body, str):
+        request |= {"method": request["method"].upper(), "headers": headers}
+        if self._body is not None and request["method"] != "GET":
             headers.setdefault("content-type", "application/json")
-            return filled | {
-                "data": js.stringify(each_string(self._body, lambda text: _nested(render(text, variables))))
-            }
-        body = render(self._body, variables)
-        if (
-            "json" in headers.setdefault("content-type", "application/x-www-form-urlencoded")
-            and js.parse(body) is js.UNDEFINED
-        ):
-            escaped = each_string(dict(variables), lambda text: js.stringify(text)[1:-1])
-            body = render(self._body, escaped)
-        return filled | {"data": body}
+            request["data"] = js.stringify(each_string(self._body, lambda text: _nested(render(text, variables))))
+        return request
 
 
 def _nested(text: str) -> Any:
@@ -139,10 +122,10 @@ def _nested(text: str) -> Any:
     return value if isinstance(value := js.parse(text), dict | list) else text
 
 
-def _script(project: Project, code: Any, parameters: str) -> scripts.Script | None:
+def _reader(project: Project, code: Any) -> scripts.Script | None:
     if not require(code, str, "a script"):
         return None
     if is_file(code):
         return scripts.from_file(project, code, "get_transform")
     scripts.require_portable(code := code.strip().rstrip(";"))
-    return scripts.javascript(code if _FUNCTION.match(code) else f"({parameters}) => ({code}\n)")
+    return scripts.javascript(code if _FUNCTION.match(code) else f"(json, text, context) => ({code}\n)")

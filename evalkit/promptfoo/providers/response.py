@@ -10,7 +10,7 @@ from ...engine.models._model import Model
 from ...engine.runner._model_calls import ask
 from ...errors import EvalkitError, shorten
 from .. import js
-from .._config_folder import NUMBER, require
+from .._config_folder import NUMBER, require, section
 
 
 class Crashed(EvalkitError):
@@ -36,13 +36,6 @@ class Response:
             raise CallError(js.as_text(error), reply=replace(self.reply, text=""))
         return self.fields["output"]
 
-    @property
-    def usage(self) -> dict[str, Any]:
-        """Count tokens as promptfoo does: those of a cache hit are cached, and not prompt or completion."""
-        usage = self.fields.get("tokenUsage") or {}
-        total = usage.get("total", 0)
-        return {"cached": total, "total": total} if self.fields.get("cached") else {"numRequests": 1, **usage}
-
 
 Accept = Callable[[Response], object] | None
 Caller = Callable[[str, Mapping[str, Any], Accept], Awaitable[Response]]
@@ -64,8 +57,8 @@ def response_from(fields: Any, reply: Reply | None = None) -> Response:
     """Read the response object that a user's code made."""
     if not isinstance(fields, dict) or (fields.get("output") is None and not fields.get("error")):
         raise EvalkitError(f"The provider must give an output or an error, not {shorten(repr(fields), 80)}.")
-    usage, reply = require(fields.get("tokenUsage"), dict, "tokenUsage") or {}, reply or Reply("")
-    counts = {"input_tokens": usage.get("prompt"), "output_tokens": usage.get("completion"), "cost": fields.get("cost")}
-    for name, value in counts.items():
-        setattr(reply, name, require(value, NUMBER, "The provider's cost or token count"))
+    usage, reply = section(fields, "tokenUsage"), reply or Reply("")
+    reply.input_tokens = require(usage.get("prompt"), NUMBER, "tokenUsage.prompt")
+    reply.output_tokens = require(usage.get("completion"), NUMBER, "tokenUsage.completion")
+    reply.cost = require(fields.get("cost"), NUMBER, "The provider's cost")
     return Response(fields, reply)

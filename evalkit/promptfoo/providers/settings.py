@@ -1,13 +1,11 @@
 """The settings that promptfoo would send to a model: its defaults, less what it holds back from that model."""
 
-import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
-from ...errors import EvalkitError, join_limited
-from .. import js
-from .._config_folder import listed, require
+from ...errors import EvalkitError
+from .._config_folder import listed, refuse, require, section
 
 Settings = dict[str, Any]
 Note = Callable[[str], None]
@@ -16,22 +14,12 @@ _RESPONSES_BY_DEFAULT = re.compile(r"gpt-(5\.[6-9]|[6-9])|(gpt-5|o\d)[\w.]*-(pro
 _NO_SAMPLING = re.compile(r"claude-[a-z]+-([5-9]|4-[7-9])|gemini-(2\.5-(flash|pro)$|3\.[5-9]-flash|[4-9]|flash-)")
 _SAMPLING = ("temperature", "top_p", "top_k")
 _COMMON = "temperature top_p max_tokens frequency_penalty presence_penalty seed stop"
-_BY_HOST = {"ollama": f"{_COMMON} response_format tools", "anthropic": "temperature top_p max_tokens stop"}
+_BY_HOST = {"ollama": f"{_COMMON} response_format", "anthropic": "temperature top_p max_tokens stop"}
 _OPENAI = f"""{_COMMON} max_completion_tokens max_output_tokens response_format reasoning_effort reasoning verbosity
     instructions tools tool_choice parallel_tool_calls service_tier user metadata store prompt_cache_key"""
 _GEMINI = """temperature top_p top_k max_output_tokens stop_sequences seed presence_penalty frequency_penalty
     response_mime_type response_schema thinking_config system_instruction safety_settings"""
 _RENAMED = {"num_predict": "max_tokens", "stop_sequences": "stop"}
-
-
-def section(settings: Mapping[str, Any], key: str) -> Settings:
-    return require(settings.get(key), dict, key) or {}
-
-
-def _supported(given: Settings, known: str) -> Settings:
-    if unknown := [key for key in given if key not in known.split()]:
-        raise EvalkitError(f"the setting {join_limited(unknown)} is not supported")
-    return given
 
 
 def _without(settings: Settings, held_back: list[str], note: Note) -> Settings:
@@ -43,19 +31,22 @@ def _without(settings: Settings, held_back: list[str], note: Note) -> Settings:
 def gemini_settings(name: str, config: Settings, note: Note) -> Settings:
     given = section(config, "generationConfig") | {key: config[key] for key in config if key != "generationConfig"}
     snake = {re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", key): value for key, value in given.items()}
-    settings = _without(_supported(snake, _GEMINI), list(_SAMPLING) if _NO_SAMPLING.match(name) else [], note)
-    if schema := settings.pop("response_schema", None):
-        schema = require(js.parse(schema, schema) if isinstance(schema, str) else schema, dict, "responseSchema")
-        settings["response_json_schema" if "$schema" in schema else "response_schema"] = schema
+    refuse(snake.keys() - _GEMINI.split())
+    settings = _without(snake, list(_SAMPLING) if _NO_SAMPLING.match(name) else [], note)
+    if schema := section(settings, "response_schema"):
+        refuse(schema.keys() & {"$schema"})
         settings["response_mime_type"] = "application/json"
     return settings
 
 
 def openai_settings(host: str, kind: str | None, name: str, config: Settings, note: Note) -> Settings:
     responses = kind == "responses" or (host == "openai" and not kind and bool(_RESPONSES_BY_DEFAULT.match(name)))
-    extra, bare = section(config, "passthrough"), config.get("omitDefaults") or host == "ollama"
-    settings, defaults = _given_settings(host, config), {}
-    if responses and any(kind != "function" for kind in _tool_types(settings)):
+    extra = require(config.pop("passthrough", None), dict, "passthrough") or {}
+    settings, defaults = {_RENAMED.get(key, key): config[key] for key in config}, {}
+    refuse(settings.keys() - _BY_HOST.get(host, _OPENAI).split())
+    if responses and any(
+        require(tool, dict, "a tool").get("type") != "function" for tool in listed(settings.get("tools"))
+    ):
         raise EvalkitError("only tools of the type function are supported")
     held_back = ["max_tokens", "max_completion_tokens"] if responses else ["max_output_tokens", "instructions"]
     if host != "ollama" and (reasons := _REASONS.match(name)):
@@ -66,19 +57,10 @@ def openai_settings(host: str, kind: str | None, name: str, config: Settings, no
         if host == "openai":
             held_back += ["max_completion_tokens", "reasoning_effort", "reasoning", "verbosity"]
         held_back += _SAMPLING if _NO_SAMPLING.match(name) else ()
-        defaults = {} if bare else _defaults(host, name, "max_output_tokens" if responses else "max_tokens")
+        defaults = _defaults(host, name, "max_output_tokens" if responses else "max_tokens")
     settings = defaults | _without(settings, held_back, note)
     body = (_for_responses(settings) if responses else settings) | extra
     return {"api": "responses" if responses else "chat", "extra_body": body}
-
-
-def _given_settings(host: str, config: Settings) -> Settings:
-    """Read the config's settings under OpenAI's names, and refuse those that the host does not take."""
-    given = {_RENAMED.get(key, key): config[key] for key in config if key not in ("passthrough", "omitDefaults")}
-    if host == "ollama" and (form := given.pop("format", None)):
-        schema = {"type": "json_schema", "json_schema": {"name": "reply", "schema": form}}
-        given["response_format"] = {"type": "json_object"} if form == "json" else schema
-    return _supported(given, _BY_HOST.get(host, _OPENAI))
 
 
 def _refused_sampling(settings: Settings, *, newer: bool) -> tuple[str, ...]:
@@ -89,26 +71,18 @@ def _refused_sampling(settings: Settings, *, newer: bool) -> tuple[str, ...]:
     return () if effort == "none" else _SAMPLING
 
 
-def _tool_types(settings: Settings) -> list[Any]:
-    return [(require(tool, dict, "a tool") or {}).get("type") for tool in listed(settings.get("tools"))]
-
-
 def _defaults(host: str, name: str, limit: str) -> Settings:
-    prefix = "ANTHROPIC" if host == "anthropic" else "OPENAI"
-    most, temperature = (os.environ.get(f"{prefix}_{key}", "") for key in ("MAX_TOKENS", "TEMPERATURE"))
-    if _NO_SAMPLING.match(name):
-        return {limit: js.parse(most, 2048)}
-    return {limit: js.parse(most, 1024), "temperature": js.parse(temperature, 0)}
+    if host == "ollama":
+        return {}
+    return {limit: 2048} if _NO_SAMPLING.match(name) else {limit: 1024, "temperature": 0}
 
 
 def _for_responses(settings: Settings) -> Settings:
-    """Move the format, the verbosity and the effort to where the Responses API keeps them."""
-    text = {"verbosity": settings.pop("verbosity")} if "verbosity" in settings else {}
+    """Move the format and the effort to where the Responses API keeps them."""
+    refuse(settings.keys() & {"verbosity"})
     if form := settings.pop("response_format", None):
         strict = {"name": "reply", "strict": True} if form.get("type") == "json_schema" else {}
-        text["format"] = (
-            strict | {key: form[key] for key in form if key != "json_schema"} | section(form, "json_schema")
-        )
+        settings["text"] = {"format": {"type": form.get("type"), **strict, **section(form, "json_schema")}}
     if effort := settings.pop("reasoning_effort", None):
         settings["reasoning"] = {"effort": effort, **section(settings, "reasoning")}
-    return settings | {"text": text} if text else settings
+    return settings

@@ -1,6 +1,5 @@
 """Fill in prompts, vars and assertion values, in promptfoo's order and with its exceptions."""
 
-import functools
 import os
 import re
 from collections.abc import Callable, Mapping
@@ -14,6 +13,7 @@ Vars = Mapping[str, Any]
 MAX_CHARACTERS = 10_000_000
 _NAME = re.compile(r"\{\{\s*(?!(?:true|false|none|null|env|range|_\w*)\s*\}\})([^\W\d]\w*)\s*\}\}")
 _TAG = re.compile(r"\{[{%#]")
+_LEFT_OPEN = re.compile(r"(?m)(?:\{\{(?:(?!\{\{)[^}\n])*+|\{%[^%\n]*+|\{#[^#\n]*+)$")
 _LEADING_NAME = re.compile(
     r"(?:\{\{(?=\s*\w+\s*[.|(}\[])|\{%\s*(?:if|for\s+(?P<each>\w+)\s+in)\s)\s*(?P<name>[A-Za-z_]\w*)", re.ASCII
 )
@@ -25,7 +25,7 @@ def _compiled(template: str) -> Callable[[Vars], str]:
     if any(map(_TAG.search, pieces[::2])) or "{{{" in template:
         from .nunjucks import compiled
 
-        return functools.partial(compiled(template), MAX_CHARACTERS)
+        return compiled(template)
 
     def fill(variables: Vars) -> str:  # most templates only name vars, and Jinja takes a millisecond to compile one
         values = (variables.get(piece) if at % 2 else piece for at, piece in enumerate(pieces))
@@ -67,16 +67,7 @@ def with_environment(text: str) -> str:
 
 def _is_template(text: str) -> bool:
     """Tell whether the text is a template. promptfoo treats it as plain text if any line leaves a tag open."""
-    if not _TAG.search(text):
-        return False
-    if "endraw" in text:
-        return True
-    ends = (
-        (line.rpartition(start), end)
-        for line in text.split("\n")
-        for start, end in (("{{", "}"), ("{%", "%"), ("{#", "#"))
-    )
-    return not any(start and end not in rest for (_, start, rest), end in ends)
+    return bool(_TAG.search(text)) and ("endraw" in text or not _LEFT_OPEN.search(text))
 
 
 def linked(variables: Vars) -> dict[str, Any]:

@@ -1,17 +1,7 @@
 """The operators, filters and tests that a template may use, each as the JavaScript that gives Nunjucks's result."""
 
-_SIGNS = {
-    "add": "+",
-    "sub": "-",
-    "mul": "*",
-    "div": "/",
-    "mod": "%",
-    "pow": "**",
-    "tilde": "+ '' +",
-    "eq": "==",
-    "ne": "!=",
-}
-_SIGNS |= {"strict eq": "===", "strict ne": "!==", "lt": "<", "lteq": "<=", "gt": ">", "gteq": ">="}
+_SIGNS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "mod": "%", "pow": "**", "tilde": "+ '' +", "eq": "=="}
+_SIGNS |= {"ne": "!=", "strict eq": "===", "strict ne": "!==", "lt": "<", "lteq": "<=", "gt": ">", "gteq": ">="}
 OPERATORS = {name: f"(a, b) => a {sign} b" for name, sign in _SIGNS.items()} | {
     "floordiv": "(a, b) => Math.floor(a / b)",
     "not": "a => !a",

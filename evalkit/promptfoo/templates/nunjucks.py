@@ -20,28 +20,32 @@ _PIECE = re.compile(
     re.DOTALL,
 )
 _WORD = re.compile(
-    rf"(?P<string>{_STRING})|(?<![.\w])(?:elseif|True|False|None|self)\b"
-    r"|(?P<refused>(?<![.\w])r/|\.(?:none|null|true|false)\b|\b[^\W\d]\w*\.\d|\b\d+[a-z_]\w*"
+    rf"{_STRING}|(?<![.\w])elseif\b"
+    r"|(?P<refused>(?<![.\w])(?:r/|(?:True|False|None|self)\b)|\.(?:none|null|true|false)\b|\b[^\W\d]\w*\.\d|\b\d+[a-z_]\w*"
     r"|\b(?:_conversation|__eval\w+|__repeatIndex))"
 )
-_ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
+_SHARED_ESCAPES = re.compile(r"""(?:[^\\\r]|\\[ntr\\"'])*+""")  # Jinja reads the others differently
 _REFUSED = {nodes.Slice: "a slice", nodes.Extends: "extends", nodes.Include: "include", nodes.Import: "import"}
-_REFUSED |= {nodes.FromImport: "import", nodes.With: "with", nodes.NSRef: "namespace", nodes.CallBlock: "call"}
+_REFUSED |= {
+    nodes.FromImport: "import",
+    nodes.With: "with",
+    nodes.NSRef: "namespace",
+    nodes.CallBlock: "call",
+    nodes.Pos: "+x",
+}
 _MUTATING = ("push", "pop", "shift", "unshift", "splice", "sort", "reverse", "fill")
 
 
-def _in_jinja(piece: re.Match[str]) -> str:
-    def word(found: re.Match[str]) -> str:
-        if found["refused"]:
-            raise EvalkitError("a regular expression" if found[0] == "r/" else repr(found[0]))
-        if found["string"]:
-            text = re.sub(r"(?s)\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), found[0][1:-1])
-            return json.dumps(text, ensure_ascii=False)
-        return "elif" if found[0] == "elseif" else f"given({found[0]!r})"  # only Jinja gives these words a meaning
+def _word_in_jinja(found: re.Match[str]) -> str:
+    if found["refused"] or not _SHARED_ESCAPES.fullmatch(found[0]):
+        raise EvalkitError("a regular expression" if found[0] == "r/" else found[0])
+    return "elif" if found[0] == "elseif" else found[0]
 
+
+def _in_jinja(piece: re.Match[str]) -> str:
     if piece["kind"] or piece[0] == "\r":  # Jinja would turn \r into \n
         return "{{ " + json.dumps(piece["raw"] if piece["kind"] else "\r", ensure_ascii=False) + " }}"
-    return piece["comment"] or _WORD.sub(word, piece[0])
+    return piece["comment"] or _WORD.sub(_word_in_jinja, piece[0])
 
 
 def _apply(name: str, value: nodes.Expr, *others: nodes.Expr) -> nodes.Expr:
@@ -62,16 +66,17 @@ class _Parser(Parser):
     def parse_not(self) -> nodes.Expr:
         """Parse as Nunjucks does: `not a == b` is `(not a) == b`, while `not a in b` is `not (a in b)`."""
         negated = self.stream.skip_if("name:not")
-        first = self.parse_not() if negated and self.stream.current.test("name:not") else self.parse_math1()
+        first = self.parse_math1()
         if self.stream.current.test_any("name:in", "name:not"):
             negated ^= self.stream.skip_if("name:not")
             self.stream.expect("name:in")
             first = _apply("in", first, self.parse_math1())
         waiting = [_apply("not", first) if negated else first]
-        ordering = ("lt", "lteq", "gt", "gteq")
-        return self._chain(
-            lambda: self._chain(lambda: waiting.pop() if waiting else self.parse_math1(), *ordering), "eq", "ne"
-        )
+
+        def operand() -> nodes.Expr:
+            return waiting.pop() if waiting else self.parse_math1()
+
+        return self._chain(lambda: self._chain(operand, "lt", "lteq", "gt", "gteq"), "eq", "ne")
 
     def parse_math1(self) -> nodes.Expr:
         return self._chain(lambda: self._chain(self.parse_pow, "mul", "div", "floordiv", "mod"), "add", "sub", "tilde")
@@ -81,33 +86,23 @@ class _Parser(Parser):
 
 
 def _refusals(tree: nodes.Template) -> Iterator[str]:
-    functions = {"range", "given", *(macro.name for macro in tree.find_all(nodes.Macro))}
+    functions = {"range", *(macro.name for macro in tree.find_all(nodes.Macro))}
     for node in tree.find_all(nodes.Node):
         if type(node) in _REFUSED:
             yield _REFUSED[type(node)]
         elif isinstance(node, nodes.Filter | nodes.Test):
-            kind, known = ("filter", SANDBOX.filters) if isinstance(node, nodes.Filter) else ("test", SANDBOX.tests)
-            if node.name not in known or node.kwargs:
-                yield f"the {kind} {node.name!r}" + (" with named arguments" if node.name in known else "")
+            if node.name not in (SANDBOX.filters if isinstance(node, nodes.Filter) else SANDBOX.tests):
+                yield repr(node.name)
+            if node.kwargs:
+                yield f"{node.name!r} with named arguments"
         elif isinstance(node, nodes.Call) and isinstance(node.node, nodes.Getattr):
             name = node.node.attr
             if name in _MUTATING or "Locale" in name or not js.call("name => ['', [], 0].some(of => of[name])", name):
                 yield f"the method {name}()"
         elif isinstance(node, nodes.Call) and getattr(node.node, "name", "") not in functions:
             yield f"the function {getattr(node.node, 'name', '')}()"
-        elif isinstance(node, nodes.For):
-            yield from _loop_refusals(tree, node)
-
-
-def _loop_refusals(tree: nodes.Template, loop: nodes.For) -> Iterator[str]:
-    if loop.test or loop.recursive:
-        yield "a condition on a for loop"
-    inside = list(loop.find_all(nodes.Assign))
-    outside = [other.target for other in tree.find_all(nodes.Assign) if not any(other is one for one in inside)]
-    for assignment in inside:
-        read = [getattr(name, "name", None) for name in (*outside, *assignment.node.find_all(nodes.Name))]
-        if getattr(assignment.target, "name", "") in read:
-            yield "a set that carries a value out of a loop's turn"
+        elif isinstance(node, nodes.For) and (node.test or node.recursive or node.find(nodes.Assign)):
+            yield "a set or a condition in a for loop"  # Jinja would forget the value after each turn
 
 
 def _with_javascript_meaning(node: nodes.Node) -> Any:
@@ -133,14 +128,14 @@ def _translated(node: nodes.Node) -> nodes.Node:
         return _apply("method", node.node.node, nodes.Const(node.node.attr), *node.args)
     elif isinstance(node, nodes.TemplateData):  # or it would be printed without being counted
         return nodes.Const(node.data, lineno=1)
-    elif isinstance(node, nodes.Neg | nodes.Pos):
-        return _apply("mul", node.node, nodes.Const(-1 if isinstance(node, nodes.Neg) else 1))
+    elif isinstance(node, nodes.Neg):
+        return _apply("mul", node.node, nodes.Const(-1))
     return node
 
 
 @functools.lru_cache(maxsize=4096)
-def compiled(template: str) -> Callable[[int, Mapping[str, Any]], str]:
-    """Compile to a function from the most characters that may be made, and the vars, to the text."""
+def compiled(template: str) -> Callable[[Mapping[str, Any]], str]:
+    """Compile to a function from the vars to the text."""
     try:
         tree = _Parser(SANDBOX, _PIECE.sub(_in_jinja, template)).parse()
         for refusal in _refusals(tree):

@@ -13,6 +13,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment, safe_range
 from ...errors import EvalkitError
 from .. import js
 from ..js import overruns
+from . import MAX_CHARACTERS
 from .filters import FILTERS, OPERATORS, TESTS
 
 TIME_LIMIT_S = 2
@@ -24,14 +25,14 @@ _LOOP_FIELDS = ("index", "index0", "revindex", "revindex0", "first", "last", "le
 class _Budget:
     """What one rendering may use."""
 
-    def __init__(self, source: str, characters: int) -> None:
-        self._source, self._most, self._used = source, characters, 0
+    def __init__(self, source: str) -> None:
+        self._source, self._used = source, 0
         self._limit_s, self._started = overruns.limit_for(source, TIME_LIMIT_S), time.thread_time()
 
     def spend(self, characters: int) -> None:
         self._used += characters
-        if self._used > self._most:
-            problem = f"it makes over {self._most:,} characters, or loops over {self._most // _TURN:,} times"
+        if self._used > MAX_CHARACTERS:
+            problem = f"it makes over {MAX_CHARACTERS:,} characters, or loops over {MAX_CHARACTERS // _TURN:,} times"
         elif time.thread_time() - self._started > self._limit_s:
             problem = f"it takes over {self._limit_s} s"
         else:
@@ -106,7 +107,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
 
 PYTHON_STEPS = {"js truth": _Operand, "js value": lambda operand: operand.value, "js loop": _looped}
 SANDBOX = _Sandbox(keep_trailing_newline=True, finalize=_printed, optimized=False)
-SANDBOX.globals = {"range": lambda *bounds: list(safe_range(*bounds)), "null": None}
+SANDBOX.globals = {"range": lambda *bounds: list(safe_range(*bounds)), "null": None, "env": os.environ}
 SANDBOX.tests = {name: _scripted(source) for name, source in TESTS.items()}
 SANDBOX.filters = {
     **{name: _scripted(source) for name, source in FILTERS.items()},
@@ -115,6 +116,5 @@ SANDBOX.filters = {
 }
 
 
-def rendered(template: Template, source: str, most: int, variables: Mapping[str, Any]) -> str:
-    given = {"env": os.environ, "given": lambda name: variables.get(name, Undefined())}
-    return template.render({**given, **variables, _BUDGET: _Budget(source, most)})
+def rendered(template: Template, source: str, variables: Mapping[str, Any]) -> str:
+    return template.render({**variables, _BUDGET: _Budget(source)})
