@@ -10,7 +10,6 @@ import pandas as pd
 
 from .engine.utils.json_data import is_blank
 from .errors import EvalkitError, join_limited
-from .monitor._cusum import AlertConfig
 from .monitor._rehearse import rehearse
 
 Changes = Iterable[Mapping[str, Any]] | pd.DataFrame
@@ -52,18 +51,14 @@ def monte_carlo(
     usual_rate: float = 0.03,
     signal: float = 0.5,
     cost_per_person: float | None = None,
-    trials: int = 500,
     seed: int = 0,
-    wobble: float = 0.0,
-    baseline_days: int = AlertConfig.baseline_days,
-    false_alarms_per_year: float = AlertConfig.false_alarms_per_year,
-    direction: str = AlertConfig.direction,
+    **options: Any,
 ) -> pd.DataFrame:
     """Simulate each set of defences, for the mean `people` and `cost` and the range that holds 9 trials in 10.
 
     No `alert_day` is assumed: each trial runs the real alert rule on a watched rate that is `usual_rate` until the
     change. `signal` is the share of the people hit who then show in that rate, and is negative if they drop out of
-    it. A change may have its own `usual_rate` and `signal`. The last four options are `monitor.rehearse`'s.
+    it. A change may have its own `usual_rate` and `signal`. Other options, such as `trials`, are `monitor.rehearse`'s.
     """
     rows = [{**change, "alert_day": change["complaint_day"]} for change in _valid(changes, _NUMBERS[:-1])]
     hit_before_alert = []
@@ -79,18 +74,7 @@ def monte_carlo(
             )
         changed = min(max(usual + shown * change["per_day"] / chats_per_day, 0), 1)
         days = int(change["complaint_day"] - change["start"] + 1)
-        tried = rehearse(
-            usual,
-            changed,
-            chats_per_day=chats_per_day,
-            days=days,
-            trials=trials,
-            seed=seed + number,
-            wobble=wobble,
-            baseline_days=baseline_days,
-            false_alarms_per_year=false_alarms_per_year,
-            direction=direction,
-        )
+        tried = rehearse(usual, changed, chats_per_day=chats_per_day, days=days, seed=seed + number, **options)
         hit_before_alert.append(tried["days_to_alert"].clip(upper=days + 1) * change["per_day"])
     outcomes = []
     for switches in sorted(itertools.product((True, False), repeat=3), key=sum):

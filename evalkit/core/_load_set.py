@@ -7,7 +7,7 @@ from ..engine.files._tables import Source, read_table
 from ..engine.utils.gc import relaxed_gc
 
 
-@relaxed_gc()
+@relaxed_gc()  # a large set makes many objects and no garbage
 def load_set(
     path: Source,
     *,
@@ -21,4 +21,9 @@ def load_set(
     `columns` maps your headers or dotted paths to the kit's names, as in {"turns.0": "question"}. With `header=False`
     it maps positions, from 0. `sheet` is a workbook's sheet, or the dotted path to a list in JSON or YAML.
     """
-    return items_of(read_table(path, Columns(QUESTION_KEYS, ITEM_KEYS, columns or {}, header), encoding, sheet), path)
+    # A header must name the question. The other keys of an item are recognised in any case and spacing.
+    names = Columns(expect=QUESTION_KEYS, known=ITEM_KEYS, columns=columns or {}, header=header)
+    # Every format becomes the same thing: one dict for each row, and where in the file that row was.
+    table = read_table(path, names, encoding, sheet)
+    # Cells such as "14 days | unused" become values, and each item is checked and given an id.
+    return items_of(table, path)

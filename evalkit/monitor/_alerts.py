@@ -62,21 +62,14 @@ def alerts(
     return table.sort_values("day", kind="stable", ignore_index=True)
 
 
-def bands(
-    daily: pd.DataFrame,
-    metric: str,
-    *,
-    baseline_days: int = AlertConfig.baseline_days,
-    false_alarms_per_year: float = AlertConfig.false_alarms_per_year,
-    direction: str = AlertConfig.direction,
-) -> pd.DataFrame:
+def bands(daily: pd.DataFrame, metric: str, **rule: Any) -> pd.DataFrame:
     """Return each day's `value`, the `usual` level known by then, and the range from `low` to `high` of ordinary days.
 
     The range holds 19 ordinary days in 20. `usual`, `low` and `high` are NaN on a day that is not watched, and on every
-    day while the history is too short.
+    day while the history is too short. `baseline_days`, `false_alarms_per_year` and `direction` are as in `alerts`.
     """
-    watching = AlertConfig(baseline_days, false_alarms_per_year, direction)
-    series = series_of(daily, metric, baseline_days)
+    watching = AlertConfig(**rule)
+    series = series_of(daily, metric, watching.baseline_days)
     table = series.table[["day", "n", "value"]].reindex(columns=["day", "n", "value", "low", "usual", "high"])
     if not _too_short(series, watching, metric):
         expected = pd.DataFrame(CusumDetector(series.days(), watching, series.kind, band=stats.z_score(0.95)).expected)
@@ -97,14 +90,14 @@ def _too_short(series: Series, rule: AlertConfig, name: str) -> str:
 def _raised(series: Series, rule: AlertConfig) -> Iterator[dict[str, Any]]:
     days = series.watched["day"]
     for alarm in CusumDetector(series.days(), rule, series.kind).alarms:
-        yield {
+        versions = {f"new_{name}": _new_versions(series.watched, name, alarm.began, alarm.day) for name in VERSIONS}
+        yield versions | {
             "day": days.iloc[alarm.day],
             "direction": "rise" if alarm.side > 0 else "fall",
             "began": days.iloc[alarm.began],
             "ended": days.iloc[alarm.last] if alarm.over else None,
             "usual": alarm.usual,
             "value": alarm.value,
-            **{f"new_{name}": _new_versions(series.watched, name, alarm.began, alarm.day) for name in VERSIONS},
         }
 
 
@@ -126,8 +119,7 @@ def logs_behind(logs: AnyLogs, alert: Mapping[Any, Any]) -> tuple[Logs, Span]:
     """Return the logs, counted in the alert's own time zone, and the span of the chats that raised it."""
     own = ("day", *_COLUMNS, "new_words", "timezone")
     where = {str(name): value for name, value in alert.items() if name not in own}
-    zone = {"timezone": alert["timezone"]} if "timezone" in alert else {}
-    return as_logs(logs, **zone), Span(as_day(alert["began"]), as_day(alert["day"]), where)
+    return as_logs(logs, timezone=alert.get("timezone")), Span(as_day(alert["began"]), as_day(alert["day"]), where)
 
 
 def new_words(logs: AnyLogs, alerts: Sequence[Mapping[Any, Any]]) -> list[str]:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..engine.data._as_check import Item
 from ..engine.data._reply import Reply
+from ..engine.files._json_files import parsed_or_text
 from ..engine.utils.sql import sql_string
 from ..engine.utils.validate import require_between
 from ..errors import EvalkitError
@@ -91,19 +92,13 @@ def chats(
     *,
     where: Mapping[str, Any] | None = None,
     most: int = 1000,
-    columns: Mapping[str, str] | None = None,
-    timezone: str | None = None,
-    written_in: str | None = None,
-    time_format: str | None = None,
-    down: Sequence[object] | None = None,
-    encoding: str | None = None,
+    **options: Any,
 ) -> pd.DataFrame:
     """Read the chats of one `day`, of the days from `day` to `last`, or of all days.
 
-    If there are more than `most`, errors and thumbs-down are kept first. The options from `columns` on are those of
-    `Logs`.
+    If there are more than `most`, errors and thumbs-down are kept first. The other options are those of `Logs`.
     """
-    logs = as_logs(logs, columns, timezone, written_in, time_format, down, encoding)
+    logs = as_logs(logs, **options)
     with logs.open() as opened:
         tally(logs, opened)
     return select(logs, Span(day, day if last is None else last, where or {}), most=most, order=f"{BAD} DESC")
@@ -116,20 +111,15 @@ def sample(
     since: Any = None,
     keep: str | Sequence[str] = (),
     seed: int = 0,
-    columns: Mapping[str, str] | None = None,
-    timezone: str | None = None,
-    written_in: str | None = None,
-    time_format: str | None = None,
-    down: Sequence[object] | None = None,
-    encoding: str | None = None,
+    **options: Any,
 ) -> tuple[dict[str, Reply | None], list[Item]]:
     """Draw random chats of each day, as the answers and items of `run_eval`. `daily` of that run has a `pass_rate`.
 
     The columns in `keep` become metadata. A chat that ended in an error has no answer, so it does not pass.
-    The options from `columns` on are those of `Logs`.
+    The other options are those of `Logs`.
     """
     require_between(1, integer=True, per_day=per_day)
-    logs = as_logs(logs, columns, timezone, written_in, time_format, down, encoding)
+    logs = as_logs(logs, **options)
     keep = as_names(keep)
     extras = aliases(name for name in keep if name not in _CHAT)
     rows = (
@@ -165,10 +155,7 @@ def as_question(logged: str) -> str | list[Any]:
 def _tools(chat: Mapping[Any, Any]) -> list[Any]:
     if not chat["used_tool"]:
         return []
-    try:
-        listed = json.loads(chat["tools"])
-    except (ValueError, RecursionError):
-        listed = None
+    listed = parsed_or_text(chat["tools"])
     if not isinstance(listed, list):
         listed = re.findall(r"[\w.-]+", chat["tools"])
     return [tool if isinstance(tool, dict) else str(tool) for tool in listed]

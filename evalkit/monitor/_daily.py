@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -38,31 +38,23 @@ def daily(
     logs: AnyLogs,
     *,
     by: str | Sequence[str] | None = None,
-    columns: Mapping[str, str] | None = None,
-    timezone: str | None = None,
-    written_in: str | None = None,
-    time_format: str | None = None,
-    down: Sequence[object] | None = None,
-    encoding: str | None = None,
+    **options: Any,
 ) -> pd.DataFrame:
     """Count the logs by day, or by day and value of `by`: `n`, and each metric that they have the columns for.
 
     The other options are those of `Logs`. Rows that cannot be read, and a few chats dated far from all the others,
     are left out with a warning.
     """
-    logs = as_logs(logs, columns, timezone, written_in, time_format, down, encoding)
+    logs = as_logs(logs, **options)
     groups = as_names(by)
     if clashes := {"day", "n", "partial", "timezone", *_METRICS} & set(groups):
         raise EvalkitError(f"Cannot group by {join_limited(clashes)}: the daily table has a column of that name.")
     versions = [name for name in VERSIONS if name not in groups]
     sources = {name for _, names in _METRICS.values() for name in names} - {"latency_ms"}
-    selected = [
-        *aliases(groups),
-        *(f"{sql} AS {name}" for name, (sql, _) in _METRICS.items()),
-        *(f"histogram(nullif({name}, '')) AS {name}" for name in versions),
-        *(f"count({name}) > 0 AS has_{name}" for name in sources),
-        "min(time) AS opens, max(time) AS closes",
-    ]
+    selected = [*aliases(groups), "min(time) AS opens, max(time) AS closes"]
+    selected += [f"{sql} AS {name}" for name, (sql, _) in _METRICS.items()]
+    selected += [f"histogram(nullif({name}, '')) AS {name}" for name in versions]
+    selected += [f"count({name}) > 0 AS has_{name}" for name in sources]
     with logs.open(groups) as opened:
         table, misread = tally(logs, opened, selected)
     table = _without_strays(table).rename(columns=aliases(groups))

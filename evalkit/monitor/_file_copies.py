@@ -1,6 +1,5 @@
 """Prepare log files for DuckDB, which reads only tidy UTF-8 and cannot tell that a last line was cut off."""
 
-import codecs
 import contextlib
 import functools
 import gzip
@@ -8,13 +7,16 @@ import json
 import os
 import re
 from pathlib import Path
+from typing import Any
 
 from ..engine.files._file_bytes import MAX_FILE_BYTES, read_text
 from ..engine.files._json_files import json_values
 from ..errors import EvalkitError
 
 _TAIL_BYTES = 100_000
-_NOT_ONE_A_LINE = re.compile(rb"\s*(\[\s*\{|\{\s*\n)")  # a list of objects, or an object that is indented
+_NOT_ONE_A_LINE = re.compile(
+    rb"(\xef\xbb\xbf)?\s*(\[\s*\{|\{\s*\n)"
+)  # a list of objects, or an object that is indented
 
 
 class ReadableCopies:
@@ -38,9 +40,10 @@ class ReadableCopies:
     def of_json(self, path: str) -> str:
         """Return one object a line, also from a file that holds a list of them or indents them."""
         with contextlib.suppress(OSError), open(path, "rb") as file:
-            if _NOT_ONE_A_LINE.match(file.read(1000).removeprefix(codecs.BOM_UTF8)):
-                values = [value for _, value in json_values(read_text(path, encoding=self._encoding), path)]
-                records = (each for value in values for each in (value if isinstance(value, list) else [value]))
+            if _NOT_ONE_A_LINE.match(file.read(1000)):
+                records = []
+                for _, value in json_values(read_text(path, encoding=self._encoding), path):
+                    records += value if isinstance(value, list) else [value]
                 return self._copy(path, "\n".join(map(json.dumps, records)))
         return path
 
@@ -59,16 +62,17 @@ class ReadableCopies:
 @functools.lru_cache(maxsize=10_000)
 def _survey(path: str, size: int, modified: int) -> tuple[bool, bool]:
     """Tell whether a file is UTF-8, and whether it mixes line ends."""
-    decoder, feeds, returns = codecs.getincrementaldecoder("utf-8")(), 0, 0
     try:
-        with (gzip.open if path.endswith(".gz") else open)(path, "rb") as file:
-            for block in iter(lambda: file.read(1 << 18), b""):
-                decoder.decode(block)
-                if size <= MAX_FILE_BYTES:
-                    feeds, returns = feeds + block.count(b"\n"), returns + block.count(b"\r")
+        with open_text(path) as file:
+            while file.read(1 << 18):
+                pass
+            return True, file.newlines not in (None, "\n", "\r\n")
     except (UnicodeDecodeError, OSError, EOFError):
         return False, False
-    return True, 0 < returns != feeds
+
+
+def open_text(path: str, errors: str = "strict") -> Any:
+    return (gzip.open if path.endswith(".gz") else open)(path, "rt", encoding="utf-8-sig", errors=errors, newline="")
 
 
 def cut_last_cell(path: str, separator: str) -> str:

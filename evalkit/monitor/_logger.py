@@ -56,6 +56,7 @@ class Logger:
         chat_id = uuid.uuid4().hex if id is None else str(id)
         with self._never_raising():
             reply = answer if isinstance(answer, Reply) else Reply("")
+            error = secrets.safe_message(error) if isinstance(error, BaseException) else error
             line = {
                 "question": question,
                 "answer": reply.text if answer is reply else answer,
@@ -63,7 +64,7 @@ class Logger:
                 "prompt_version": "",
                 "tools": reply.tool_names,
                 **{name: getattr(reply, name) for name in COUNTS},
-                "error": secrets.safe_message(error) if isinstance(error, BaseException) else error or "",
+                "error": error or "",
                 "feedback": None,
             }
             self._append("chat", chat_id, time, line | self._constants | fields)

@@ -4,7 +4,7 @@ import tempfile
 import zoneinfo
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import KW_ONLY, dataclass, field, fields, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
 import duckdb
@@ -26,9 +26,8 @@ FIELDS = ("time", "date", *TEXTS, *PARSED)
 _USUAL_NAMES = {"time": ("timestamp", "created_at", "datetime", "ts", "date", "day"), "served_model": ("model",)}
 _USUAL_NAMES |= {"date": ("day",)}
 _HAND_OFF_TOOL = "(?i)hand.?(off|over)|escalat|transfer.?to"
-_NO_DATE = "a time has no date. " + sources.how_to_pass('columns={"date": "YOURS"}')
+_NO_DATE = "a time has no date. " + cells.how_to_pass('columns={"date": "YOURS"}')
 _MAY_GIVE_NULL = FunctionNullHandling.SPECIAL
-_MAX_STEPS = 8  # in a dotted path
 _REJECTED_BYTES_KEPT = 9990  # DuckDB cuts a rejected row at about 10,000
 _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
@@ -91,6 +90,8 @@ class Logs:
     encoding: str | None = None
 
     def __post_init__(self) -> None:
+        if not all(isinstance(column, str) for column in self.columns.values()):
+            raise EvalkitError("Logs need a header row: columns maps the kit's names to its names, not to positions.")
         if unknown := [name for name in self.columns if name not in FIELDS]:
             raise EvalkitError(
                 f'columns maps the kit\'s names to yours, as in {{"time": "created"}}. The kit has no {join_limited(unknown)}; '
@@ -129,57 +130,62 @@ class Logs:
                 raise EvalkitError(f"Cannot read the logs: {shorten(cause, 500)}") from None
 
     def _read(self, database: duckdb.DuckDBPyConnection, wanted: sources.Wanted, copies: ReadableCopies) -> Reading:
-        columns = _create_raw(database, self.source, wanted, copies)
+        parts = sources.parts(database, self.source, wanted, copies)
+        database.execute("CREATE VIEW raw AS " + " UNION ALL BY NAME ".join(f"({part.select})" for part in parts))
+        columns = list(dict.fromkeys(column for part in parts for column in part.columns))
         found = {name for name, choices in wanted.items() if sources.columns_for(choices, columns)}
-        kinds = _kinds(raw := database.sql("FROM raw"))
-        for name in ("time", *self.columns, *(name for name in wanted if name.startswith("extra"))):
+        extras = [name for name in wanted if name.startswith("extra")]
+        raw = database.sql("FROM raw")
+        kinds = dict(zip(raw.columns, map(str, raw.types), strict=True))
+        for name in ("time", *self.columns, *extras):
             if name not in found and not (name in kinds and raw.filter(f"{name} IS NOT NULL").limit(1).fetchall()):
                 raise sources.no_column("the logs", name if name in FIELDS else "", wanted[name][0], columns)
             found.add(name)
         blanks = "".join(f", NULL::VARCHAR AS {name}" for name in wanted if name not in kinds)
         timed = "raw"
         if "date" in found and kinds["time"] in ("VARCHAR", "TIME", "INTERVAL"):
-            timed, kinds["time"] = f"(SELECT * REPLACE ({cells.with_date('time', 'date')} AS time) FROM raw)", "VARCHAR"
+            timed, kinds["time"] = f"(SELECT * REPLACE ({cells.DATE_AND_TIME} AS time) FROM raw)", "VARCHAR"
         if kinds["time"] == "VARCHAR" and not self.time_format:
-            timed = _with_year_first(database, timed)
-        moment = f"if(broken IS NULL, {cells.instant('time', kinds['time'], self.time_format, self.written_in)}, NULL)"
+            timed = cells.with_year_first(database, timed)
+        moment = f"if(broken IS NULL, {cells.instant(kinds['time'], self.time_format, self.written_in)}, NULL)"
         database.execute(f"CREATE VIEW lines AS SELECT *{blanks}, {moment} AS moment FROM {timed}")
         rows = _WITH_LATE_FEEDBACK if {"v", "event"} <= found else "SELECT *, NULL::VARCHAR AS stray FROM lines"
-        extras = "".join(f"{name}, " for name in wanted if name.startswith("extra"))
         database.execute(f"CREATE VIEW chats AS {self._chats(rows, extras, kinds)}")
         return Reading(database, frozenset(found), columns, copies)
 
-    def _chats(self, rows: str, extras: str, kinds: Mapping[str, str]) -> str:
+    def _chats(self, rows: str, extras: list[str], kinds: Mapping[str, str]) -> str:
         """Write the chats' SQL. A row with no `day` is no chat: `problem` says why, or names an unreadable cell."""
         readers = {name: cells.number(name) for name in _NUMBERS} | {name: cells.flag(name) for name in _FLAGS}
         readers["feedback"] = cells.thumbs_down("feedback", self.down)
-        nested = [name for name in TEXTS if "STRUCT" in kinds.get(name, "")]
-        texts = [f"{'to_json' if name in nested else ''}({name})::VARCHAR AS {name}" for name in TEXTS]
-        bad = {name: f"CASE WHEN read_{name} IS NULL THEN {cells.filled(name)} ELSE false END" for name in readers}
-        bad_cells = "".join(f"WHEN {test} THEN 'unreadable {name}: ' || {name}::VARCHAR " for name, test in bad.items())
+        texts = [f"{'to_json' if 'STRUCT' in kinds.get(name, '') else ''}({name})::VARCHAR AS {name}" for name in TEXTS]
+        read_cells = marks = bad_cells = ""
+        for name, reader in readers.items():
+            is_bad = f"CASE WHEN read_{name} IS NULL THEN {cells.filled(name)} ELSE false END"
+            read_cells += f"{reader} AS read_{name}, "
+            marks += f"read_{name}, {is_bad} AS bad_{name}, "
+            bad_cells += f"WHEN {is_bad} THEN 'unreadable {name}: ' || {name}::VARCHAR "
         local = f"timezone({sql_string(self.timezone)}, moment)"
         if self.written_in:  # a date alone is that day in every zone
-            local = f"if({cells.is_date_alone('time')}, moment::TIMESTAMP, {local})"
+            local = f"if({cells.IS_DATE_ALONE}, moment::TIMESTAMP, {local})"
         return f"""
-            SELECT {extras}{", ".join(texts)}, local AS time, local::DATE AS day,
-                {cells.has_zone("time", kinds["time"])} AS has_zone,
-                local IS NULL AND broken IS NULL AND time IS NOT NULL AND NOT {cells.is_clock_alone("time")} AS bad_time,
+            SELECT {", ".join(extras + texts)}, local AS time, local::DATE AS day,
+                {cells.has_zone(kinds["time"])} AS has_zone,
+                local IS NULL AND broken IS NULL AND time IS NOT NULL AND NOT {cells.IS_CLOCK_ALONE} AS bad_time,
                 feedback::VARCHAR AS feedback,
                 coalesce(read_thumbs_down, read_feedback) AS thumbs_down, read_ok AS ok, read_cost AS cost,
                 coalesce(read_latency_s, read_latency_ms / 1000) AS latency_s,
                 {cells.present("tools")} AS used_tool, {cells.failed("error")} AS failed,
                 coalesce(read_hand_off, regexp_matches(tools::VARCHAR, {sql_string(_HAND_OFF_TOOL)})) AS hand_off,
-                {"".join(f"{test} AS bad_{name}, " for name, test in bad.items())}
-                {"".join(f"read_{name}, " for name in readers)}
+                {marks}
                 CASE WHEN stray IS NOT NULL THEN 'feedback for a chat that is not in these logs: ' || stray
                     ELSE file || ': ' || left(CASE
                         WHEN broken IS NOT NULL THEN broken
-                        WHEN local IS NULL AND {cells.is_clock_alone("time")} THEN {sql_string(_NO_DATE)}
+                        WHEN local IS NULL AND {cells.IS_CLOCK_ALONE} THEN {sql_string(_NO_DATE)}
                         WHEN local IS NULL THEN coalesce('unreadable time: ' || time::VARCHAR, 'a row has no time')
                         {bad_cells} END, 200)
                 END AS problem
             FROM (
-                SELECT *, {", ".join(f"{reader} AS read_{name}" for name, reader in readers.items())},
+                SELECT *, {read_cells}
                     CASE WHEN moment BETWEEN TIMESTAMPTZ '2000-01-01' AND TIMESTAMPTZ '2100-01-01'
                         THEN {local} END AS local
                 FROM ({rows}))"""
@@ -187,42 +193,6 @@ class Logs:
 
 def _amount(cell: str | None) -> float | None:
     return read_amount(cell) if cell else None
-
-
-def _kinds(table: duckdb.DuckDBPyRelation) -> dict[str, str]:
-    return dict(zip(table.columns, map(str, table.types), strict=True))
-
-
-def _create_raw(
-    database: duckdb.DuckDBPyConnection, source: sources.LogSource, wanted: sources.Wanted, copies: ReadableCopies
-) -> list[str]:
-    """Make the view `raw`, with each wanted field from its column or dotted path. Return the logs' own columns."""
-    paths = {name: choices[0].split(".") for name, choices in wanted.items() if "." in choices[0]}
-    if any(len(steps) > _MAX_STEPS for steps in paths.values()):
-        raise EvalkitError(f"A dotted path into the logs may have at most {_MAX_STEPS} steps.")
-    heads = {f"head_{name}": steps[:1] for name, steps in paths.items()}
-    parts = sources.parts(database, source, {**wanted, **heads}, copies)
-    rows = " UNION ALL BY NAME ".join(f"({part.select})" for part in parts)
-    kinds = _kinds(database.sql(rows)) if paths else {}
-    for name, steps in paths.items():
-        if kind := kinds.get(head := f"head_{name}"):
-            value = cells.at_path(head if kind == "VARCHAR" else f"to_json({head})", steps[1:])
-            if name in kinds:  # some files have a column with the whole dotted name
-                rows = f"SELECT * REPLACE (coalesce({name}::VARCHAR, {value}) AS {name}) FROM ({rows})"
-            else:
-                rows = f"SELECT *, {value} AS {name} FROM ({rows})"
-    database.execute(f"CREATE VIEW raw AS {rows}")
-    return list(dict.fromkeys(column for part in parts for column in part.columns))
-
-
-def _with_year_first(database: duckdb.DuckDBPyConnection, rows: str) -> str:
-    """Respell dates such as 01/02/2027, where a day past the 12th shows which of the two numbers is the day."""
-    if database.sql(f"FROM (SELECT time FROM {rows} LIMIT 200) WHERE {cells.has_year_last('time')}").fetchall():
-        query = f"SELECT {cells.holds_days('time', 1)}, {cells.holds_days('time', 2)} FROM {rows}"
-        ((first, second),) = database.sql(query).fetchall()
-        if first != second:
-            return f"(SELECT * REPLACE ({cells.year_first('time', day_is_first=first)} AS time) FROM {rows})"
-    return rows
 
 
 _WITH_LATE_FEEDBACK = f"""
@@ -249,8 +219,7 @@ def as_names(names: str | Sequence[str] | None) -> list[str]:
     return [names] if isinstance(names, str) else list(() if names is None else names)
 
 
-def as_logs(logs: AnyLogs, *in_order: Any, **by_name: Any) -> Logs:
+def as_logs(logs: AnyLogs, **options: Any) -> Logs:
     """Make a `Logs` with these options. One that is None stays as it was."""
-    options = dict(zip((option.name for option in fields(Logs)[1:]), in_order, strict=False)) | by_name
     given = {name: value for name, value in options.items() if value is not None}
     return replace(logs, **given) if isinstance(logs, Logs) else Logs(logs, **given)

@@ -1,6 +1,7 @@
 """Try the alert rule on simulated traffic: how soon it sees a change, and how often it sees one that is not there."""
 
 import math
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,20 +22,18 @@ def rehearse(
     days: int = 30,
     trials: int = 500,
     seed: int = 0,
-    baseline_days: int = AlertConfig.baseline_days,
-    false_alarms_per_year: float = AlertConfig.false_alarms_per_year,
-    direction: str = AlertConfig.direction,
+    **rule: Any,
 ) -> pd.DataFrame:
     """Simulate trials, a row each, in which a rate is `usual` for the baseline and then `changed` for `days` days.
 
     `days_to_alert` counts the first changed day as 1, and is infinite when no alert came. `alerts` counts them all,
     so with no change and `days=365` it is the false alarms in a year. `wobble` is the true rate's daily standard
-    deviation. The last three options are those of `alerts`.
+    deviation. `baseline_days`, `false_alarms_per_year` and `direction` are as in `alerts`.
     """
-    watching = AlertConfig(baseline_days, false_alarms_per_year, direction)
+    watching = AlertConfig(**rule)
     require_between(0, 1, usual=usual, changed=changed, wobble=wobble)
     require_between(1, chats_per_day=chats_per_day, days=days, trials=trials)
-    if trials * (baseline_days + days) > MAX_DAYS:
+    if trials * (watching.baseline_days + days) > MAX_DAYS:
         raise EvalkitError(f"The trials may hold at most {MAX_DAYS:,} days in all. Lower trials or days.")
     dice, n, baseline = np.random.default_rng(seed), round(chats_per_day), int(watching.baseline_days)
     true_rates = np.repeat([usual, changed], [baseline, days])

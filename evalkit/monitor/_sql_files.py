@@ -2,10 +2,10 @@
 
 import contextlib
 import glob
-import gzip
 import itertools
 import json
 import os
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,9 +17,11 @@ import numpy as np
 import pandas as pd
 
 from ..engine.files._headers import find_separator, normalize_header
+from ..engine.utils.json_data import to_json
 from ..engine.utils.sql import sql_identifier, sql_string
 from ..errors import EvalkitError, join_limited
-from ._file_copies import ReadableCopies, cut_last_cell
+from ._file_copies import ReadableCopies, cut_last_cell, open_text
+from ._sql_values import at_path, how_to_pass, sql_list
 
 LogSource = pd.DataFrame | str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 Wanted = Mapping[str, Sequence[str]]  # each field, and the column names that may hold it
@@ -28,9 +30,6 @@ _CSV_OPTIONS = (
     "auto_detect=false, store_rejects=true, hive_partitioning=false, max_line_size=8000000, buffer_size=16000000"
 )
 _FIRST_LINES = 200
-_JSON = json.JSONEncoder(
-    ensure_ascii=False, skipkeys=True, default=lambda value: getattr(value, "tolist", value.__str__)()
-)
 
 
 @dataclass(frozen=True)
@@ -43,14 +42,29 @@ class Part:
 
 def columns_for(choices: Iterable[str], columns: Sequence[str]) -> list[str]:
     """Find the columns that are among the choices, whatever their case, spaces and dashes. The likeliest is first."""
-    spellings = [(column, normalize_header(column)) for column in columns]
+    spellings = {column: normalize_header(column) for column in columns}
     found = []
     for choice in choices:
         alike = normalize_header(choice)
         if choice in columns:
             found.append(choice)
-        found += [column for column, spelt in spellings if spelt == alike]
+        found += [column for column in columns if spellings[column] == alike]
     return list(dict.fromkeys(found))
+
+
+def _cells(choices: Sequence[str], columns: Sequence[str], cell: Callable[[str], str]) -> list[str]:
+    """Write the SQL for each place that may hold a field: a column, or a dotted path into one."""
+    head, *steps = choices[0].split(".")
+    found = list(map(cell, columns_for(choices, columns)))
+    return found + [at_path(cell(column), steps) for column in columns_for([head], columns) if steps]
+
+
+def _first_steps(wanted: Wanted) -> list[str]:
+    return [choices[0].split(".")[0] for choices in wanted.values()]
+
+
+def _used(wanted: Wanted, columns: Sequence[str]) -> list[str]:
+    return columns_for(itertools.chain(*wanted.values(), _first_steps(wanted)), columns)
 
 
 def parts(database: duckdb.DuckDBPyConnection, source: LogSource, wanted: Wanted, copies: ReadableCopies) -> list[Part]:
@@ -91,12 +105,14 @@ def _files(source: LogSource) -> list[str]:
 
 
 def _paths(files: Iterable[str]) -> str:
-    return "[" + ", ".join(sql_string(glob.escape(os.path.abspath(path))) for path in files) + "]"
+    return sql_list(glob.escape(os.path.abspath(path)) for path in files)
 
 
 def _part(table: str, columns: Sequence[str], wanted: Wanted, cell: Callable[[str], str], broken: str = "NULL") -> Part:
-    found = {field: alike[0] for field, choices in wanted.items() if (alike := columns_for(choices, columns))}
-    cells = "".join(f"{cell(column)} AS {field}, " for field, column in found.items())
+    cells = ""
+    for field, choices in wanted.items():
+        if found := _cells(choices, columns, cell):
+            cells += f"{found[0]} AS {field}, "
     shown = [column for column in columns if column != "evalkit_file"]
     return Part(f"SELECT {cells}evalkit_file AS file, {broken}::VARCHAR AS broken FROM {table}", shown)
 
@@ -110,7 +126,7 @@ def _frame(database: duckdb.DuckDBPyConnection, frame: pd.DataFrame, wanted: Wan
             "This is a daily table, and the chats behind it are needed. Give the logs that it came from."
         )
     cells: dict[str, Any] = {"unused": pd.Series(False, frame.index)}  # DuckDB needs at least one column
-    for column in (column for choices in wanted.values() for column in columns_for(choices, columns)[:1]):
+    for column in _used(wanted, columns):
         values = frame.iloc[:, columns.index(column)]
         if isinstance(values.dtype, pd.DatetimeTZDtype):
             values = values.dt.tz_convert("UTC")
@@ -125,18 +141,16 @@ def _frame(database: duckdb.DuckDBPyConnection, frame: pd.DataFrame, wanted: Wan
 
 def _as_cell(value: Any) -> Any:
     """Write lists and dicts as a JSON Lines log would hold them."""
-    if isinstance(value, list | tuple | dict | np.ndarray):
-        return _JSON.encode(value) if len(value) else "[]"
-    return value
+    return to_json(value) if isinstance(value, list | tuple | dict | np.ndarray) else value
 
 
 def _first_lines(path: str) -> list[str]:
     try:
-        with (gzip.open if path.endswith(".gz") else open)(path, "rt", encoding="utf-8-sig", errors="replace") as file:
+        with open_text(path, errors="replace") as file:
             lines: list[str] = list(itertools.islice(file, _FIRST_LINES))
     except (OSError, EOFError) as error:
         raise EvalkitError(f"Cannot read {path}: {error}.") from None
-    if "\0" in "".join(lines[:1]) or "\ufffd" in "".join(lines[:1]).rstrip("\ufffd"):
+    if lines and re.search("\0|\ufffd[^\ufffd]", lines[0]):  # a line may be cut inside its last character
         raise EvalkitError(f"{path} is not UTF-8 text. Save it as UTF-8.")
     return lines
 
@@ -155,17 +169,16 @@ def _json_lines(files: Sequence[str], wanted: Wanted) -> Part:
         )
     columns = list(keys)
     # A key that the first lines lack may still come later, and one field may change its spelling on the way.
-    spellings = {field: columns_for(choices, columns) or choices[:1] for field, choices in wanted.items()}
-    read = list(dict.fromkeys(itertools.chain(*spellings.values())))
+    read = _used(wanted, [*columns, *_first_steps(wanted)])
     paths = ["/" + key.replace("~", "~0").replace("/", "~1") for key in read]
-    cells = "".join(
-        f"coalesce({', '.join(f'cells[{read.index(key) + 1}]' for key in alike)}) AS {field}, "
-        for field, alike in spellings.items()
-    )
+    cells = ""
+    for field, choices in wanted.items():
+        found = _cells(choices, read, lambda key: f"cells[{read.index(key) + 1}]")
+        cells += f"coalesce({', '.join(found)}) AS {field}, "
     lines = f"""read_csv({_paths(files)}, columns={{line: 'VARCHAR'}}, header=false, delim=chr(1), quote='', escape='',
         strict_mode=false, filename=true, {_CSV_OPTIONS})"""
     select = f"""SELECT {cells}filename AS file, if(cells IS NULL, 'not valid JSON: ' || line, NULL) AS broken FROM (
-        SELECT *, try(json_extract_string(line, [{", ".join(map(sql_string, paths))}])) AS cells FROM {lines}
+        SELECT *, try(json_extract_string(line, {sql_list(paths)})) AS cells FROM {lines}
         WHERE line >= '!' OR trim(line) <> '')"""
     return Part(select, columns)
 
@@ -174,8 +187,7 @@ def _csv(files: Mapping[str, str], wanted: Wanted) -> list[Part]:
     """Group the files by layout. DuckDB's own sniffer may take bad rows for a title, and skip them."""
 
     def known_names(cells: Sequence[str]) -> int:
-        found = [field for field, choices in wanted.items() if columns_for(choices, cells)]
-        return len(found) if "time" in found or "head_time" in found else 0  # the head of a dotted path
+        return len(_used(wanted, cells)) if _cells(wanted["time"], cells, str) else 0
 
     layouts: defaultdict[tuple[int, str, tuple[str, ...], str], list[str]] = defaultdict(list)
     for path, readable in files.items():
@@ -197,11 +209,6 @@ def _csv(files: Mapping[str, str], wanted: Wanted) -> list[Part]:
             quote='"', escape='"', filename='evalkit_file', {_CSV_OPTIONS})"""
         found.append(_part(table, columns, wanted, places.__getitem__, broken if cut else "NULL"))
     return found
-
-
-def how_to_pass(option: str) -> str:
-    """Advise an option in the one way that every function of the monitor takes."""
-    return f"Give the logs as monitor.Logs(logs, {option})."
 
 
 def no_column(place: str, field: str, column: str, columns: Iterable[str]) -> EvalkitError:

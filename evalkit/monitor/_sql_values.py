@@ -1,15 +1,16 @@
 """The SQL that reads a log's cells: times, numbers, yes or no, tools and feedback. An unreadable cell gives NULL."""
 
-import json
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+from duckdb import DuckDBPyConnection
+
 from ..engine.replies._failure_marks import NO_ERROR
 from ..engine.utils.sql import sql_string
 from ..engine.utils.validate import NO, NOTHING, YES
-from ._sql_files import how_to_pass
 
 _OFFSET = r"(Z|[+-]\d\d(:?\d\d)?)"
 _ISO = rf"\d{{4}}[-/]\d\d?[-/]\d\d?([T ]\d\d?:\d\d(:\d\d(\.\d+)?)?{_OFFSET}?)?"
@@ -37,7 +38,20 @@ _PASSED, _FAILED = ("pass", "passed", "ok", "success"), ("fail", "failed")
 _DOWN = ("down", "thumbs_down", "thumbs down", "thumbs-down", "👎", "-1", "-1.0", "negative", "bad", "dislike")
 _UP = ("up", "thumbs_up", "thumbs up", "thumbs-up", "👍", "1", "1.0", "+1", "positive", "good", "like", "neutral")
 _SAME_VALUE = ({"0", "0.0", "false"}, {"1", "1.0", "true"})
+IS_CLOCK_ALONE = r"regexp_matches(time::VARCHAR, '^\s*\d\d?:\d\d')"
+IS_DATE_ALONE = r"NOT regexp_matches(time::VARCHAR, ':|\dT\d|\d{9}|^\d{5}\.\d*[1-9]')"
+_DATE_ALONE = "regexp_replace(trim(date::VARCHAR), '[ T]0?0:00.*', '')"
+DATE_AND_TIME = f"if({IS_CLOCK_ALONE}, {_DATE_ALONE} || ' ' || trim(time::VARCHAR), time::VARCHAR)"
 _UNITS = {"cost": r"^\$ ?| ?(\$|USD)$", "latency_s": " ?s$", "latency_ms": " ?ms$"}
+
+
+def how_to_pass(option: str) -> str:
+    """Advise an option in the one way that every function of the monitor takes."""
+    return f"Give the logs as monitor.Logs(logs, {option})."
+
+
+def sql_list(texts: Iterable[str]) -> str:
+    return f"[{', '.join(map(sql_string, texts))}]"
 
 
 def _among(cell: str, words: Iterable[str]) -> str:
@@ -52,8 +66,8 @@ def _either(cell: str, yes: Sequence[str], no: Sequence[str]) -> str:
 
 def _narrow(cell: str) -> str:
     """Turn full-width letters, digits and signs into ASCII."""
-    wide, narrow = ("".join(chr(first + step) for step in range(94)) for first in (ord("！"), ord("!")))
-    return f"translate(trim({cell}::VARCHAR), {sql_string(wide)}, {sql_string(narrow)})"
+    wide = "".join(map(chr, range(ord("！"), ord("～") + 1)))
+    return f"translate(trim({cell}::VARCHAR), '{wide}', {sql_string(unicodedata.normalize('NFKC', wide))})"
 
 
 def filled(cell: str) -> str:
@@ -85,19 +99,12 @@ def number(cell: str) -> str:
 
 
 def at_path(cell: str, steps: Sequence[str]) -> str:
-    """Follow a dotted path into a cell that holds JSON. A key may itself hold dots, as gen_ai.request.model does."""
-
-    def spellings(steps: Sequence[str]) -> list[str]:
-        if not steps:
-            return [""]
-        keys = [
-            (f".{json.dumps('.'.join(steps[:size]), ensure_ascii=False)}", size) for size in range(1, len(steps) + 1)
-        ]
-        keys += [(f"[{steps[0]}]", 1)] if re.fullmatch(r"-?[0-9]+", steps[0]) else []
-        return [key + rest for key, size in keys for rest in spellings(steps[size:])]
-
-    paths = ", ".join(sql_string("$" + path) for path in spellings(steps))
-    return f"list_any_value(try(json_extract_string({cell}, [{paths}])))"
+    """Follow a dotted path into a cell that holds JSON. The last key may hold dots, as gen_ai.request.model does."""
+    paths, walked = [], "$"
+    for place, step in enumerate(steps):
+        paths.append(f'{walked}."{".".join(steps[place:])}"')
+        walked += f"[{step}]" if re.fullmatch(r"-?[0-9]+", step) else f'."{step}"'
+    return f"list_any_value(try(json_extract_string({cell}::JSON, {sql_list([*paths, walked])})))"
 
 
 def thumbs_down(cell: str, down: Sequence[object] | None) -> str:
@@ -113,41 +120,23 @@ def _as_stated(written: str, time_format: str) -> str:
     """Read a time by its format, and its date with other clocks too, as spreadsheets drop seconds or a midnight."""
     if re.search("(?<!%)Z$", time_format):  # taken as a mere letter, this would make UTC a local time
         written, time_format = f"regexp_replace({written}, 'Z$', '+00')", f"{time_format[:-1]}%z"
-    date = re.split(" %-?[HI]", time_format)[0]
-    others = [date + clock for clock in _CLOCKS] if not re.search("%-?[HI]", date) else [time_format]
-    return f"""coalesce(try_strptime({written}, {sql_string(time_format)})::TIMESTAMPTZ,
-        try_strptime({written}, [{", ".join(map(sql_string, others))}])::TIMESTAMPTZ)"""
+    date = re.split("[ T]?%-?[HI]", time_format)[0]
+    others = sql_list(date + clock for clock in _CLOCKS)
+    return f"try_strptime({written}, {sql_string(time_format)})::TIMESTAMPTZ, try_strptime({written}, {others})::TIMESTAMPTZ"
 
 
-def _compact(cell: str) -> str:
-    """Read 2027011310 and the like as a date and an hour, for as long as that many seconds since 1970 are yet to come."""
-    digits = f"try_cast({cell} AS BIGINT)::VARCHAR"
-    return f"""CASE WHEN prefix({cell}::VARCHAR, '20') AND length({digits}) IN (10, 12, 14)
-        AND try_cast({cell} AS DOUBLE) > epoch(now()) THEN try_strptime(rpad({digits}, 14, '0'), '%Y%m%d%H%M%S') END"""
-
-
-def is_clock_alone(cell: str) -> str:
-    return rf"regexp_matches({cell}::VARCHAR, '^\s*\d\d?:\d\d')"
-
-
-def with_date(cell: str, date: str) -> str:
-    """Put the date of another column before a time of day that has none."""
-    day = f"regexp_replace(trim({date}::VARCHAR), '[ T]0?0:00.*', '')"
-    return f"if({is_clock_alone(cell)}, {day} || ' ' || trim({cell}::VARCHAR), {cell}::VARCHAR)"
-
-
-def has_year_last(cell: str) -> str:
-    return f"regexp_matches({cell}, {_YEAR_LAST})"
-
-
-def holds_days(cell: str, place: int) -> str:
-    """Test whether the first or the second number of any date is too large for a month."""
-    return f"bool_or(try_cast(regexp_extract({cell}, {_YEAR_LAST}, {place}) AS INTEGER) > 12)"
-
-
-def year_first(cell: str, *, day_is_first: bool) -> str:
+def with_year_first(database: DuckDBPyConnection, rows: str) -> str:
+    """Respell dates such as 01/02/2027, where a day past the 12th shows which of the two numbers is the day."""
+    if not database.sql(
+        f"FROM (SELECT time FROM {rows} LIMIT 200) WHERE regexp_matches(time, {_YEAR_LAST})"
+    ).fetchall():
+        return rows
+    tests = (f"bool_or(try_cast(regexp_extract(time, {_YEAR_LAST}, {place}) AS INTEGER) > 12)" for place in (1, 2))
+    ((day_is_first, day_is_second),) = database.sql(f"SELECT {', '.join(tests)} FROM {rows}").fetchall()
+    if day_is_first == day_is_second:
+        return rows
     order = r"\3-\2-\1" if day_is_first else r"\3-\1-\2"
-    return f"regexp_replace({cell}, {_YEAR_LAST}, '{order}')"
+    return f"(SELECT * REPLACE (regexp_replace(time, {_YEAR_LAST}, '{order}') AS time) FROM {rows})"
 
 
 def _short_names(zone: str | None) -> list[tuple[str, str]]:
@@ -156,43 +145,35 @@ def _short_names(zone: str | None) -> list[tuple[str, str]]:
     return [(f" {moment:%Z}$", f"{moment:%z}") for moment in seasons if f"{moment:%Z}".isalpha()]
 
 
-def instant(cell: str, kind: str, time_format: str | None, written_in: str | None) -> str:
-    """Read a time, by `time_format` first. One with no offset is in the connection's time zone."""
+def instant(kind: str, time_format: str | None, written_in: str | None) -> str:
+    """Read the column `time`, by `time_format` first. One with no offset is in the connection's time zone."""
     if kind.startswith(("TIMESTAMP", "DATE")):
-        return f"{cell}::TIMESTAMPTZ"
-    written = f"trim({cell}::VARCHAR)"
+        return "time::TIMESTAMPTZ"
+    written = "trim(time::VARCHAR)"
     tidy = f"upper({written})"
     for pattern, replacement in (*_short_names(written_in), *_RESPELLINGS):
         tidy = f"regexp_replace({tidy}, {sql_string(pattern)}, {sql_string(replacement)}, 'g')"
-    count = f"try_cast({cell} AS DOUBLE)"
-    compact = _compact(cell)
-    ambiguous = (
-        f"file || ' has the time ' || {written} || ', and the logs do not show whether the day or the month comes first. '"
-        f" || {sql_string(how_to_pass(_DAY_FIRST) + ' For the month first, swap %d and %m.')}"
-    )
+    count = "try_cast(time AS DOUBLE)"
+    seconds = f"{count} / pow(1000, floor((log10({count}) - 8) / 3))"  # from thousandths, millionths or billionths too
+    ambiguous = f"""error(file || ' has the time ' || {written} || ', and the logs do not show whether the day or the '
+        || 'month comes first. {how_to_pass(_DAY_FIRST)} For the month first, swap %d and %m.')"""
     usual = f"""CASE
-        WHEN {cell} IS NULL THEN NULL
-        WHEN {str(kind == "VARCHAR").lower()} AND regexp_full_match({cell}::VARCHAR, {sql_string(_ISO)})
-            THEN try_cast({cell}::VARCHAR AS TIMESTAMPTZ)
-        WHEN {compact} IS NOT NULL THEN {compact}::TIMESTAMPTZ
-        WHEN {count} BETWEEN 1e8 AND 1e19  -- seconds since 1970, or their thousandths, millionths or billionths
-            THEN to_timestamp({count} / pow(1000, floor((log10({count}) - 8) / 3)))
+        WHEN time IS NULL THEN NULL
+        WHEN {str(kind == "VARCHAR").lower()} AND regexp_full_match(time::VARCHAR, {sql_string(_ISO)})
+            THEN try_cast(time::VARCHAR AS TIMESTAMPTZ)
+        WHEN {count} BETWEEN 1e8 AND 1e19  -- since 1970, but 2027011310 is a date in digits, which needs its format
+            THEN if(prefix({written}, '20') AND {seconds} > epoch(now()), NULL, to_timestamp({seconds}))
         WHEN {count} BETWEEN 36526 AND 73050  -- a spreadsheet's days since 1900
             THEN (TIMESTAMP '1899-12-30' + to_seconds(round({count} * 86400)))::TIMESTAMPTZ
-        WHEN regexp_matches({written}, {sql_string(_DAY_OR_MONTH_FIRST)}) THEN {"NULL" if time_format else f"error({ambiguous})"}
+        WHEN regexp_matches({written}, {sql_string(_DAY_OR_MONTH_FIRST)}) THEN {"NULL" if time_format else ambiguous}
         WHEN regexp_full_match(trim({tidy}), {sql_string(_ISO)}) THEN try_cast(trim({tidy}) AS TIMESTAMPTZ)
         ELSE coalesce(try_strptime(trim({tidy}), {_LOCAL})::TIMESTAMPTZ, try_strptime(trim({tidy}), {_ZONED}))
     END"""
     return f"coalesce({_as_stated(written, time_format)}, {usual})" if time_format else usual
 
 
-def is_date_alone(cell: str) -> str:
-    return rf"NOT regexp_matches({cell}::VARCHAR, ':|\dT\d|\d{{9}}|^\d{{5}}\.\d*[1-9]')"
-
-
-def has_zone(cell: str, kind: str) -> str:
+def has_zone(kind: str) -> str:
     if kind != "VARCHAR":
         return "true"  # a typed column cannot mix the two
     zone = rf"(?i)\d{{4}}Z$|:\d\d(\.\d+)? ?({_OFFSET}|JST)\s*$|\d ?(UTC|GMT)|^\d{{9,}}(\.\d+)?$"
-    matches = f"(regexp_matches({cell}, {sql_string(zone)}) AND {_compact(cell)} IS NULL)"
-    return f"(suffix({cell}, 'Z') OR suffix({cell}, '+00:00') OR {matches})"
+    return f"(suffix(time, 'Z') OR suffix(time, '+00:00') OR regexp_matches(time, {sql_string(zone)}))"

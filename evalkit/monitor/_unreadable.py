@@ -1,7 +1,8 @@
 """Count and show what could not be read in the logs, so that no row is lost silently."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 
@@ -9,7 +10,7 @@ from ..engine.utils import markup
 from ..errors import EvalkitError, join_limited, plural
 from ._logger import hidden
 from ._logs import PARSED, AnyLogs, Logs, Reading, as_logs
-from ._sql_files import how_to_pass
+from ._sql_values import how_to_pass
 
 _MAX_UNREADABLE = 0.05  # of a column's cells; past this, the rest are no fair sample of it
 
@@ -70,15 +71,13 @@ def unreadable(
     logs: AnyLogs,
     *,
     most: int = 1000,
-    columns: Mapping[str, str] | None = None,
-    timezone: str | None = None,
-    written_in: str | None = None,
-    time_format: str | None = None,
-    down: Sequence[object] | None = None,
-    encoding: str | None = None,
+    **options: Any,
 ) -> pd.DataFrame:
-    """List each row with a problem, masked. `counted` is true for a chat that lost only one cell."""
-    logs = as_logs(logs, columns, timezone, written_in, time_format, down, encoding)
+    """List each row with a problem, masked. `counted` is true for a chat that lost only one cell.
+
+    The other options are those of `Logs`.
+    """
+    logs = as_logs(logs, **options)
     with logs.open() as opened:
         query = f"SELECT problem, day IS NOT NULL FROM chats WHERE problem IS NOT NULL ORDER BY 2, 1 LIMIT {int(most)}"
         found = opened.database.sql(query).fetchall()

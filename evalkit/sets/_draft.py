@@ -11,8 +11,6 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Awaitable, Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
-from rapidfuzz.distance import Indel
-
 from ..engine.data._as_check import Item, require_arguments
 from ..engine.data._item import as_typed, made_id
 from ..engine.models._model import Model
@@ -108,24 +106,18 @@ class _Questions:
     def __init__(self) -> None:
         self._wordings: set[str] = set()
         self._facts_by_passage: defaultdict[str, list[str]] = defaultdict(list)
-        self._wordings_by_fact: defaultdict[str, list[str]] = defaultdict(list)
 
     def add(self, item: Item) -> None:
-        self._wordings.add(question := wording(item["question"]))
-        for fact in item.get("must", ()):
-            self._facts_by_passage[item["context"]].append(fact)
-            self._wordings_by_fact[fold(fact)].append(question)
+        self._wordings.add(wording(item["question"]))
+        self._facts_by_passage[item["context"]] += item.get("must", ())
 
     def has(self, item: Item) -> bool:
-        question = wording(item["question"])
-        if question in self._wordings:
+        if wording(item["question"]) in self._wordings:
             return True
         if "must" not in item or "cluster" in item:  # a rewording asks for the same fact on purpose
             return False
         [fact] = item["must"]
-        if any(contains(fact, other) or contains(other, fact) for other in self._facts_by_passage[item["context"]]):
-            return True
-        return any(Indel.normalized_similarity(question, other) >= 0.9 for other in self._wordings_by_fact[fold(fact)])
+        return any(contains(fact, other) or contains(other, fact) for other in self._facts_by_passage[item["context"]])
 
 
 class _Drafter:
@@ -163,7 +155,9 @@ class _Drafter:
             before = len(self.kept)
             await self._keep(_in_turns(itertools.chain.from_iterable(written)), goal)
             fruitful = {item["context"] for item in self.kept[before:]}
-            waiting.extend(one for group in groups if any(one.text in fruitful for one in group) for one in group)
+            for group in groups:
+                if any(passage.text in fruitful for passage in group):
+                    waiting.extend(group)
 
     async def _write(self, passages: list[Passage], each: int) -> list[Item]:
         asked = [question for passage in passages for question in self._asked[passage]]
@@ -215,8 +209,7 @@ class _Drafter:
                 else:
                     self._questions.add(item)
                     self.kept.append({"id": None, **item, "drafted_by": self.writer.name} | {"id": made_id(item)})
-            self.dropped += [twin | {"why": _REPEAT} for twin in twins if self._questions.has(twin)]
-            waiting.extendleft(twin for twin in reversed(twins) if not self._questions.has(twin))
+            waiting.extendleft(reversed(twins))
 
     async def _try_out(self, item: Item) -> tuple[str, str]:
         """Have the model answer without being told the fact. Return why the item fails (or ""), and the answer."""

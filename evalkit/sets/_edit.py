@@ -30,9 +30,8 @@ def groups_of(items: Sequence[Item], by: str, role: str) -> list[str]:
     if not any(by in item for item in items):
         keys = join_limited(dict.fromkeys(key for item in items for key in item), 30)
         raise EvalkitError(f"The {role} has no {by!r} to group by. Its keys are {keys or 'none'}.")
-    return [
-        NO_GROUP if is_blank(value := item.get(by)) else " | ".join(texts_of(value, by)) or NO_GROUP for item in items
-    ]
+    values = [item.get(by) for item in items]
+    return [NO_GROUP if is_blank(value) else " | ".join(texts_of(value, by)) or NO_GROUP for value in values]
 
 
 def coverage(items: EvalSet, traffic: Any, *, by: str) -> "pd.DataFrame":
@@ -63,8 +62,11 @@ def mask(items: EvalSet, *, allow: Iterable[str] = ()) -> list[Item]:
             return [masked(entry) for entry in value]
         return personal.mask(value, allow=allowed) if isinstance(value, str) else value
 
-    kept = ("id", "must", "must_not", "checks")
-    return [{key: value if key in kept else masked(value) for key, value in item.items()} for item in as_items(items)]
+    copies = as_items(items)
+    for item in copies:
+        for key in item.keys() - {"id", "must", "must_not", "checks"}:
+            item[key] = masked(item[key])
+    return copies
 
 
 def _fields(item: Item) -> dict[str, str]:

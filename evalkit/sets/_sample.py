@@ -21,10 +21,7 @@ def select(items: EvalSet, /, **wanted: object) -> list[Item]:
     chosen = as_items(items)
     for key, value in wanted.items():
         asked = {fold(text) for text in texts_of(value, "")}
-        held = [
-            [text for name in item if name.casefold() == key.casefold() for text in texts_of(item[name], key)]
-            for item in chosen
-        ]
+        held = [_texts_under(item, key) for item in chosen]
         matching = [item for item, texts in zip(chosen, held, strict=True) if not asked.isdisjoint(map(fold, texts))]
         if not matching:
             values = join_limited(sorted({text for texts in held for text in texts}), 30)
@@ -33,6 +30,10 @@ def select(items: EvalSet, /, **wanted: object) -> list[Item]:
             raise EvalkitError(f"No item has {key}={value}. {there}.")
         chosen = matching
     return chosen
+
+
+def _texts_under(item: Item, key: str) -> list[str]:
+    return [text for name in item if name.casefold() == key.casefold() for text in texts_of(item[name], key)]
 
 
 def sample(

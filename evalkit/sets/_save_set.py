@@ -13,7 +13,6 @@ from ..engine.files._delimited import delimited_bytes
 from ..engine.files._item_rows import ANSWER_WORD
 from ..engine.files._tables import SPREADSHEETS, format_of
 from ..engine.files._write import atomic_write, write_sealed
-from ..engine.files._xlsx import workbook_bytes
 from ..engine.utils.json_data import to_json
 from ..errors import EvalkitError
 
@@ -35,6 +34,8 @@ def save_set(eval_set: EvalSet, path: str | Path) -> None:
         return _carries_on(old, items) and (suffix == ".xlsx" or _content(old, suffix) == file.read_bytes())
 
     if suffix == ".xlsx":
+        from ..engine.files._xlsx import workbook_bytes
+
         content = workbook_bytes(path, {"Sheet1": to_rows(json.loads(to_json(items)))})
         return write_sealed(path, content, "set", is_earlier_version)
     with atomic_write(path, is_own=is_earlier_version) as draft:
@@ -46,8 +47,11 @@ def _carries_on(old: list[Item], new: list[Item]) -> bool:
     asked, keys = set(map(question_text, new)), set(CORE_KEYS).union(*new)
     shared = [item for item in old if question_text(item) in asked]
     answer_keys = list(filter(ANSWER_WORD.search, keys.union(*old)))
-    before, after = ({str(item[key]) for key in answer_keys for item in side if key in item} for side in (old, new))
-    return (bool(shared) or not old) and before <= after and all(item.keys() <= keys for item in shared)
+
+    def answers(items: list[Item]) -> set[str]:
+        return {str(item[key]) for key in answer_keys for item in items if key in item}
+
+    return (bool(shared) or not old) and answers(old) <= answers(new) and all(item.keys() <= keys for item in shared)
 
 
 def _content(items: list[Item], suffix: str) -> bytes:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Any
 
 from ..engine.data._as_check import name_of
@@ -107,7 +108,7 @@ def _read_records(text: str) -> list[dict[str, Any]]:
     """Find the records that have a question, in the list that was asked for or standing alone."""
     objects = [value for value, _, _ in json_objects_in(text, json.JSONDecoder(strict=False))]
     lists = [value["questions"] for value in objects if isinstance(value.get("questions"), list)]
-    entries = [{"question": entry} if isinstance(entry, str) else entry for listed in lists for entry in listed]
+    entries = [{"question": entry} if isinstance(entry, str) else entry for entry in chain(*lists)]
     records = [one for one in entries or objects if isinstance(one, dict) and isinstance(one.get("question"), str)]
     if not records and [] not in lists:  # an empty list is a fair reply to a passage with no facts
         raise EvalkitError(f"The reply is not a JSON list of questions: {shorten(text, 100)!r}")

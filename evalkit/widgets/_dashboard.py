@@ -38,12 +38,7 @@ def dashboard(
     baseline_days: int = AlertConfig.baseline_days,
     false_alarms_per_year: float = AlertConfig.false_alarms_per_year,
     direction: str = AlertConfig.direction,
-    columns: Mapping[str, str] | None = None,
-    timezone: str | None = None,
-    written_in: str | None = None,
-    time_format: str | None = None,
-    down: Sequence[object] | None = None,
-    encoding: str | None = None,
+    **options: Any,
 ) -> "Dashboard":
     """Chart each metric's latest `days`. Click a day or an alert to read its chats, and draft items from them.
 
@@ -51,7 +46,7 @@ def dashboard(
     too. The other options are those of `monitor.alerts` and `monitor.Logs`.
     """
     require_between(1, integer=True, days=days)
-    logs = as_logs(logs, columns, timezone, written_in, time_format, down, encoding)
+    logs = as_logs(logs, **options)
     rule = AlertConfig(baseline_days, false_alarms_per_year, direction)
     return Dashboard(logs, metrics, days, against, as_names(by), rule)
 

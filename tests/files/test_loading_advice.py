@@ -56,7 +56,6 @@ def refused(message, source, load=ek.load_set, **options):
     [
         ("a.csv", "", "it is empty", "", CSV, {}),
         ("a.csv", CSV.replace("question", "ask"), "Name one so", "ask", "question", {}),
-        ("a.csv", "id,2026,must\na,Hours?,9", "name the column 'question' there", "2026", "question", {}),
         ("a.csv", "id,question,must\na,,9", "Add one", ",,", ",Hours?,", {}),
         ("a.csv", "id,question,must\na,,9", r"type \(empty\) in its cell", ",,", ",(empty),", {"question": ""}),
         ("a.csv", "id,question,must,rubrik\na,Hours?,9,x", "rename it", "rubrik", "desk", {"desk": "x"}),

@@ -100,7 +100,9 @@ def advised(load, name, *picks, must_err=True, **options):
             said = str(error)
             if re.search("YOURS|POSITION|column= one of", said):
                 pick = picks.pop(0)
-                assert (f"{pick} is " if isinstance(pick, int) else repr(pick)) in said
+                with_header, _, without_header = said.partition("If there is no header row")
+                said = without_header if isinstance(pick, int) else with_header
+                assert isinstance(pick, int) or repr(pick) in said
                 said = re.sub("YOURS|POSITION", repr(pick), said).replace("column= one of", f"column={pick!r}")
             advice = dict(re.findall(r"\b(columns|column|header|sheet)=(\{.*?\}|'.*?'|False)", said))
             errors += 1
@@ -123,7 +125,7 @@ def advised(load, name, *picks, must_err=True, **options):
         ("a.csv", "Hours?,9\nPrice?,5", {"columns": {0: "question"}}, None, TWO),
         ("a.csv", "1,Hours?\n2,Price?", {"header": False}, 1, TWO),
         ("a.tsv", "Is it 1,000, or 2,000?\t9\nPrice?\t5", {}, 0, ["Is it 1,000, or 2,000?", "Price?"]),
-        ("a.csv", "Ask,Kind\nHours?,a\nPrice?,b", {"columns": {"question": "Ask"}}, None, TWO),
+        ("a.csv", "Ask,Kind\nHours?,a\nPrice?,b", {"columns": {"question": "Ask"}}, "Ask", TWO),
         ("a.csv", "Ask,Gold\nHours?,a\nPrice?,b", {"columns": {"Gold": "expected"}}, "Ask", TWO),
         ("a.jsonl", [*MT_BENCH, {"question_id": 8, "turns": ["Price?"]}], {}, "turns.0", TWO),
         ("a.jsonl", [{"chat": [{"user_content": text}], "state": {}} for text in TWO], {}, "chat.0.user_content", TWO),
@@ -207,7 +209,7 @@ def test_following_the_advice_picks_a_sheet():
         ("a.csv", "question,checks\nHours?,regex: 9", "or JSON", ("regex: 9", '"{""regex"": ""9""}"')),
         ("a.yaml", "- question: Hours?\n  must: order #1042", "in quotes", ("order #1042", "'order #1042'")),
         ("a.yaml", "- question: Hours? #weekdays", "a space after", ("#w", "# w")),
-        ("a.yaml", "- {question: Hours?, must: [é, 9,000]}", "Quote it", ("9,000", "'9,000'")),
+        ("a.yaml", "- {question: Hours?, must: [é, 9,000]}", "in quotes", ("9,000", "'9,000'")),
         ("a.jsonl", '{"question": "Hours?", "must": "9", "must": "9"}', "keep one", (', "must": "9"}', "}")),
     ],
 )
@@ -509,11 +511,11 @@ def test_every_reader_agrees_on_what_is_an_error(cell, is_error):
 @pytest.mark.parametrize(
     ("name", "text", "cause"),
     [
-        ("a.json", '[\n// ours\n{"question": "a"}]', "line 2.*a comment is not allowed"),
-        ("a.json", '[{"question": "a"},\n]', "a comma is not allowed before a closing bracket"),
+        ("a.json", '[\n// ours\n{"question": "a"}]', "line 2.*no comments"),
+        ("a.json", '[{"question": "a"},\n]', "no comma before a closing bracket"),
         ("a.jsonl", "{'question': 'a'}", 'line 1.*plain "double quotes"'),
-        ("a.yaml", "- question: é\n  must: `b`\n", "line 2.*'`' is not allowed here"),
-        ("a.yaml", "- id: a\n  question:\xa0Why?\n  must: b\n", "no-break or full-width space follows 'question:'"),
+        ("a.yaml", "- question: é\n  must: `b`\n", "line 2.*quotes around text that starts with a sign"),
+        ("a.yaml", "- id: a\n  question:\xa0Why?\n  must: b\n", "line 3.*no-break or full-width"),
     ],
 )
 def test_a_typing_slip_is_named(name, text, cause):

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
@@ -262,7 +264,7 @@ ALIASES = "- &a0 [x, x]\n" + "".join(f"- &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n i
         ("a.yaml", "[" * 60 + "]" * 60, "nested more than 50"),
         ("a.yaml", ALIASES, "aliases repeat more than"),
         ("a.yaml", "- &a [*a]", "line 1: the alias"),
-        ("a.yaml", "- question: A\n  must: [5,000]", "line 2: 5,000 would be read as two"),
+        ("a.yaml", "- question: A\n  must: [5,000]", "line 2: 5,000 would be cut in two"),
         ("a.yaml", "- question: !!python/name:os.getcwd", "line 1: the tag"),
         ("a.yaml", "- question: A\n- question: a: b", "a.yaml, line 2: this is not valid YAML"),
         ("a.xlsx", "question\nA\n", "Cannot read a.xlsx as a workbook"),
@@ -334,3 +336,12 @@ def test_a_repeated_question_with_no_ids_finds_its_answers_in_another_file():
 def test_excels_unicode_text():
     Path("set.txt").write_text("id\tquestion\tmust\r\n1\t送料は?\t5,000円\r\n", "utf-16", newline="")
     assert ek.load_set("set.txt") == [{"id": "1", "question": "送料は?", "must": ["5,000円"]}]
+
+
+@pytest.mark.parametrize(("name", "text"), [("a.csv", "question\nHours?"), ("a.jsonl", '{"question": "A"}\n' * 2)])
+def test_a_plain_file_loads_no_other_formats_reader(name, text):
+    script = f"import sys, evalkit, evalkit.engine.files._answers; evalkit.load_set({file(name, text)!r}); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    ours = {module.rpartition(".")[2] for module in loaded if module.startswith("evalkit.engine.files.")}
+    assert "_tables" in ours
+    assert not ours & {"_xlsx", "_xlsx_cells", "_parquet", "_yaml", "_layouts", "_write", "_answer_values"}

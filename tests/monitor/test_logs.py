@@ -166,15 +166,15 @@ def test_spellings_of_one_moment_agree():
     aware += ["Wed, 13 Jan 2027 16:30:00 GMT", "20270113T163000Z", "13/Jan/2027:16:30:00 +0000"]
     aware += [1799857800, 1799857800000, "1799857800.0", 1799857800 * 10**9, NOON + timedelta(hours=4.5)]
     naive = ["2027/1/14 1:30", "2027年1月14日 01:30", "January 14th, 2027 1:30 AM", "2027-01-14 01:30:00,000"]
-    naive += ["46401.0625", "202701140130", "20270114013000"]
+    naive += ["46401.0625"]
     for times in (aware, naive):
         chats = monitor.chats(pd.DataFrame({"time": times}), timezone="Asia/Tokyo")
         assert list(chats.time) == [pd.Timestamp("2027-01-14 01:30")] * len(times)
         assert counts(monitor.daily(pd.DataFrame({"time": times}), timezone="Asia/Tokyo")) == {"2027-01-14": len(times)}
     mixed = pd.DataFrame({"time": [*aware, *naive]})
-    with pytest.raises(ek.EvalkitError, match=r"7 of 19 times have no time zone.*written_in"):
+    with pytest.raises(ek.EvalkitError, match=r"5 of 17 times have no time zone.*written_in"):
         monitor.daily(mixed)
-    assert counts(monitor.daily(mixed, written_in="Asia/Tokyo")) == {"2027-01-13": 19}
+    assert counts(monitor.daily(mixed, written_in="Asia/Tokyo")) == {"2027-01-13": 17}
 
 
 @pytest.mark.parametrize("written", ["01/02/2027", "1/2/27 10:00", "01.02.2027", "01-02-27"])
@@ -318,6 +318,7 @@ def test_every_line_behind_a_stray_quote_is_counted():
         ("a.csv", "Datum,time\n2027-01-13,10:00\n", {}, 'no date.*columns={"date"'),
         ("a.csv", "time,q\n2027-01-13,é\n".encode("cp1252"), {"encoding": "utf-8"}, "a.csv, line 2"),
         ("a.csv", "time\n", {}, "no chat"),
+        ("a.csv", "2027-01-13,Hours?\n", {"columns": {"time": 0}}, "need a header row"),
         ("a.parquet", "not parquet at all", {}, "Cannot read the logs.*a.parquet"),
         ("a.xlsx", "x", {}, "Cannot tell the format"),
     ],
@@ -350,9 +351,15 @@ def test_a_date_alone_is_that_day_in_every_zone(written, day):
     assert table.day.tolist() == [pd.Timestamp(2027, 1, day)]
 
 
-@pytest.mark.parametrize("written", [2027011310, "2027011310", 2027011310.0])
-def test_a_date_and_hour_in_digits_is_no_count_of_seconds(written):
-    assert list(monitor.chats(pd.DataFrame({"time": [written]})).time) == [pd.Timestamp("2027-01-13 10:00")]
+@pytest.mark.parametrize(
+    ("written", "time_format"),
+    [(2027011310, "%Y%m%d%H"), ("202701131000", "%Y%m%d%H%M"), ("20270113100000", "%Y%m%d%H%M%S")],
+)
+def test_a_date_in_digits_needs_its_format_and_is_no_count_of_seconds(written, time_format):
+    logs = pd.DataFrame({"time": [written]})
+    with pytest.raises(ek.EvalkitError, match="time_format="):
+        monitor.chats(logs)
+    assert list(monitor.chats(logs, time_format=time_format).time) == [pd.Timestamp("2027-01-13 10:00")]
 
 
 def test_a_date_and_a_time_in_two_columns_are_one_moment():

@@ -84,7 +84,7 @@ def test_the_reading_options_apply_and_counts_are_whole(logs):
     board = ek.widgets.dashboard(logs.head(17), columns=COLUMNS, timezone="Pacific/Auckland", written_in="UTC")
     assert board.overview["days"] == ["2027-01-02"]
     assert board.charts[0]["labels"] == ["17"]
-    with pytest.raises(TypeError, match="dashboard.*colums"):
+    with pytest.raises(TypeError, match="Logs.*colums"):
         ek.widgets.dashboard(logs, colums=COLUMNS)
     with pytest.raises(ek.EvalkitError, match="daily"):
         ek.widgets.dashboard(monitor.daily(logs, columns=COLUMNS))

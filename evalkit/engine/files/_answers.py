@@ -9,17 +9,12 @@ from ..data._as_check import Item
 from ..data._item import DuplicateId, as_items
 from ..utils.gc import relaxed_gc
 from ..utils.json_data import is_blank
-from ._answer_values import REPLY_KEYS, answer_values
 from ._columns import ColumnMap, Columns
 from ._item_rows import ITEM_KEYS, QUESTION_KEYS, first_rows, items_of, read_cells
-from ._match_rows import match_rows
 from ._tables import Source, Table, read_table
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_ROW_NAMES = ("id", *QUESTION_KEYS)  # each row needs one of these, to say which item it answers
-_ROW_KEYS = (*ITEM_KEYS, *REPLY_KEYS)
 
 
 class Repeats(tuple[Any, ...]):
@@ -36,9 +31,10 @@ class Answers(dict[str, Any]):
         """Return the answers by these items' ids: a dict, or a frame if there are repeats."""
         answers = dict(self)
         if self.rows:
-            answers |= {
-                item_id: self.get(row_id) for item_id, row_id in match_rows(items, self.rows, self.column).items()
-            }
+            from ._match_rows import match_rows
+
+            for item_id, row_id in match_rows(items, self.rows, self.column).items():
+                answers[item_id] = self.get(row_id)
         if Repeats not in set(map(type, answers.values())):
             return answers
         import pandas as pd
@@ -63,7 +59,7 @@ def load_answers(
     `column` is the header, dotted path or position of the answers, and the other options are `load_set`'s. An answer
     keeps its row's `tools`, `sources`, `messages`, tokens, `cost` and `latency_s`. `repeat` numbers several to one item.
     """
-    return _load(path, column, Columns(_ROW_NAMES, _ROW_KEYS, columns or {}, header), encoding, sheet)
+    return _load(path, column, _answer_columns(columns, header), encoding, sheet)
 
 
 @relaxed_gc()
@@ -79,7 +75,7 @@ def load_both(
 ) -> tuple[list[Item], Answers]:
     """Load a set and its answers with one `columns`, of which each file takes the entries that it has."""
     of_set = Columns(QUESTION_KEYS, ITEM_KEYS, columns or {}, header)
-    of_answers = Columns(_ROW_NAMES, _ROW_KEYS, columns or {}, header)
+    of_answers = _answer_columns(columns, header)
     of_set.optional = of_answers.optional = True
     items = items_of(read_table(set_path, of_set, encoding, sheet), set_path)
     answers = _load(answers_path, column, of_answers, encoding, sheet)
@@ -88,7 +84,16 @@ def load_both(
     return items, answers
 
 
+def _answer_columns(columns: ColumnMap | None, header: bool) -> Columns:
+    """Each row needs an id or a question, to say which item it answers."""
+    from ._answer_values import REPLY_KEYS
+
+    return Columns(("id", *QUESTION_KEYS), (*ITEM_KEYS, *REPLY_KEYS), columns or {}, header)
+
+
 def _load(source: Source, column: str | int, columns: Columns, encoding: str | None, sheet: str | None) -> Answers:
+    from ._answer_values import answer_values
+
     column = columns.title(column)
     table = read_table(source, columns, encoding, sheet, by_id=column)
     if not table.records:

@@ -12,7 +12,6 @@ from ..data._item import CORE_KEYS
 from ..data._reply import COUNTS
 from ..utils.json_data import to_json
 from ._json_files import json_cell, parsed_or_text
-from ._xlsx_cells import Converted, Formatted, Uncomputed
 
 JSON_COLUMN = " (json)"  # ends the header of a column in which every cell is JSON
 EMPTY_QUESTION = "(empty)"
@@ -20,6 +19,20 @@ _SEPARATOR = re.compile("[|｜\n]")
 _SEMICOLON_LIST = re.compile(r"[\w.][;；] ?\w")
 _LIST = re.compile(r"""\s*\[[\s\[]*["'“‘\]]""")
 _FRAGILE = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_x[0-9A-Fa-f]{4}")  # files would change these
+
+
+class Formatted(str):
+    """A number as its cell in a workbook shows it, such as 15% or 1,500円."""
+
+    stored: str
+
+
+class Converted(str):
+    """A cell that Excel turned into a date or a rounded number, so that what was typed is unknown."""
+
+
+class Uncomputed(str):
+    """A formula's error, or a formula whose value the file does not hold."""
 
 
 def _parsed(cell: str) -> Any:
@@ -91,10 +104,9 @@ def from_cells(cells: dict[str, Any]) -> Item:
         try:
             if type(cell) is not str:
                 cell = _from_workbook(key, cell)
-                if not isinstance(cell, str):  # a dotted path gave it, or it has no value
-                    item[key] = cell
-                    continue
-            if key in _READERS:
+            if not isinstance(cell, str):  # a dotted path gave it, or it has no value
+                item[key] = cell
+            elif key in _READERS:
                 item[key] = _READERS[key](cell)
             elif key.endswith(JSON_COLUMN):
                 item[key.removesuffix(JSON_COLUMN)] = _parsed(cell)

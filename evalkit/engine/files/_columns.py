@@ -18,7 +18,6 @@ USUAL_QUESTIONS = (
     *("messages", "質問", "質問文", "問題", "問い合わせ"),
 )
 _USUAL = frozenset(map(normalize_header, USUAL_QUESTIONS))
-_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
 
 class Columns:
@@ -34,9 +33,10 @@ class Columns:
         self.expect, self.header, self.seen = expect, header, dict[str, None]()
         self.optional, self.absent = False, set[str]()  # an optional entry of `columns` may be absent from the file
         self.given = {self.title(theirs): ours for theirs, ours in columns.items()}
-        self._known = {normalize_header(name): name for name in (*known, *expect)}
         self._mapped = {normalize_header(theirs): ours for theirs, ours in self.given.items()}
-        self._heads = {normalize_header(path.split(".")[0]): ours for path, ours in self.given.items() if "." in path}
+        self._spellings = {normalize_header(name): name for name in (*known, *expect)} | self._mapped
+        heads = {normalize_header(path.split(".")[0]): ours for path, ours in self.given.items()}
+        self._in_header = self._spellings | heads | self._mapped  # a path's first step marks a header too
         self.names = functools.cache(self._names)
 
     def title(self, column: str | int) -> str:
@@ -44,8 +44,7 @@ class Columns:
         return str(column) if self.header else re.sub(r"^\d+", r"column_\g<0>", str(column))
 
     def name(self, cell: str) -> str:
-        letters = normalize_header(cell)
-        return self._mapped.get(letters) or self._known.get(letters) or cell.strip()
+        return self._spellings.get(normalize_header(cell)) or cell.strip()
 
     def _names(self, cells: tuple[str, ...]) -> tuple[str, ...]:
         self.seen |= dict.fromkeys(cells)
@@ -63,7 +62,7 @@ class Columns:
     def score(self, cells: Sequence[str]) -> int:
         """Count the known names in a row, or give 0 if it has none that is expected."""
         spellings = [normalize_header(cell) for cell in cells if len(cell) < 200]
-        names = {self._mapped.get(each) or self._heads.get(each) or self._known.get(each) for each in spellings}
+        names = set(map(self._in_header.get, spellings))
         is_title = len(cells) > 1 and not any(cells[1:])
         if "question" in self.expect and not is_title and not _USUAL.isdisjoint(spellings):
             names.add("question")
@@ -85,27 +84,17 @@ class Columns:
             elif self.optional:
                 self.absent.add(theirs)
             else:
-                self._require_order(place)
-                raise EvalkitError(f"{place} has no column {theirs!r} for columns=; it has {paths_in(records)}.")
-        if "question" in self.expect and names.isdisjoint(self.expect):
-            usual = [name for name in self.names(tuple(self.seen)) if normalize_header(name) in _USUAL]
-            if len(usual) == 1:
-                names.add("question")
-                records[:] = [{"question" if k == usual[0] else k: v for k, v in each.items()} for each in records]
-        if names.isdisjoint(self.expect):
+                raise EvalkitError(
+                    f"{place} has no column {theirs!r} for columns=; it has {paths_in(records)}. "
+                    "columns= maps your headers to the kit's names, not the other way round."
+                )
+        if not names.isdisjoint(self.expect):
+            return
+        usual = [name for name in self.names(tuple(self.seen)) if normalize_header(name) in _USUAL]
+        if "question" not in self.expect or len(usual) != 1:
             raise self.lacking(place, records)
-
-    def _require_order(self, place: object) -> None:
-        if (
-            self.given
-            and all(name in self._known.values() for name in self.given)
-            and set(self.given.values()) - set(self._known.values())
-        ):
-            turned = {ours: theirs for theirs, ours in self.given.items()}
-            raise EvalkitError(
-                f"{place}: columns= maps your headers to the kit's names, not the other way round. Pass "
-                f"columns={turned}."
-            )
+        for index, fields in enumerate(records):
+            records[index] = {"question" if key == usual[0] else key: value for key, value in fields.items()}
 
     def values_at(self, path: str, records: Sequence[dict[str, Any]]) -> list[Any]:
         """Return each record's value in a column or at a dotted path, or None where it has none."""
@@ -119,24 +108,14 @@ class Columns:
                 return [follow(fields.get(key), rest) if rest else fields.get(key) for fields in records]
         return [None] * len(records)
 
-    def lacking(self, place: object, records: Sequence[Mapping[str, Any]], first_row: Sequence[str] = ()) -> Exception:
+    def lacking(self, place: object, records: Sequence[Mapping[str, Any]]) -> Exception:
         """Say that the expected column is not there, and list those that are."""
-        self._require_order(place)
         wanted = "question" if "question" in self.expect else self.expect[0]
-        if records and (not self.header or any(map(_looks_like_data, first_row))):
-            cells = first_row if self.header else [records[0].get(self.name(title), "") for title in self.seen]
-            positions = join_limited(f"{at} is {shorten(str(cell), 30)!r}" for at, cell in enumerate(cells))
-            return EvalkitError(
-                f"{place} has no {wanted!r} column. If its first row is data, pass header=False, "
-                f"columns={{POSITION: {wanted!r}}}, where {positions}. "
-                f"If that row is its header, name the column {wanted!r} there."
-            )
-        advice = f" Name one so, or pass columns={{YOURS: {wanted!r}}}." if any(records) else ""
-        return EvalkitError(f"{place} has no {wanted!r} column; it has {paths_in(records)}.{advice}")
-
-
-def _looks_like_data(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell)) or len(cell) > 60 or cell.rstrip().endswith(("?", "？", "。"))
+        return EvalkitError(
+            f"{place} has no {wanted!r} column; it has {paths_in(records)}. Name one so, or pass "
+            f"columns={{YOURS: {wanted!r}}}. If there is no header row, pass header=False, "
+            f"columns={{POSITION: {wanted!r}}}, counting from 0."
+        )
 
 
 def follow(value: Any, steps: Sequence[str]) -> Any:

@@ -26,8 +26,13 @@ def delimited_rows(text: str, suffix: str, score: Score) -> tuple[Iterator[list[
         io.StringIO(text), delimiter=mark, skipinitialspace=spaced, strict=True, quotechar=quote
     )
     if re.search(r"'[\s=+@-]*[\t=+@-]", text):
-        grid = ([cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell for cell in row] for row in grid)
+        grid = map(_unguarded, grid)
     return grid, header
+
+
+def _unguarded(cells: list[str]) -> list[str]:
+    """Remove the apostrophe that keeps a formula from running."""
+    return [cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell for cell in cells]
 
 
 def _has_bare_quotes(text: str, header: Header) -> bool:
@@ -53,5 +58,6 @@ def delimited_bytes(rows: Sequence[Sequence[str]], suffix: str) -> bytes:
     writer = csv.writer(
         text, delimiter="\t" if tabbed else ",", quoting=csv.QUOTE_ALL if has_tabs else csv.QUOTE_MINIMAL
     )
-    writer.writerows(["'" + cell if _FORMULA.match(cell) else cell for cell in row] for row in rows)
+    for row in rows:
+        writer.writerow(["'" + cell if _FORMULA.match(cell) else cell for cell in row])
     return text.getvalue().encode("utf-8-sig", "backslashreplace")

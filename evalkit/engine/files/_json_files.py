@@ -28,12 +28,14 @@ _decode = json.JSONDecoder(object_pairs_hook=unique_keys, strict=False).raw_deco
 
 
 def require_shallow(value: object) -> None:
-    level = [value]
+    level: list[Any] = [value]
     for _ in range(MAX_DEPTH + 1):
         nested = [entry for entry in level if isinstance(entry, dict | list)]
         if not nested:
             return
-        level = [child for entry in nested for child in (entry.values() if isinstance(entry, dict) else entry)]
+        level = []
+        for entry in nested:
+            level += entry.values() if isinstance(entry, dict) else entry
     raise ValueError(TOO_DEEP)
 
 
@@ -49,8 +51,9 @@ def _json_at(text: str, start: int) -> tuple[Any, int]:
 
 def json_cell(text: str) -> Any:
     """The one JSON value in a text. Anything else is a ValueError."""
-    value, end = _json_at(text.strip(), 0)
-    if end < len(text.strip()):
+    text = text.strip()
+    value, end = _json_at(text, 0)
+    if end < len(text):
         raise ValueError("there is more text after the JSON")
     return value
 
@@ -71,16 +74,6 @@ def _with_comma(match: re.Match[str]) -> str:
     return f"{match[1]}, " if match[2] else match[0]
 
 
-def _cause(error: json.JSONDecodeError) -> str:
-    """Name what people type into JSON that it does not allow. The parser says only what it expected."""
-    before, after = error.doc[max(0, error.pos - 200) : error.pos], error.doc[error.pos : error.pos + 200]
-    if after.startswith(("//", "/*", "#")):
-        return "a comment is not allowed"
-    if re.match(r",\s*[]}]", after) or (after.startswith(("]", "}")) and before.rstrip().endswith(",")):
-        return "a comma is not allowed before a closing bracket"
-    return 'text needs plain "double quotes"' if after.startswith(("'", "“", "‘")) else error.msg
-
-
 def json_values(text: str, path: str | Path) -> list[tuple[int, Any]]:
     """Each top-level value with its line: one in a JSON file, and many in JSON Lines."""
     values, line, start, end = [], 1, 0, 0
@@ -90,9 +83,10 @@ def json_values(text: str, path: str | Path) -> list[tuple[int, Any]]:
         try:
             value, end = _json_at(text, start)
         except json.JSONDecodeError as error:
-            begun = f" in the value that starts on line {line}" if error.lineno != line else ""
             raise EvalkitError(
-                f"{path}, line {error.lineno}, column {error.colno}: this is not valid JSON ({_cause(error)}{begun})."
+                f"{path}, line {error.lineno}, column {error.colno}: this is not valid JSON ({error.msg}, in the value "
+                f"that starts on line {line}). JSON has no comments, no comma before a closing bracket, "
+                'and only plain "double quotes".'
             ) from None
         except ValueError as error:
             raise EvalkitError(f"{path}, line {line}: {error}.") from None

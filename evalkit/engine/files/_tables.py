@@ -16,9 +16,6 @@ from ._delimited import TABBED, delimited_rows
 from ._file_bytes import read_text
 from ._headers import Header, find_header
 from ._json_files import json_values
-from ._layouts import records_in
-from ._parquet import read_parquet
-from ._xlsx_cells import read_workbook
 
 Source: TypeAlias = "str | Path | EvalSet"
 SPREADSHEETS = (".csv", *TABBED, ".xlsx")
@@ -44,9 +41,7 @@ def format_of(path: str | Path) -> str:
     if not isinstance(path, str | os.PathLike):
         raise EvalkitError(f"Give the path of a file, not a {type(path).__name__}.")
     if (suffix := Path(path).suffix.lower()) not in FORMATS:
-        raise EvalkitError(
-            f"Cannot tell the format of {path}. Its name must end in one of {join_limited(FORMATS, len(FORMATS))}."
-        )
+        raise EvalkitError(f"Cannot tell the format of {path}. Its name must end in one of {', '.join(FORMATS)}.")
     return suffix
 
 
@@ -57,6 +52,8 @@ def read_table(
     if not isinstance(source, str | os.PathLike):
         table = Table("The table", [_copied(record, columns) for record in records_of(source)])
     elif (suffix := format_of(source)) == ".parquet":
+        from ._parquet import read_parquet
+
         table = Table(str(source), read_parquet(source))
     elif suffix == ".xlsx":
         table = _workbook_table(source, columns, sheet)
@@ -81,10 +78,9 @@ def _copied(record: object, columns: Columns) -> Any:
 def _text_of(path: str | Path, encoding: str | None) -> str:
     """Read a file without the code fence of text copied from a chat or a README, and without Excel's "sep=" line."""
     text = read_text(path, encoding=encoding)
-    fenced = text.startswith("```") and re.fullmatch(r"```\w*(\n.*\n)```\s*", text, re.DOTALL)
-    if fenced:
+    if fenced := re.fullmatch(r"```\w*(\n.*\n)```\s*", text, re.DOTALL):
         return fenced[1]
-    return re.sub(r"\Asep=.(?=\n)", "", text) if text.startswith("sep=") else text
+    return text[len("sep=;") :] if re.match(r"sep=.\n", text) else text
 
 
 def _nested_table(text: str, path: str | Path, columns: Columns, sheet: str | None, by_id: str | None) -> Table:
@@ -100,6 +96,8 @@ def _nested_table(text: str, path: str | Path, columns: Columns, sheet: str | No
     if suffix in (".jsonl", ".ndjson") and isinstance(first, dict) and (by_id or "id" in first):
         first = None  # a line is a record, even where it is the only one
     if len(values) == 1 and isinstance(first, dict | list):
+        from ._layouts import records_in
+
         under, records = records_in(first, str(path), columns, sheet, by_id)
         return Table(f"{path}, under {under}" if under else str(path), records)
     return Table(str(path), [value for _, value in values], "line", [line for line, _ in values])
@@ -117,6 +115,8 @@ def _rename_keys(table: Table, columns: Columns) -> None:
 
 
 def _workbook_table(path: str | Path, columns: Columns, sheet: str | None) -> Table:
+    from ._xlsx_cells import read_workbook
+
     grids = read_workbook(path)
     if sheet is not None and sheet not in grids:
         raise EvalkitError(f"{path} has no sheet {sheet!r}; it has {join_limited(grids)}.")
@@ -136,7 +136,7 @@ def _grid_table(grid: Iterator[list[str]], header: Header, path: str | Path, col
             if not titles:
                 raise EvalkitError(f"{path} has no {columns.expect[0]!r} column, as it is empty.")
             if not header.score:
-                raise columns.lacking(path, [dict(zip(titles, [*next(grid, []), *titles], strict=False))], titles)
+                raise columns.lacking(path, [dict(zip(titles, [*next(grid, []), *titles], strict=False))])
         else:
             grid = iter(rows := list(grid))
             _require_no_title(rows, path)

@@ -11,30 +11,17 @@ from typing import Any
 from xml.etree import ElementTree
 
 from ...errors import EvalkitError
+from ._cell_syntax import Converted, Formatted, Uncomputed
 from ._file_bytes import read_bytes, require_small
 
 MAX_CELLS = 20_000_000
 _BUILT_IN_FORMATS = {"0": "General", "1": "0", "2": "0.00", "3": "#,##0", "4": "#,##0.00", "9": "0%", "10": "0.00%"}
-_BUILT_IN_FORMATS |= dict.fromkeys(("37", "38"), "#,##0;(#,##0)") | dict.fromkeys(("39", "40"), "#,##0.00;(#,##0.00)")
+_BUILT_IN_FORMATS |= {"37": "#,##0;", "38": "#,##0;", "39": "#,##0.00;", "40": "#,##0.00;", "49": "@"}
 _PLAIN_FORMATS = ("general", "@")
 _LITERAL = r'(?:"[^"]*"|\\.|_.|\[\$[^\]]*\]|[^\w#?.,;"\\\[*@/]|[^\x00-\x7f])*'
 _NUMBER_FORMAT = re.compile(f"({_LITERAL})((?:#,##)?0+)(?:\\.(0+))?({_LITERAL})(?:;.*)?")
 _NUMBER_CELL = re.compile(rb'<(?:\w+:)?c\b(?![^>]* t="(?:s|inlineStr)")([^>]*)(?<!/)>(.*?)</(?:\w+:)?c>', re.DOTALL)
 _FORMULA = re.compile(rb"<(?:\w+:)?f[ />]")
-
-
-class Formatted(str):
-    """A number as its cell shows it, such as 15% or 1,500円."""
-
-    stored: str
-
-
-class Converted(str):
-    """A cell that Excel turned into a date or a rounded number, so that what was typed is unknown."""
-
-
-class Uncomputed(str):
-    """A formula's error, or a formula whose value the file does not hold."""
 
 
 def read_workbook(path: str | Path) -> dict[str, list[list[str]]]:
@@ -88,7 +75,7 @@ def _special_cells(xml: bytes, archive: zipfile.ZipFile) -> Iterator[tuple[tuple
     from xlsxwriter.utility import xl_cell_to_rowcol
 
     own = {each["numFmtId"]: each["formatCode"] for each in _elements(archive, "xl/styles.xml", "{*}numFmts/*")}
-    codes = _BUILT_IN_FORMATS | {"49": "@"} | own
+    codes = _BUILT_IN_FORMATS | own
     formats = [
         codes.get(style.get("numFmtId", "0"), "?") for style in _elements(archive, "xl/styles.xml", "{*}cellXfs/*")
     ]
@@ -109,7 +96,7 @@ def _special_cells(xml: bytes, archive: zipfile.ZipFile) -> Iterator[tuple[tuple
 
 def _rows_of(sheet: Any, special: Iterator[tuple[tuple[int, int], str | None]]) -> list[list[str]]:
     cells = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-    rows = [[cell if type(cell) is str else _text(cell) for cell in row] for row in cells]
+    rows = [list(map(_text, row)) for row in cells]
     for (row, column), code in special:
         if code is None:
             rows += [[] for _ in range(row + 1 - len(rows))]
@@ -124,6 +111,8 @@ def _rows_of(sheet: Any, special: Iterator[tuple[tuple[int, int], str | None]]) 
 
 
 def _text(cell: Any) -> str:
+    if type(cell) is str:
+        return cell
     if isinstance(cell, bool):
         return str(cell).upper()
     if isinstance(cell, int | float):

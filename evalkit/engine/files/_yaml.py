@@ -16,7 +16,6 @@ Scalar = Callable[[Any, Keys], Any]  # reads a parser event, which has `value`, 
 Pairs = Callable[[list[tuple[str, Any]]], dict[str, Any]]
 MAX_ALIASED = 50_000_000  # characters that aliases may repeat, a value counting as at least ten
 STANDARD_TAG = "tag:yaml.org,2002:"
-_ODD_SPACE = re.compile(r"(?m)^[ -]*?([\w-]+:|-)[\xa0\u3000]")
 _HALF_A_PAIR = re.compile(r"\\u[dD][89a-fA-F]")
 _LITERAL = re.compile(r"true|false|-?(0|[1-9]\d{0,17})(\.\d+)?(e[-+]?\d+)?", re.ASCII | re.IGNORECASE)
 _TYPED_TEXT = frozenset(("question", "input", "must", "must_not", "expected", "expected_output", "rubric", "answer"))
@@ -40,12 +39,10 @@ def yaml_values(
             require_shallow([value for _, value in values])
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else builder.line
-        cause = error.problem
-        if error.problem_mark and "cannot start any token" in str(cause):
-            cause = f"{text[error.problem_mark.index : error.problem_mark.index + 1]!r} is not allowed here"
-        if odd := _ODD_SPACE.search("\n".join(text.split("\n", line)[max(0, line - 2) : line])):
-            cause = f"a no-break or full-width space follows {odd[1].strip()!r}; type a plain one"
-        raise EvalkitError(f"{place}, line {line}: this is not valid YAML ({cause}).") from None
+        raise EvalkitError(
+            f"{place}, line {line}: this is not valid YAML ({error.problem}). Use plain spaces, with no tabs, no-break "
+            "or full-width ones, and put quotes around text that starts with a sign."
+        ) from None
     except (ValueError, yaml.YAMLError) as error:
         raise EvalkitError(f"{place}, line {builder.line}: {error}.") from None
     return values
@@ -136,10 +133,9 @@ def _as_typed(source: str, event: Any, keys: Keys) -> Any:
     if event.style or event.tag:
         return text
     if rest := _CUT_OFF.match(source, event.end_mark.index):
-        whole = shorten(text, 60) + rest[0]
-        if rest[0].startswith(","):
-            raise ValueError(f"{whole} would be read as two entries. Quote it, or put a space after the comma")
-        raise ValueError(f"{whole.strip()} would be cut off at the #. Put it in quotes, or a space after a comment's #")
+        raise ValueError(
+            f"{shorten(text, 60)}{rest[0]} would be cut in two. Put it in quotes, or a space after the , or #"
+        )
     in_mapping = bool(keys and keys[-1] is not None)
     if in_mapping and text in ("", "~", "null"):
         return None
