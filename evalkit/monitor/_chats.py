@@ -71,8 +71,7 @@ def questions(logs: Logs, spans: Sequence[Span]) -> Iterator[list[str]]:
 
 
 def _as_chats(table: pd.DataFrame) -> pd.DataFrame:
-    flags = ("thumbs_down", "hand_off")
-    blanks = dict.fromkeys(TEXTS, "") | dict.fromkeys(flags, False)
+    blanks = dict.fromkeys(TEXTS, "") | {"thumbs_down": False, "hand_off": False}
     return table.fillna(blanks).astype({name: type(blank) for name, blank in blanks.items()}).drop(columns="shuffled")
 
 

@@ -23,12 +23,13 @@ _NUMBERS = ("latency_s", "latency_ms", "cost")
 _FLAGS = ("thumbs_down", "hand_off", "ok")
 PARSED = ("feedback", *_NUMBERS, *_FLAGS)
 FIELDS = ("time", "date", *TEXTS, *PARSED)
-_USUAL_NAMES = {"time": ("timestamp", "created_at", "datetime", "ts", "date", "day"), "served_model": ("model",)}
-_USUAL_NAMES |= {"date": ("day",)}
+_USUAL_NAMES = {
+    "time": ("timestamp", "created_at", "datetime", "ts", "date", "day"),
+    "date": ("day",),
+    "served_model": ("model",),
+}
 _HAND_OFF_TOOL = "(?i)hand.?(off|over)|escalat|transfer.?to"
 _NO_DATE = "a time has no date. " + cells.how_to_pass('columns={"date": "YOURS"}')
-_MAY_GIVE_NULL = FunctionNullHandling.SPECIAL
-_REJECTED_BYTES_KEPT = 9990  # DuckDB cuts a rejected row at about 10,000
 _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -62,12 +63,11 @@ class Reading:
         """)
         lost = []
         for place, cause, written in rows.fetchall():
-            # A stray quote takes the lines after it along, and each of those may have been a chat.
-            lines = written.strip().split("\n") if cause == "unquoted value" else [written.strip()]
-            if len(lines) > 1 and len(written.encode()) >= _REJECTED_BYTES_KEPT:
-                place = self.copies.with_original_names(place)
-                raise EvalkitError(f"{place} opens a quote that hides the many lines after it. Close it or remove it.")
-            lost += [f"{place}: {cause}: {line[:200]}" for line in lines if line]
+            place, line = self.copies.with_original_names(place), written.strip()
+            if cause == "unquoted value" and "\n" in line:  # each of those lines may have been a chat
+                raise EvalkitError(f"{place} opens a quote that hides the lines after it. Close it or remove it.")
+            if line:
+                lost.append(f"{place}: {cause}: {line[:200]}")
         return lost
 
 
@@ -110,8 +110,10 @@ class Logs:
     @contextmanager
     def open(self, extras: Sequence[str] = ()) -> Iterator[Reading]:
         """Open the chats as a table, with the user's columns in `extras` under their `aliases`."""
-        wanted: dict[str, Sequence[str]] = {name: (name, *_USUAL_NAMES.get(name, ())) for name in FIELDS}
-        wanted |= {"event": ("event",), "v": ("v",)} | {name: (column,) for name, column in self.columns.items()}
+        wanted: dict[str, Sequence[str]] = {
+            name: (name, *_USUAL_NAMES.get(name, ())) for name in (*FIELDS, "event", "v")
+        }
+        wanted |= {name: (column,) for name, column in self.columns.items()}
         wanted |= {alias: wanted.get(name, (name,)) for alias, name in aliases(extras).items()}
         with tempfile.TemporaryDirectory() as scratch:
             copies = ReadableCopies(scratch, self.encoding)
@@ -120,7 +122,7 @@ class Logs:
                     zone = sql_string(self.written_in or self.timezone)
                     database.execute(f"SET TimeZone = {zone}; SET enable_progress_bar = false")
                     database.create_function(
-                        "read_amount", _amount, ["VARCHAR"], "DOUBLE", null_handling=_MAY_GIVE_NULL
+                        "read_amount", _amount, ["VARCHAR"], "DOUBLE", null_handling=FunctionNullHandling.SPECIAL
                     )
                     yield self._read(database, wanted, copies)
             except duckdb.Error as error:

@@ -44,8 +44,7 @@ def require_columns(daily: pd.DataFrame, names: Sequence[str]) -> None:
 
 def slices_of(daily: pd.DataFrame, by: list[str]) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
     """Split the table by these columns. From a slice's first day on, a day on which it has no row gets n = 0."""
-    table = daily.reset_index(drop="day" in daily)
-    table = table.assign(day=_days(table["day"]))
+    table = _with_days(daily)
     calendar = table.filter(["day", "partial"]).drop_duplicates("day")
     if "partial" in table:  # it was counted from logs, so a day that no slice has was silent too
         every_day = pd.date_range(table["day"].min(), table["day"].max(), name="day")
@@ -58,8 +57,8 @@ def slices_of(daily: pd.DataFrame, by: list[str]) -> Iterator[tuple[dict[str, An
 
 def series_of(daily: pd.DataFrame, metric: str, baseline_days: int) -> Series:
     require_columns(daily, ["day", "n", metric])
-    table = daily.reset_index(drop="day" in daily)
-    table = table.assign(day=_days(table["day"]), value=_numbers(table, metric), n=_numbers(table, "n"))
+    table = _with_days(daily)
+    table = table.assign(value=_numbers(table, metric), n=_numbers(table, "n"))
     if (twice := table["day"].duplicated()).any():
         raise EvalkitError(
             f"The day {table['day'][twice].iloc[0]} is in the table twice. If it is split by topic or version, "
@@ -101,12 +100,14 @@ def warn_of_gaps(daily: pd.DataFrame, metric: str) -> None:
         warnings.warn(" ".join(said), stacklevel=3)
 
 
-def _days(given: "pd.Series[Any]") -> "pd.Series[Any]":
-    numbered = pd.api.types.is_numeric_dtype(given)
-    days = given if numbered else pd.to_datetime(given, format="ISO8601", errors="coerce")
+def _with_days(daily: pd.DataFrame) -> pd.DataFrame:
+    """Copy the table, with `day` as a column of dates, or of numbers if it is numbered."""
+    table = daily.reset_index(drop="day" in daily)
+    given = table["day"]
+    days = given if pd.api.types.is_numeric_dtype(given) else pd.to_datetime(given, format="ISO8601", errors="coerce")
     if days.hasnans:
         raise EvalkitError(f"The day {given[days.isna()].iloc[0]!r} is not a date such as 2027-03-18.")
-    return days
+    return table.assign(day=days)
 
 
 def _numbers(table: pd.DataFrame, name: str) -> "pd.Series[float]":

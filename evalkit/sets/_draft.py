@@ -134,11 +134,7 @@ class _Drafter:
         async with contextlib.aclosing(self.writer.session):
             await self._fill(n, self._write)
             if rewordings:
-                originals = list(self.kept)
-                variants = await asyncio.gather(
-                    *(self.writer.rewordings(one["question"], rewordings) for one in originals)
-                )
-                await self._keep_rewordings(originals, [questions[:rewordings] for questions in variants])
+                await self._reword(rewordings)
             self._asked.clear()
             await self._fill(unanswerable, self._write_unanswerable)
 
@@ -179,11 +175,12 @@ class _Drafter:
         asked += questions
         return [{"question": one, "rubric": UNANSWERABLE_RUBRIC, "context": passages[0].text} for one in questions]
 
-    async def _keep_rewordings(self, originals: list[Item], variants: list[list[str]]) -> None:
-        items = []
+    async def _reword(self, count: int) -> None:
+        originals, items = list(self.kept), []
+        variants = await asyncio.gather(*(self.writer.rewordings(one["question"], count) for one in originals))
         for original, questions in zip(originals, variants, strict=True):
             original["cluster"] = original["id"]
-            items += [original | {"question": question} for question in questions]
+            items += [original | {"question": question} for question in questions[:count]]
         await self._keep(items, len(self.kept) + len(items))
         place = {original["id"]: index for index, original in enumerate(originals)}
         self.kept.sort(key=lambda item: place[item["cluster"]])

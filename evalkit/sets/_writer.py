@@ -58,12 +58,13 @@ class Writer:
         )
 
     async def rewordings(self, question: str, count: int) -> list[str]:
-        records = await self._records(_REWORD.format(count=count), {"question": question}, count, question="string")
-        return [record["question"] for record in records]
+        return await self._questions(_REWORD, {"question": question}, count)
 
     async def unanswerable(self, passages: Sequence[Passage], count: int, asked: list[str]) -> list[str]:
-        data = {"passages": _numbered(passages), "already_asked": asked}
-        records = await self._records(_UNANSWERABLE.format(count=count), data, count, question="string")
+        return await self._questions(_UNANSWERABLE, {"passages": _numbered(passages), "already_asked": asked}, count)
+
+    async def _questions(self, task: str, data: dict[str, Any], count: int) -> list[str]:
+        records = await self._records(task.format(count=count), data, count, question="string")
         return [record["question"] for record in records]
 
     async def answer(self, question: str, context: str, *, may_decline: bool = False) -> str | None:

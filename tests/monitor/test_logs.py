@@ -291,14 +291,10 @@ def test_a_key_may_change_its_spelling():
     assert len(monitor.chats("*.jsonl", where={"paid": True})) == 1
 
 
-def test_every_line_behind_a_stray_quote_is_counted():
-    def log(lost):
-        return write("log.csv", 'time,q\n2027-01-13,a\n2027-01-13,"oops\n' + "2027-01-13,b\n" * lost)
-
-    with pytest.warns(UserWarning, match="Left out 4 rows"):
-        assert monitor.daily(log(3)).n[0] == 1
-    with pytest.raises(ek.EvalkitError, match="line 3 opens a quote"):
-        monitor.daily(log(5000))
+@pytest.mark.parametrize("hidden", [3, 5000])
+def test_a_stray_quote_that_hides_lines_is_refused(hidden):
+    with pytest.raises(ek.EvalkitError, match="log.csv, line 3 opens a quote"):
+        monitor.daily(write("log.csv", 'time,q\n2027-01-13,a\n2027-01-13,"oops\n' + "2027-01-13,b\n" * hidden))
 
 
 @pytest.mark.parametrize(

@@ -96,7 +96,7 @@ def _why_no_answer(record: dict[str, Any], *, is_row: bool) -> str:
 
 def _with_replies(table: Table, columns: Columns, values: list[Any]) -> list[Any]:
     """Let each answer carry what its row says about how it was made."""
-    present = {key for keys in set(map(tuple, table.records)) for key in keys} | set(map(columns.name, columns.seen))
+    present = set(map(columns.name, columns.seen)).union(*table.records)
     if not (keys := [key for key in REPLY_KEYS if key in present]):
         return values
     answers = []

@@ -98,14 +98,14 @@ class Columns:
 
     def values_at(self, path: str, records: Sequence[dict[str, Any]]) -> list[Any]:
         """Return each record's value in a column or at a dotted path, or None where it has none."""
-        names = {normalize_header(cell): self.name(cell) for cell in self.seen}
         present = dict.fromkeys(chain.from_iterable(dict.fromkeys(map(tuple, records))))
-        keys, steps = {normalize_header(key): key for key in present}, path.split(".")
+        keys = {normalize_header(cell): self.name(cell) for cell in self.seen}
+        keys |= {normalize_header(key): key for key in present}
+        steps = path.split(".")
         for size in range(len(steps), 0, -1):  # a header may itself hold dots
             head, rest = ".".join(steps[:size]), steps[size:]
-            letters = normalize_header(head)
-            if key := head if head in present else keys.get(letters) or names.get(letters):
-                return [follow(fields.get(key), rest) if rest else fields.get(key) for fields in records]
+            if key := head if head in present else keys.get(normalize_header(head)):
+                return [follow(fields.get(key), rest) for fields in records]
         return [None] * len(records)
 
     def lacking(self, place: object, records: Sequence[Mapping[str, Any]]) -> Exception:

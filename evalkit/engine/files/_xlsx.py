@@ -1,5 +1,6 @@
 """Write Excel workbooks in which text stays text."""
 
+import html
 import io
 import math
 import numbers
@@ -80,7 +81,6 @@ def _sheet_data(rows: Sequence[Sequence[object]], path: str | Path) -> bytes:
             if cell:
                 if not cell.isprintable() or "_x" in cell:
                     cell = _SURROGATE.sub("\ufffd", _NOT_XML.sub(lambda match: f"_x{ord(match[0]):04X}_", cell))
-                text = cell.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-                lines.append(f'<c r="{letter}{opening}{text}</t></is></c>')
+                lines.append(f'<c r="{letter}{opening}{html.escape(cell, quote=False)}</t></is></c>')
         lines.append("</row>")
     return f"<sheetData>{''.join(lines)}</sheetData>".encode()
