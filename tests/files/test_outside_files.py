@@ -480,9 +480,13 @@ def test_a_text_that_parquet_stores_once_counts_each_time_towards_the_limit(cell
         ek.load_set("a.parquet")
 
 
-def test_a_space_after_a_closing_quote_is_refused():
-    with pytest.raises(ek.EvalkitError, match="row 2: a quote is out of place.*no space after"):
-        ek.load_set(file("a.csv", 'question,note\n"Nine, or five?" ,a'))
+def test_spaces_after_a_closing_quote_are_dropped_and_those_inside_stay():
+    text = 'question,note\n"Is it ""9"" , or ""5"" \nnow?"  ,"a, b" \nA 5" ,"c " '
+    items = ek.load_set(file("a.csv", text))
+    assert [(item["question"], item["note"]) for item in items] == [
+        ('Is it "9" , or "5" \nnow?', "a, b"),
+        ('A 5" ', "c "),
+    ]
 
 
 def test_deepevals_passages_get_the_name_that_judges_read():

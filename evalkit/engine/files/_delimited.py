@@ -19,6 +19,9 @@ def delimited_rows(text: str, suffix: str, score: Score) -> tuple[Iterator[list[
     cells = header.cells
     spaced = len(cells) > 1 and all(cell.startswith(" ") for cell in cells[1:])  # typed as "id, question"
     quote = None if mark == "\t" and _has_bare_quotes(text, header) else '"'
+    if quote and re.search(rf'" +(?:{mark}|$)', text, re.MULTILINE):  # drop spaces after a cell's closing quote
+        quoted_cell = rf'(?<![^{mark}\n]) *"(?:[^"]++|"")*+"'
+        text = re.sub(rf"({quoted_cell}) *(?={mark}|$)", r"\1", text, flags=re.MULTILINE)
     grid: Iterator[list[str]] = csv.reader(
         io.StringIO(text), delimiter=mark, skipinitialspace=spaced, strict=True, quotechar=quote
     )

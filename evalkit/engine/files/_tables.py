@@ -155,8 +155,7 @@ def _grid_table(grid: Iterator[list[str]], header: Header, path: str | Path, col
                 numbers.append(number)
     except csv.Error as error:
         raise EvalkitError(
-            f'{path}, row {number + 1}: a quote is out of place ({error}). Write a cell with quotes as "a ""b"" c", '
-            "with no space after the last one."
+            f'{path}, row {number + 1}: a quote is out of place ({error}). Write a cell with quotes as "a ""b"" c".'
         ) from None
     except ValueError as error:
         raise EvalkitError(f"{path}, row {number + 1}: {error}.") from None
