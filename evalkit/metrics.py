@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .engine.analysis._pairs import cells_at, one_run
 from .engine.analysis._resample import Metric
+from .engine.frame._run import Run
+from .engine.store._find_runs import one_run
 from .engine.utils.validate import closest_name, require_between
 from .errors import EvalkitError, join_limited, plural
 from .rules._expected import normalize_label, references
@@ -91,7 +92,7 @@ def _of_class(label: object, *, among_answered: bool) -> Metric:
 
 def confusion(run: pd.DataFrame) -> pd.DataFrame:
     """Count the answers by expected class (rows) and answered class, with "(other)" and "(error)" where there are any."""
-    frame = one_run(run, "run")
+    frame = one_run(run, "run").frame
     labels, expected, answered = _classify(frame)
     if (size := len(labels)) > MAX_CLASSES:
         raise EvalkitError(f"'expected' has {size:,} different values, and a confusion table takes {MAX_CLASSES:,}.")
@@ -105,7 +106,7 @@ def confusion(run: pd.DataFrame) -> pd.DataFrame:
 
 def _classify(run: pd.DataFrame) -> tuple[dict[str, str], Any, Any]:
     """Return the labels (normalised to original), and each row's expected and answered class as a number, or −1."""
-    codes, cells = pd.factorize(cells_at(run, "expected", np.arange(len(run))))
+    codes, cells = pd.factorize(Run(run).cells("expected"))
     choices = [{normalize_label(text): text for text in _accepted(cell)} for cell in cells]
     labels = dict(sorted({key: text for accepted in reversed(choices) for key, text in accepted.items()}.items()))
     if not labels:

@@ -101,7 +101,7 @@ def test_no_file_holds_a_secret_from_any_part_of_a_reply(seed, monkeypatch, serv
     for number, source in enumerate(sources):
         run = ek.run_eval(source, items, checks=checks, retries=0, metadata={"note": values["DB_PASSWORD"]})
         ek.save_run(run, f"run{number}.jsonl")
-        ek.save_run(next_baseline(old, run, ek.compare(old, run).table), f"baseline{number}.jsonl")
+        ek.save_run(next_baseline(ek.compare(old, run)), f"baseline{number}.jsonl")
         for suffix in REPORTS:
             ek.report(run, old, path=f"report{number}.{suffix}")
     for text in said.values():

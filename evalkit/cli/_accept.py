@@ -20,9 +20,9 @@ def accept(against_old: "ek.Verdict", path: str, limits: dict[str, Any]) -> "ek.
         verdict = dataclasses.replace(verdict, notes=[])  # the notes would describe this run as the baseline
         print(f"{verdict}\nNot accepted as the baseline.")
         return dataclasses.replace(verdict, comparison=comparison)
-    baseline = next_baseline(comparison.baseline, run, comparison.table) if comparison else run
+    baseline = next_baseline(comparison) if comparison else run
     ek.save_run(baseline, path)
-    notes = [*_given_up(comparison), *below_the_best(baseline, ek.compare(baseline, run).table)] if comparison else []
+    notes = [*_given_up(comparison), *below_the_best(ek.compare(baseline, run))] if comparison else []
     if not run["ok"].all():
         notes.append(
             "These items fail in the new baseline too, so the gate now expects them to fail at times: "
@@ -35,8 +35,6 @@ def accept(against_old: "ek.Verdict", path: str, limits: dict[str, Any]) -> "ek.
 
 def _given_up(comparison: "ek.Comparison") -> Iterator[str]:
     """Say what the old baseline required that the new one does not."""
-    from ..engine.analysis._evidence import run_checks
-
     losses = []
     if len(fell := comparison.table[comparison.table["change"] == "regressed"]):
         counts = [
@@ -46,7 +44,7 @@ def _given_up(comparison: "ek.Comparison") -> Iterator[str]:
         losses.append(f"{plural(len(fell), 'item')} passed less often: {join_limited(counts)}")
     if removed := comparison.removed:
         losses.append(f"{plural(len(removed), 'item')} left the set: {join_limited(removed)}")
-    if dropped := run_checks(comparison.baseline).keys() - run_checks(comparison.candidate):
+    if dropped := comparison.old.shared_checks.keys() - comparison.new.shared_checks:
         losses.append(f"These checks no longer run: {join_limited(sorted(dropped))}")
     losses += comparison.worse_scores.values()
     if len(comparison.tested):

@@ -111,7 +111,7 @@ def _baseline(against: BaselineFlags, source: SourceFlags) -> Any:
             else EvalkitError(f"{error} To record the baseline, run this again with --accept.")
         ) from None
     try:
-        return usable_baseline(saved)
+        return usable_baseline(saved).frame
     except EvalkitError:
         if against.accept:  # it is about to be replaced
             return None
@@ -119,7 +119,7 @@ def _baseline(against: BaselineFlags, source: SourceFlags) -> Any:
 
 
 def _print_estimate(app: Any, items: list[Item], options: dict[str, Any], *, may_ask_again: bool) -> None:
-    from ..engine.data._frame import MOST_PASSES
+    from ..engine.data._row import MOST_PASSES
 
     print(ek.dry_run(app, items, **options))
     if may_ask_again and options.get("repeats", 1) < MOST_PASSES:

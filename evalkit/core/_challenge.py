@@ -12,21 +12,23 @@ from .. import stats
 from ..engine._plan import Checks, Planner
 from ..engine.analysis._comparison import Directions
 from ..engine.analysis._decision import STOP_EARLY_EVIDENCE, Decision
-from ..engine.analysis._evidence import items_in, samples_of_baseline
+from ..engine.analysis._evidence import samples_of_baseline
 from ..engine.analysis._limits import Limits, MinPass
-from ..engine.analysis._pairs import cluster_numbers, errored, with_matching_ids
+from ..engine.analysis._pairs import with_matching_ids
 from ..engine.analysis._resample import Metric, Metrics, checked_metrics
-from ..engine.analysis._summarize import score_names
 from ..engine.analysis._verdict import Verdict, name_items
 from ..engine.data._as_check import Item
-from ..engine.data._frame import Cells, as_run, not_run
 from ..engine.data._item import EvalSet, as_items
-from ..engine.runner._batches import batches
-from ..engine.runner._jobs import Job, Source
+from ..engine.data._row import Row
+from ..engine.frame._run import Run, as_run
+from ..engine.runner._batches import batches, rows_in
+from ..engine.runner._jobs import Job
 from ..engine.runner._options import RunOptions, read_options, shows_options
 from ..engine.runner._regrade import regrade
 from ..engine.runner._runner import Runner
-from ..engine.store._find_runs import Run
+from ..engine.runner._scheduler import Batch
+from ..engine.runner._sources import SourceLike
+from ..engine.store._find_runs import RunLike
 from ..engine.utils.markup import dollars
 from ..errors import EvalkitError, join_limited, plural
 from ._gate import ids_hash, lined_up, usable_baseline, verdict_on
@@ -37,8 +39,8 @@ _BASELINE, _CANDIDATE = "challenged", "challenger"  # names that hide none of th
 
 @shows_options
 def challenge(
-    baseline_source: "Source | Run",
-    candidate_source: Source,
+    baseline_source: "SourceLike | RunLike",
+    candidate_source: SourceLike,
     eval_set: EvalSet,
     *,
     checks: Checks = (),
@@ -85,7 +87,11 @@ def challenge(
         saved = _without_the_rest(saved, eval_set, candidate)
     with runner:
         contest = _Contest(runner, saved, limits)
-        notes = [] if saved is None else regrade(with_matching_ids(saved, as_run(candidate.frame())), checks, runner)
+        notes = (
+            []
+            if saved is None
+            else regrade(with_matching_ids(saved, layout := Run(as_run(candidate.frame()))), layout, runner)
+        )
         runner.fill(contest.until_clearly_worse(seed) if stop_early and contest.live else None)
         verdict = contest.settle()
     if extra_calls := sum(job.later_answers for job in runner.jobs):
@@ -101,10 +107,10 @@ def require_scorable(items: list[Item], checks: Checks, repeats: int | None, lim
     if not metrics and not names:
         return
     blank = run_eval({}, items, checks=checks, repeats=repeats or 1, history=False, progress=False, allow_ungraded=True)
-    for metric in checked_metrics(metrics, set(score_names(blank))).values():
+    for metric in checked_metrics(metrics, set(Run(blank).score_names)).values():
         if isinstance(metric, Metric):
             metric(blank)
-    known = [*score_names(blank), *(metrics or {}), "must", "must_not", "latency_s", "cost"]
+    known = [*Run(blank).score_names, *(metrics or {}), "must", "must_not", "latency_s", "cost"]
     for name in names:  # a check's parts are known only once it has run, so any name after the check's will do
         if not any(f"{name}_".startswith(f"{owner}_") for owner in known):
             raise EvalkitError(
@@ -112,48 +118,50 @@ def require_scorable(items: list[Item], checks: Checks, repeats: int | None, lim
             )
 
 
-def _without_the_rest(baseline: pd.DataFrame, whole_set: EvalSet, candidate: Job) -> pd.DataFrame:
+def _without_the_rest(baseline: Run, whole_set: EvalSet, candidate: Job) -> Run:
     """Cut from the baseline the items that are left out on purpose, and note them in the run, for `gate`."""
     rest = {str(item["id"]) for item in as_items(whole_set)} - {str(item["id"]) for item in candidate.suite.items}
-    left_out = baseline["id"].astype("str").isin(rest)
+    left_out = baseline.keys.isin(rest)
     if left_out.all():
         raise EvalkitError("The baseline has none of the chosen items. Record it again, with --accept or repeats=5.")
     if left_out.any():
-        candidate.constants["left_out"] = ids_hash(baseline["id"][left_out])
-    return baseline[~left_out]
+        candidate.set_up.left_out = ids_hash(baseline.keys[left_out])
+    return baseline.where(~left_out)
 
 
-def _result(row: Cells | None) -> float:
-    return float(row["ok"]) if row and not row.get("error") else np.nan
+def _result(row: Row) -> float:
+    return float(row.grades.ok) if row.grades and not row.grades.has_error else np.nan
 
 
 class _Contest:
     """Gets answers from both sides. A saved baseline has no job, and recorded answers cannot be asked again."""
 
-    def __init__(self, runner: Runner, saved: pd.DataFrame | None, limits: Limits) -> None:
+    def __init__(self, runner: Runner, saved: Run | None, limits: Limits) -> None:
         self.runner, self.saved, self.limits, self.candidate = runner, saved, limits, runner.jobs[-1]
-        self.live = [job for job in runner.jobs if job.recorded is None] if self.candidate.recorded is None else []
-        self.index_of = {str(item["id"]): index for index, item in enumerate(self.candidate.suite.items)}
+        self.live = [] if self.candidate.is_recorded else [job for job in runner.jobs if not job.is_recorded]
 
-    def until_clearly_worse(self, seed: int) -> Iterator[list[tuple[Job, int]]]:
+    def _run_of(self, job: Job) -> Run:
+        return Run(as_run(self.runner.frame(job)))
+
+    def until_clearly_worse(self, seed: int) -> Iterator[Batch]:
         """Yield the rows of the first pass in batches, until the items run out or the candidate is clearly worse."""
-        jobs, layout = self.runner.jobs, as_run(self.candidate.frame())
-        tables = [np.full((len(self.index_of), job.repeats), np.nan) for job in jobs]
+        jobs, items, layout = self.runner.jobs, self.candidate.suite.items, self._run_of(self.candidate)
+        tables = [np.full((len(items), job.repeats), np.nan) for job in jobs]
         before = tables[0] if self.saved is None else samples_of_baseline(lined_up(self.saved, layout), layout)
         # With allow_flips, single items may really change, so each item or cluster counts only once.
         samples = 1 if self.limits.allow_flips else None
-        clusters = cluster_numbers(layout.drop_duplicates("id")) if self.limits.allow_flips else None
+        clusters = layout.where(~layout.keys.duplicated()).clusters if self.limits.allow_flips else None
         asked = 0
-        for batch in batches(self.candidate.suite.items, seed):
-            yield [(job, at) for index in batch for job in self.runner.scheduled for at in job.positions(index)]
+        for batch in batches(items, seed):
+            yield rows_in(batch, self.runner.scheduled)
             asked += len(batch)
             for job, table in zip(jobs, tables, strict=True):
-                table[batch] = [[_result(job.rows[at]) for at in job.positions(index)] for index in batch]
+                table[batch] = [list(map(_result, job.rows_of(index))) for index in batch]
             old, new = before[:, :samples], tables[-1][:, :samples]
             paired = (old >= 0).any(axis=1) & (new >= 0).any(axis=1)
             counts = stats.Samples.of(old[paired], new[paired], None if clusters is None else clusters[paired])
-            if asked < len(self.index_of) and paired.any() and counts.evidence_of_drop() >= STOP_EARLY_EVIDENCE:
-                self.candidate.constants |= {"stopped_after": asked, "stopped_by": "baseline"}
+            if asked < len(items) and paired.any() and counts.evidence_of_drop() >= STOP_EARLY_EVIDENCE:
+                self.candidate.set_up.stopped_after, self.candidate.set_up.stopped_by = asked, "baseline"
                 return
 
     def settle(self) -> Verdict:
@@ -170,17 +178,18 @@ class _Contest:
                 return verdict
 
     def _verdict(self) -> tuple[Verdict, Decision]:
-        run, old, faults = self.runner.frame(self.candidate), self.saved, []
+        run, old, faults = self._run_of(self.candidate), self.saved, []
         if old is None:
-            old = self.runner.frame(self.runner.jobs[0])
-            old = old[old["id"].isin(run["id"])]
-            if len(crashed := old[errored(old) & ~not_run(old)]):
+            old = self._run_of(self.runner.jobs[0])
+            old = old.where(old.keys.isin(run.keys))
+            answers = old.with_further
+            if len(crashed := answers.frame[answers.has_error & ~answers.not_run]):
                 faults = [f"The baseline ended in an error: {name_items(crashed, 'error')}"]
-        verdict, decision = verdict_on(run, None if errored(old).all() else old, self.limits)
+        verdict, decision = verdict_on(run, None if old.has_error.all() else old, self.limits)
         if faults:
             reasons = faults if verdict.lacks_evidence else faults + verdict.reasons
             verdict = dataclasses.replace(verdict, reasons=reasons, lacks_evidence=False)
-        elif self.runner.stop and verdict.result != "blocked" and not errored(run).any():
+        elif self.runner.stop and verdict.result != "blocked" and not run.has_error.any():
             ran_out = f"The gate needs more answers than it could get ({self.runner.stop})."
             verdict = dataclasses.replace(verdict, reasons=[ran_out, *verdict.reasons], lacks_evidence=True)
         return verdict, decision
@@ -190,5 +199,5 @@ class _Contest:
         assert verdict.comparison
         wanted = [(self.candidate, item) for item, times in decision.ask_candidate.items() for _ in range(times)]
         wanted += [(baseline, item) for baseline in self.live[:-1] for item in decision.ask_baseline]
-        ids = items_in(verdict.comparison)["id"]
-        return [(job, self.index_of[str(ids[item])]) for job, item in wanted]
+        ids = verdict.comparison.items["id"]
+        return [(job, job.suite.index_of[ids[item]]) for job, item in wanted]

@@ -1,14 +1,14 @@
 """`compare`: what changed between two runs, and whether it is more than noise."""
 
 from ..engine.analysis._comparison import Comparison, Directions, comparison_of
-from ..engine.analysis._pairs import one_run, with_matching_ids
+from ..engine.analysis._pairs import with_matching_ids
 from ..engine.analysis._resample import Metrics
-from ..engine.store._find_runs import Run
+from ..engine.store._find_runs import RunLike, one_run
 
 
 def compare(
-    baseline: Run,
-    candidate: Run,
+    baseline: RunLike,
+    candidate: RunLike,
     *,
     metrics: Metrics | None = None,
     directions: Directions | None = None,
@@ -20,5 +20,5 @@ def compare(
     when lower. The score of a check that only measures, such as `word_count`, is neither. To change that, pass
     `directions={"emoji": "lower"}`.
     """
-    new = one_run(candidate, "candidate")
-    return comparison_of(with_matching_ids(one_run(baseline, "baseline"), new), new, metrics, directions)
+    old, new = one_run(baseline, "baseline"), one_run(candidate, "candidate")
+    return comparison_of(with_matching_ids(old, new), new, metrics, directions)

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from ..engine._plan import Checks
 from ..engine.data._item import EvalSet
-from ..engine.runner._jobs import Source
 from ..engine.runner._options import Options, RunOptions, read_options, shows_options
 from ..engine.runner._runner import Runner
+from ..engine.runner._sources import SourceLike
 from ..engine.utils.gc import relaxed_gc
 from ..errors import EvalkitError
 
@@ -17,7 +17,12 @@ if TYPE_CHECKING:
 
 @shows_options
 def run_eval(
-    source: Source, eval_set: EvalSet, *, checks: Checks = (), name: str | None = None, **options: Unpack[RunOptions]
+    source: SourceLike,
+    eval_set: EvalSet,
+    *,
+    checks: Checks = (),
+    name: str | None = None,
+    **options: Unpack[RunOptions],
 ) -> "pd.DataFrame":
     """Answer and grade every item, and return a DataFrame with one row for each item and repeat.
 
@@ -39,7 +44,7 @@ def run_eval(
 
 @shows_options
 def run_matrix(
-    sources: Mapping[str, Source],
+    sources: Mapping[str, SourceLike],
     eval_set: EvalSet,
     *,
     checks: Checks = (),
@@ -59,7 +64,7 @@ def run_matrix(
 
 
 def _run(
-    sources: Mapping[Any, Source], eval_set: EvalSet, checks: Checks, options: Options, race_seed: int | None = None
+    sources: Mapping[Any, SourceLike], eval_set: EvalSet, checks: Checks, options: Options, race_seed: int | None = None
 ) -> "pd.DataFrame":
     with relaxed_gc(), Runner(sources, eval_set, checks, options, stacklevel=4) as runner:
         if race_seed is None:

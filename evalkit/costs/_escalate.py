@@ -10,13 +10,15 @@ import numpy as np
 import pandas as pd
 
 from .. import stats
-from ..engine.analysis._pairs import cells_at, pair, with_matching_ids
+from ..engine.analysis._pairs import pair, with_matching_ids
 from ..engine.analysis._summarize import cost_column, require_columns, unanswered
 from ..engine.data._answer import as_answer
 from ..engine.data._as_check import Item, digest, require_arguments
-from ..engine.data._frame import is_own_column, stack
 from ..engine.data._item import GRADING_KEYS
-from ..engine.data._reply_cells import REPLY_COLUMNS, reply_from
+from ..engine.frame._build_frame import stack
+from ..engine.frame._columns import is_own_column
+from ..engine.frame._reply_cells import REPLY_COLUMNS, reply_from
+from ..engine.frame._run import Run
 from ..engine.text._fold import fold
 from ..engine.utils import markup, secrets
 from ..engine.utils.validate import require_between
@@ -113,8 +115,8 @@ def tune_escalation(
 def _lined_up(cheap: pd.DataFrame, strong: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return both runs, with the same item and repeat in each row."""
     first, second = single_run(cheap)[1], single_run(strong)[1]
-    second = with_matching_ids(second, first)
-    table = pair(first, second)
+    second = with_matching_ids(Run(second), Run(first)).frame
+    table = pair(Run(first), Run(second))
     odd = (table["change"] == "edited") | (table["samples_before"] != table["samples_after"])
     if odd.any():
         raise EvalkitError(
@@ -176,7 +178,7 @@ def _combine(first: pd.DataFrame, second: pd.DataFrame, escalated: Any, name: st
 def _half(frame: pd.DataFrame, seed: int) -> Any:
     """Mark the rows of a random half of the questions. Repeats, duplicates and clusters stay in one half."""
     asked = frame["question"].where(frame["question"] != "", frame["id"].astype("str"))
-    clusters = cells_at(frame, "cluster", np.arange(len(frame)))
+    clusters = Run(frame).cells("cluster")
     asked = asked.where(clusters == "", clusters.astype(str))
     tickets, distinct = pd.factorize(asked.map(lambda text: digest(f"{seed} {fold(text)}", 12)), sort=True)
     if len(distinct) < 2:

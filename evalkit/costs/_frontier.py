@@ -9,8 +9,9 @@ import pandas as pd
 
 from .. import stats
 from ..engine.analysis._decision import ALPHA
-from ..engine.analysis._pairs import pair, stopped_by, ungraded, units_of, with_matching_ids
+from ..engine.analysis._pairs import pair, with_matching_ids
 from ..engine.analysis._summarize import cost_column, latency_quantiles, run_warnings, unanswered
+from ..engine.frame._run import Run
 from ..engine.store._find_runs import Runs
 from ..engine.utils.markup import percent
 from ..engine.utils.validate import require_between
@@ -41,11 +42,11 @@ def frontier(runs: Runs, *, baseline: str | None = None, margin: float = 0.02, t
     require_between(0, 1, margin=margin)
     require_between(len(frames) - 1, tried=tried)
     base = frames[baseline]
-    if ungraded(base).all():
+    if Run(base).ungraded.all():
         raise EvalkitError(f"Nothing graded the baseline {baseline!r}, so there is no quality to keep. Add checks.")
     rows, notes = {}, []
     for name, given in frames.items():
-        frame = with_matching_ids(given, base)
+        frame = with_matching_ids(Run(given), Run(base)).frame
         items = paired_rates(base, frame)
         usable = frame[frame["id"].astype("str").isin(items.index[items["present"]])]
         if usable.empty:
@@ -69,15 +70,15 @@ def _allow_for_stopping(
     name: str, row: dict[str, Any], frames: dict[str, pd.DataFrame], baseline: str
 ) -> dict[str, Any]:
     """Blank the figures that stopping early would bias, since a run is stopped when it looks worst."""
-    if stopped_by(frames[name]):
+    if Run(frames[name]).stopped_by:
         verdict = "baseline" if name == baseline else "stopped"
         stopped_after = frames[name]["stopped_after"].max()
         return {"verdict": verdict, "stopped_after": stopped_after, "at_least": math.nan, "items_needed": math.nan}
-    if not stopped_by(frames[baseline]):
+    if not Run(frames[baseline]).stopped_by:
         return {}
     winner = baseline
     for _ in frames:  # the run that beat the baseline may have been beaten in turn
-        winner = (winner in frames and stopped_by(frames[winner])) or winner
+        winner = (winner in frames and Run(frames[winner]).stopped_by) or winner
     if name == winner and same_checks(frames[name], frames[baseline]):
         return {"verdict": "within", "items_needed": math.nan}
     return {"verdict": "not shown", "items_needed": math.nan}
@@ -88,15 +89,15 @@ def paired_rates(base: pd.DataFrame, frame: pd.DataFrame) -> pd.DataFrame:
 
     So the candidate fails where it has no verdict, and the baseline passes where it has none.
     """
-    lenient = base.assign(ok=base["ok"] | (base["error"] != "") | ungraded(base))
-    table = pair(lenient, frame).query("change != 'added'")
+    lenient = base.assign(ok=base["ok"] | (base["error"] != "") | Run(base).ungraded)
+    table = pair(Run(lenient), Run(frame)).query("change != 'added'")
     present = ~table["change"].isin(["removed", "edited"])
     share_run = {side: table[f"samples_{side}"] / table[f"samples_{side}"].max() for side in ("before", "after")}
     columns = {
         "before": 1 - (1 - table["before"]) * share_run["before"],
         "after": (table["after"] * share_run["after"]).where(present, 0.0),
         "present": present,
-        "unit": units_of(base)[table["row_before"]],
+        "unit": Run(base).units[table["row_before"]],
     }
     return pd.DataFrame(columns).set_index(table["id"].astype("str"))
 
@@ -146,7 +147,7 @@ def _cost_and_latency(frame: pd.DataFrame, n: int) -> dict[str, float]:
 def _saving(base: pd.DataFrame, frame: pd.DataFrame, tried: int) -> dict[str, float]:
     """Compare costs on the items that both answered, so that skipping the expensive ones saves nothing."""
     old, new = _item_costs(base).align(_item_costs(frame), join="inner")
-    units = pd.factorize(pd.Series(units_of(base)).groupby(base["id"].astype("str")).first()[old.index])[0]
+    units = pd.factorize(pd.Series(Run(base).units).groupby(base["id"].astype("str")).first()[old.index])[0]
     share, _, at_most = stats.ratio(np.bincount(units, new), np.bincount(units, old), _confidence(tried))
     if cost_column(frame, "cost").hasnans or cost_column(base, "cost").hasnans:
         share = at_most = math.nan
@@ -172,7 +173,7 @@ def _unbeaten(table: pd.DataFrame) -> list[bool]:
 
 def _notes(frame: pd.DataFrame, items: pd.DataFrame, row: dict[str, Any]) -> list[str]:
     notes = []
-    if gaps := int(((frame["error"] != "") | ungraded(frame)).sum()):
+    if gaps := int(((frame["error"] != "") | Run(frame).ungraded).sum()):
         counted = (
             "counted as passed when other runs are compared with it"
             if row["verdict"] == "baseline"

@@ -5,6 +5,7 @@ import math
 import pandas as pd
 
 from ..engine.data._reply import COUNTS
+from ..engine.frame._run import Run
 from ..engine.store._find_runs import Runs, find_run, find_runs
 from ..errors import EvalkitError, join_limited
 
@@ -44,7 +45,7 @@ def single_run(run: pd.DataFrame) -> tuple[str, pd.DataFrame]:
 
 
 def same_checks(first: pd.DataFrame, second: pd.DataFrame) -> bool:
-    return set(first["checks"].unique()) == set(second["checks"].unique())
+    return Run(first).shared_checks == Run(second).shared_checks
 
 
 def what_if(frame: pd.DataFrame, kind: str, name: str) -> pd.DataFrame:

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from .. import stats
-from ..engine.analysis._pairs import units_of
 from ..engine.analysis._summarize import cost_column, latency_quantiles, unanswered
+from ..engine.frame._run import Run
 from ..engine.store._find_runs import Runs
 from ..engine.utils.validate import require_between
 from ._inputs import named_runs
@@ -65,7 +65,7 @@ def monthly(runs: Runs, *, per_day: float, days: float = DAYS_IN_MONTH, judged: 
 
 def per_answer(frame: pd.DataFrame, cost: "pd.Series[float]") -> tuple[float, float, float]:
     """Divide the total cost by the number of answers received, so that failed calls do not lower the cost per answer."""
-    units = units_of(frame)
+    units = Run(frame).units
     return stats.ratio(np.bincount(units, cost), np.bincount(units, ~unanswered(frame)))
 
 

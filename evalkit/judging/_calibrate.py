@@ -4,13 +4,12 @@ import math
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
+import numpy as np
 import pandas as pd
 
 from .. import stats
-from ..engine.analysis._pairs import one_run
-from ..engine.analysis._summarize import score_names
-from ..engine.data._as_check import failed_checks
 from ..engine.data._reply import STRUCTURED
+from ..engine.store._find_runs import one_run
 from ..engine.utils import markup
 from ..engine.utils.markup import percent
 from ..errors import EvalkitError, join_limited, plural
@@ -289,23 +288,16 @@ def _why_no_rate(sampled: str | None, votes: pd.DataFrame, labelled: pd.DataFram
 
 def judge_verdicts(run: pd.DataFrame, check: str | None, threshold: float | None = None) -> pd.DataFrame:
     """Return each row's verdict from one judge (blank where it gave none), with its score and reason, indexed by id."""
-    frame = one_run(run, "run")
+    typed = one_run(run, "run")
     if check is None:
-        frame = frame.assign(score_all=frame["ok"].where(frame["error"] == "").astype(float), why_all=frame["reason"])
-        check, threshold = "all", 1
-    if f"score_{check}" not in frame:
+        score, why, threshold = np.where(typed.has_error, np.nan, typed.ok), typed.reasons, 1
+    elif check in typed.scores:
+        score, why = typed.scores[check], typed.why(check)
+    else:
         raise EvalkitError(
-            f"The run has no judge named {check!r}. Pass check= one of: {join_limited(score_names(frame))}."
+            f"The run has no judge named {check!r}. Pass check= one of: {join_limited(typed.score_names)}."
         )
-    score = frame[f"score_{check}"]
-    passed = (
-        frame["failed"].map(lambda names: check not in failed_checks(names))
-        if threshold is None
-        else score >= threshold
-    )
-    columns = {"judge": passed.astype(object).where(score.notna()), "score": score, "why": frame[f"why_{check}"]}
-    return (
-        pd.DataFrame(columns)
-        .join(frame.filter(["question", "answer", *STRUCTURED]))
-        .set_index(frame["id"].astype("str"))
-    )
+    passed = [check not in names for names in typed.failed()] if threshold is None else score >= threshold
+    columns = {"judge": pd.Series(passed, dtype=object).where(~np.isnan(score)), "score": score, "why": why}
+    shown = typed.frame.filter(["question", "answer", *STRUCTURED])
+    return pd.DataFrame(columns).join(shown).set_index(typed.frame["id"].astype("str"))

@@ -7,12 +7,12 @@ import pandas as pd
 
 from ..core._compare import compare
 from ..core._run_eval import run_eval
-from ..engine.analysis._pairs import one_run
 from ..engine.data._as_check import Check, Item, Outcome
-from ..engine.data._frame import is_own_column
 from ..engine.data._images import images_of
+from ..engine.frame._columns import SCORE, is_own_column
 from ..engine.models._model import Model
 from ..engine.runner._options import RunOptions
+from ..engine.store._find_runs import one_run
 from ..engine.text._templates import render
 from ..errors import EvalkitError, plural
 from ._parse import Unreadable, read_winner
@@ -39,8 +39,8 @@ def pairwise(
     """Judge each item's two answers (the first repeat's) twice, swapping their order. Options are `run_eval`'s."""
     require_judge(model)
     old, new = (
-        one_run(baseline, "baseline").drop_duplicates("id"),
-        one_run(candidate, "candidate").drop_duplicates("id"),
+        one_run(baseline, "baseline").frame.drop_duplicates("id"),
+        one_run(candidate, "candidate").frame.drop_duplicates("id"),
     )
     comparison = compare(old, new)
     table = comparison.table
@@ -78,7 +78,7 @@ def pairwise(
     answers = pairs.set_index("id")["answer_after"]
     settings: RunOptions = {"history": False, **options, "repeats": 1}
     run = run_eval(answers, items, checks=checks, **settings).set_index("id")
-    original, swapped = (run[f"score_{check.name}"].map({v: k for k, v in _SCORES.items()}) for check in checks)
+    original, swapped = (run[SCORE + check.name].map({v: k for k, v in _SCORES.items()}) for check in checks)
     result = preference(original, swapped, lengths=(pairs["answer_before"].str.len(), pairs["answer_after"].str.len()))
     left_out = len(table) - len(pairs)
     return dataclasses.replace(

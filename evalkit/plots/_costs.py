@@ -8,7 +8,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from .. import costs
-from ..engine.analysis._pairs import stopped_remark
+from ..engine.analysis._summarize import stopped_remark
 from ..engine.store._find_runs import Runs
 from ..engine.utils import markup
 from ..engine.utils.validate import require_between

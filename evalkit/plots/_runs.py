@@ -9,8 +9,7 @@ import plotly.graph_objects as go
 from .. import metrics
 from ..engine.analysis import _rank
 from ..engine.analysis._comparison import Comparison
-from ..engine.analysis._pairs import stopped_remark
-from ..engine.analysis._summarize import summarize
+from ..engine.analysis._summarize import stopped_remark, summarize
 from ..engine.store._find_runs import Runs
 from ..engine.store._history import list_runs
 from ..engine.utils.markup import percent

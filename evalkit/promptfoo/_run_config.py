@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from ..core._run_eval import run_matrix
-from ..engine.data._frame import stack
 from ..engine.data._reply import NotRun
+from ..engine.frame._build_frame import stack
 from ..engine.runner._options import RunOptions, read_options
 from ..errors import EvalkitError, RunStopped
 from ._rows import Row, Table

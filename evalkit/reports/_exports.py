@@ -8,9 +8,9 @@ import pandas as pd
 
 from ..engine.analysis._verdict import Verdict
 from ..engine.data._as_check import digest
-from ..engine.data._frame import as_run
 from ..engine.data._reply import STRUCTURED
 from ..engine.files._xlsx import write_workbook
+from ..engine.frame._run import as_run
 from ..engine.store._answer_hash import answer_hash
 from ..engine.utils.markup import hiding, printable
 from ..errors import shorten

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import pandas as pd
 
-from ..engine.data._frame import as_run, asked_again
+from ..engine.frame._run import Run, as_run
 from ..engine.utils import markup
 from ..engine.utils.markup import tag
 from ..errors import plural
@@ -70,7 +70,8 @@ def html(findings: Findings) -> str:
 
 def _answers_asked_again(run: pd.DataFrame) -> str:
     """List the answers that belong to no complete pass, and so are in no item's record."""
-    if not len(rows := run[asked_again(run)]):
+    answers = Run(run).with_further
+    if not len(rows := answers.frame[answers.is_further]):
         return ""
     shown = rows.head(MAX_ITEMS)
     cells = zip(shown["id"], shown["answer"], shown["reason"].where(~shown["ok"], "passed"), strict=True)

@@ -9,16 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..engine.analysis._comparison import TONES, USAGE, Comparison
+from ..engine.analysis._comparison import TONES, Comparison
 from ..engine.analysis._pairs import CHANGES, PAIRED
-from ..engine.data._as_check import failed_checks, missing_phrases
-from ..engine.data._frame import is_own_column
 from ..engine.data._reply import STRUCTURED
+from ..engine.frame._columns import WHY, failed_checks, is_own_column, missing_phrases, scores_of
 from ..engine.utils import markup
 from ..engine.utils.json_data import is_blank
 from ..engine.utils.markup import Html, tag
 from ..errors import figure
-from ._record import Row, chip, pictures, question_turns, record, rows_of, scores_of, standing, text_of
+from ._record import Row, chip, pictures, question_turns, record, rows_of, standing, text_of
 from ._run_facts import items_of
 from ._text import diff, folded
 
@@ -116,7 +115,7 @@ class ItemView:
         for run in self.runs:
             columns = [list(map(str, run["id"].tolist()))]
             for name in map(str, run):
-                wanted = name in (*_SEARCHED, *STRUCTURED) or name.startswith("why_") or not is_own_column(name)
+                wanted = name in (*_SEARCHED, *STRUCTURED) or name.startswith(WHY) or not is_own_column(name)
                 if wanted and name != "id" and (name == "expected" or not pd.api.types.is_numeric_dtype(run[name])):
                     columns.append(list(map(str, run[name].to_numpy(object, na_value=""))))
             texts += [(cells[0], _searchable("\n".join(cells))) for cells in zip(*columns, strict=True)]
@@ -203,7 +202,7 @@ def _gone_wrong(comparison: Comparison) -> dict[str, int]:
     signs = {}
     for name, row in comparison.scores.iterrows():
         sign = {"higher": -1, "lower": 1}.get(row["direction"], 0)
-        is_listed = name not in (*USAGE, *comparison.metrics) and (
+        is_listed = name not in (*comparison.usage, *comparison.metrics) and (
             name in comparison.worse_scores or not row["is_pass_rate"]
         )
         if is_listed and sign * row["difference"] > 0:
@@ -235,8 +234,8 @@ def _answer(name: str, text: Html, most: int | None, row: Row | None, rate: floa
     chips += [tag("mark", label, folded(phrase, 0)) for phrase in missing[:_MAX_CHIPS]]
     measures = failed_checks(text_of(row.get("measures")))
     chips += [
-        chip(f"{check} {figure(score)}", title=markup.printable(why)[:2000])
-        for check, score, why in scores_of(row)
+        chip(f"{check} {figure(score)}", title=markup.printable(text_of(why))[:2000])
+        for check, (score, why) in scores_of(row).items()
         if check not in ("must", "must_not") and not is_blank(score) and (why or score != 1 or check in measures)
     ][:_MAX_CHIPS]
     reason = row["error"] or ("" if row["ok"] or (missing and failed == ["must"]) else row["reason"])

@@ -3,17 +3,17 @@
 import contextlib
 import html
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
-from ..engine.data._as_check import LAYERS, failed_checks
-from ..engine.data._frame import is_own_column
+from ..engine.data._as_check import LAYERS
 from ..engine.data._images import images_of, thumbnail
 from ..engine.data._reply import COUNTS, STRUCTURED, Reply
-from ..engine.data._reply_cells import reply_from
 from ..engine.files._json_files import parsed_or_text
+from ..engine.frame._columns import failed_checks, is_own_column, scores_of
+from ..engine.frame._reply_cells import reply_from
 from ..engine.models._model import messages_for
 from ..engine.replies._conversation import as_messages, turns_of
 from ..engine.utils import markup
@@ -173,12 +173,6 @@ def chip(text: str, tone: str = "flat", title: str = "") -> Html:
     return tag("span", text, kind=f"ek-chip {tone}", title=title)
 
 
-def scores_of(row: Row) -> Iterable[tuple[str, float, str]]:
-    """List each check's name, score and reason."""
-    names = (str(column).removeprefix("score_") for column in row if str(column).startswith("score_"))
-    return ((name, row[f"score_{name}"], text_of(row.get(f"why_{name}"))) for name in names)
-
-
 def record(name: str, repeats: Sequence[Row], *, as_sent: bool) -> Html:
     """Show every repeat of one item in one run, with its checks and usage."""
     parts = [tag("h4", name)]
@@ -187,15 +181,11 @@ def record(name: str, repeats: Sequence[Row], *, as_sent: bool) -> Html:
             parts.append(tag("div", tag("small", f"reply {number} of {len(repeats)} "), standing(row)))
         parts.append(transcript(row, question_turns(row, as_sent=as_sent) if number == 1 else (), marked=True))
         failed = failed_checks(row["failed"])
-        checks = [
-            (
-                f"✗ {check}" if check in failed else check,
-                "no score" if is_blank(score) else figure(score),
-                user_text(why),
-            )
-            for check, score, why in scores_of(row)
-            if why or not is_blank(score)
-        ]
+        checks = []
+        for check, (score, why) in scores_of(row).items():
+            if text_of(why) or not is_blank(score):
+                label = f"✗ {check}" if check in failed else check
+                checks.append((label, "no score" if is_blank(score) else figure(score), user_text(text_of(why))))
         if checks:
             parts.append(markup.table(["check", "score", "why"], checks))
         known = {key: row.get(key) for key in ("reason", "error", "model", "served_model", *COUNTS)}

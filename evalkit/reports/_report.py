@@ -8,12 +8,12 @@ from ..core._compare import compare
 from ..core._gate import gate
 from ..engine.analysis._comparison import Comparison, Directions
 from ..engine.analysis._limits import Limits, MinPass
-from ..engine.analysis._pairs import stopped_by, ungraded
 from ..engine.analysis._rank import rank
 from ..engine.analysis._resample import Metrics
 from ..engine.analysis._verdict import Verdict
 from ..engine.files._write import write_sealed
-from ..engine.store._find_runs import Run, Runs, find_matrix, find_run
+from ..engine.frame._run import Run
+from ..engine.store._find_runs import RunLike, Runs, find_matrix, find_run
 from ..engine.text._personal_data import shorten_cards
 from ..engine.utils import markup, secrets
 from ..errors import EvalkitError, join_limited
@@ -25,7 +25,7 @@ _TEXT_FORMS = {".html": _html.html, ".md": _comment.markdown, ".xml": _exports.j
 
 def report(
     run: Runs | Comparison | Verdict,
-    baseline: Run | None = None,
+    baseline: RunLike | None = None,
     *,
     path: str | Path,
     min_pass: MinPass = None,
@@ -49,7 +49,7 @@ def report(
     # With no baseline, the runs of a matrix are set against the first, as in the compare view.
     comparisons = [verdict.comparison for verdict in verdicts if verdict.comparison]
     comparisons = comparisons or [compare(first, other, metrics=metrics, directions=directions) for other in others]
-    rankable = others and not any(ungraded(verdict.run).any() for verdict in verdicts)
+    rankable = others and not any(Run(verdict.run).ungraded.any() for verdict in verdicts)
     secrets.remember_all()
     is_masked = Path(path).suffix.lower() in (".md", ".xml")  # these hide all personal data themselves
     with markup.hiding(str if is_masked else shorten_cards):
@@ -57,7 +57,7 @@ def report(
     return Path(path).expanduser()
 
 
-def _verdicts(run: Runs | Comparison | Verdict, baseline: Run | None, limits: Limits) -> list[Verdict]:
+def _verdicts(run: Runs | Comparison | Verdict, baseline: RunLike | None, limits: Limits) -> list[Verdict]:
     """Gate each run that `report` was given."""
     if isinstance(run, Verdict | Comparison) and (baseline is not None or limits.metrics or limits.directions):
         raise EvalkitError(f"A {type(run).__name__} already has its baseline, metrics and directions. Pass none.")
@@ -68,10 +68,10 @@ def _verdicts(run: Runs | Comparison | Verdict, baseline: Run | None, limits: Li
     if isinstance(run, Comparison):
         scoring: dict[str, Any] = {"metrics": run.metrics, "directions": run.directions}
         return [gate(run.candidate, run.baseline, **vars(limits) | scoring)]
-    matrix = find_matrix(run, every_row=True)
-    baseline = None if baseline is None else find_run(baseline, "baseline", every_row=True)
+    matrix = find_matrix(run)
+    baseline = None if baseline is None else find_run(baseline, "baseline")
     runs = [part for _, part in matrix.groupby("run", sort=False)] or [matrix]
-    runs.sort(key=lambda each: bool(stopped_by(each)))  # the first must have every item
+    runs.sort(key=lambda each: bool(Run(each).stopped_by))  # the first must have every item
     return [gate(each, baseline, **vars(limits)) for each in runs]
 
 

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from ..engine.analysis._comparison import Comparison
-from ..engine.analysis._pairs import pair, stopped_remark, ungraded
-from ..engine.analysis._summarize import cost_columns
+from ..engine.analysis._pairs import pair
+from ..engine.analysis._summarize import cost_columns, stopped_remark
 from ..engine.analysis._verdict import Verdict
-from ..engine.data._frame import as_run
+from ..engine.frame._run import Run, as_run
 from ..engine.utils.markup import dollars, percent
 
 
@@ -30,10 +30,15 @@ def items_of(run: pd.DataFrame, comparison: Comparison | None) -> pd.DataFrame:
 
     `result` says how each item did in this run. `status` is `compare`'s class or, with no baseline, the result.
     """
-    run = as_run(run)  # its complete passes, which the table numbers
-    table = comparison.table if comparison else pair(run, run)
+    run = as_run(run)
+    table = comparison.table if comparison else pair(Run(run), Run(run))
     rows = table["row_after"].to_numpy()
-    tests: list[Any] = [rows < 0, table["errors_after"] > 0, np.append(ungraded(run), False)[rows], table["after"] == 1]
+    tests: list[Any] = [
+        rows < 0,
+        table["errors_after"] > 0,
+        np.append(Run(run).ungraded, False)[rows],
+        table["after"] == 1,
+    ]
     result = np.select(tests, np.array(["", "error", "ungraded", "passed"], object), "failed")
     change = table["change"].to_numpy(object)
     urgent = [change == "regressed", result == "error", change != "unchanged", result == "failed"]

@@ -23,10 +23,10 @@ def any_of(*checks: Alternative | Iterable[Alternative]) -> Check:
     members = _as_checks(given)
 
     def grade(answer: str, item: Item) -> Outcome:
-        return finish(first_pass(members, answer, item, call_here))
+        return finish(first_pass(members, answer, item, call_here, set()))
 
     async def grade_async(answer: str, item: Item) -> Outcome:
-        return await first_pass(members, answer, item, call_on_a_thread)
+        return await first_pass(members, answer, item, call_on_a_thread, set())
 
     def applying(item: Item) -> list[Check]:
         return [member for member in members if not member.applies or member.applies(item)]

@@ -12,11 +12,11 @@ import traitlets
 
 from ..core import _compare as comparing
 from ..engine.analysis._comparison import Directions
-from ..engine.analysis._pairs import cells_at, stopped_by
 from ..engine.analysis._resample import Metrics
-from ..engine.data._frame import as_run, is_own_column
 from ..engine.files._json_files import parsed_or_text
-from ..engine.store._find_runs import Run
+from ..engine.frame._columns import is_own_column
+from ..engine.frame._run import Run, as_run
+from ..engine.store._find_runs import RunLike
 from ..engine.store._history import list_runs
 from ..engine.store._run_files import load_run
 from ..engine.utils import secrets
@@ -43,7 +43,7 @@ class CompareView(App):
     head: Any = traitlets.Dict().tag(sync=True)
     body: Any = traitlets.Dict().tag(sync=True)
 
-    def __init__(self, runs: dict[str, Run], shown: list[str], **options: Any) -> None:
+    def __init__(self, runs: dict[str, RunLike], shown: list[str], **options: Any) -> None:
         super().__init__(values=dict(_NO_FILTER))
         self._runs = runs
         self._compare = functools.cache(lambda *names: comparing.compare(*map(self._run, names), **options))
@@ -115,7 +115,7 @@ class CompareView(App):
         keep = view.groups[chosen["show"]].copy()
         if chosen["where"] in self._slices:
             column, holders = self._slices[chosen["where"]]
-            cells = (pd.Series(cells_at(run, column, view.rows(at))) for at, run in enumerate(view.runs))
+            cells = (pd.Series(Run(run).cells(column, view.rows(at))) for at, run in enumerate(view.runs))
             keep &= np.any([each.isin(holders) for each in cells], axis=0)
         elif chosen["where"]:
             keep &= view.moved(*self._moves[chosen["where"]]) > 0
@@ -173,7 +173,7 @@ def _natural_order(text: str) -> str:
 
 
 def compare(
-    *runs: Run | Mapping[str, Run],
+    *runs: RunLike | Mapping[str, RunLike],
     baseline: str | None = None,
     metrics: Metrics | None = None,
     directions: Directions | None = None,
@@ -183,12 +183,12 @@ def compare(
     The first is the baseline unless one is named. With no runs it offers the history, starting from the last two.
     """
     secrets.remember_all()
-    named: dict[str, Run] = {}
+    named: dict[str, RunLike] = {}
     for given in runs:
-        parts: Mapping[Any, Run]
+        parts: Mapping[Any, RunLike]
         if isinstance(given, pd.DataFrame):
             groups = as_run(given).groupby("run", sort=False)
-            parts = dict(sorted(groups, key=lambda group: bool(stopped_by(group[1]))))  # finished runs first
+            parts = dict(sorted(groups, key=lambda group: bool(Run(group[1]).stopped_by)))  # finished runs first
         else:
             parts = given if isinstance(given, Mapping) else {str(given): given}
         for name, run in parts.items():

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import pandas as pd
 import traitlets
 
-from ..engine.analysis._pairs import one_run, ungraded
 from ..engine.data._as_check import digest
 from ..engine.data._reply import STRUCTURED
+from ..engine.frame._run import Run
 from ..engine.store._answer_hash import answer_hash, text_hash
+from ..engine.store._find_runs import one_run
 from ..engine.store._labels import COLUMNS, LabelLog, load_labels, login_name
 from ..engine.store._tags import as_tags, renamed
 from ..engine.utils import markup, secrets
@@ -213,11 +214,11 @@ def label(
     secrets.remember_all()
     if n is not None:
         require_between(1, integer=True, n=n)
-    frame = one_run(run, "run")
-    verdicts = judge_verdicts(frame, check) if f"score_{check}" in frame else None
+    frame = one_run(run, "run").frame
+    verdicts = judge_verdicts(frame, check) if check in Run(frame).scores else None
     usable = frame["error"] == ""
     if failures:
-        usable &= ~frame["ok"] & ~ungraded(frame)
+        usable &= ~frame["ok"] & ~Run(frame).ungraded
     elif verdicts is not None:
         usable &= verdicts["judge"].notna().to_numpy()
     ids = frame["id"][usable].astype(str).drop_duplicates()

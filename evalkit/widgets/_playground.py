@@ -10,9 +10,10 @@ import traitlets
 from ..core._check import check
 from ..engine._plan import Checks, Plan, Planner, unchecked
 from ..engine.analysis._blind_spots import answers_by_id
-from ..engine.data._as_check import LAYERS, Item, failed_checks
+from ..engine.data._as_check import LAYERS, Item
 from ..engine.data._item import EvalSet, as_items, question_text
 from ..engine.data._reply import reply_of
+from ..engine.frame._columns import failed_checks, scores_of
 from ..engine.utils import markup
 from ..errors import EvalkitError, join_limited, shorten
 from ._app import App, assets
@@ -86,7 +87,8 @@ def _lights(plan: Plan, graded: dict[str, Any]) -> str:
     for layer in LAYERS:
         passed, lines = [], []
         for name in (one.name for one in plan.checks if one.layer == layer):
-            score, why = graded[f"score_{name}"], shorten(graded[f"why_{name}"], 400)
+            score, reason = scores_of(graded)[name]
+            why = shorten(reason, 400)
             if name in failed or (why and math.isnan(score)):
                 lines.append(f"{name}: {why or 'failed'}")
             elif name in measures:

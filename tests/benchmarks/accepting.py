@@ -24,8 +24,8 @@ def history(dice, loss, releases):
     for _ in range(releases):
         chances = chances * (1 - loss / chances.mean())
         comparison = ek.compare(baseline, run(dice, chances))
-        baseline = next_baseline(comparison.baseline, comparison.candidate, comparison.table)
-        told.append(bool(below_the_best(baseline, ek.compare(baseline, comparison.candidate).table)))
+        baseline = next_baseline(comparison)
+        told.append(bool(below_the_best(ek.compare(baseline, comparison.candidate))))
     return told
 
 

@@ -93,7 +93,7 @@ def test_a_baseline_holds_the_new_answers_and_rewrites_the_fewest_rows(seed):
         return ek.run_eval(lambda item: dice.choice(["tea", "my tea", "no"]), items, repeats=repeats, history=False)
 
     old, new = run(4), run(dice.choice([3, 4, 4, 5]))
-    baseline = next_baseline(old, new, ek.compare(old, new).table)
+    baseline = next_baseline(ek.compare(old, new))
     graded = ["id", "answer", "ok", "missing", "score_must"]
     assert sorted(baseline[graded].values.tolist()) == sorted(new[graded].values.tolist())
     assert baseline[["id", "repeat"]].equals(new[["id", "repeat"]])
@@ -109,7 +109,7 @@ def test_a_released_baseline_can_be_replaced(version):
     for path in (ROOT / f"tests/fixtures/format-{version}").glob("*run*.jsonl"):
         old = ek.load_run(path)
         comparison = ek.compare(old, old.assign(ok=False))
-        ek.save_run(next_baseline(comparison.baseline, comparison.candidate, comparison.table), "base.jsonl")
+        ek.save_run(next_baseline(comparison), "base.jsonl")
     assert ek.load_run("base.jsonl").best_accepted.any()
 
 

@@ -12,7 +12,7 @@ from openai.types.chat import ChatCompletionMessage
 from pydantic import BaseModel
 
 import evalkit as ek
-from evalkit.engine.data._frame import fields_read, score_directions
+from evalkit.engine.frame._run import Run
 
 ORDER = {"order": "KL-1"}
 OPENAI_CALL = {"id": "c1", "type": "function", "function": {"name": "refund", "arguments": json.dumps(ORDER)}}
@@ -295,10 +295,9 @@ def test_a_run_records_the_fields_read_and_the_directions_of_scores():
     checks = [ek.rules.hand_off(), ek.as_check(short, better="lower"), ek.rules.retrieval(), judge]
     checks.append(ek.as_check(short, name="retrieval_time"))
     run = ek.run_eval({"a": ek.Reply("a", sources=["x"])}, [item | {"rubric": "On {{ topic }}"}], checks=checks)
-    assert fields_read(run) == ["Hand-off", "limit", "relevant", "topic"]
-    directions = score_directions(run)
-    assert (directions["score_short"], directions["score_retrieval_ndcg"], directions["score_judge"]) == (-1, 1, 1)
-    assert "score_retrieval_time" not in directions
+    assert Run(run).fields_read == ["Hand-off", "limit", "relevant", "topic"]
+    directions = [Run(run).directions[name] for name in ("short", "retrieval_ndcg", "judge", "retrieval_time")]
+    assert directions == ["lower", "higher", "higher", None]
 
 
 def test_words_from_before_the_users_last_turn_are_no_answer():

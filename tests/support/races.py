@@ -5,9 +5,10 @@ import types
 import numpy as np
 from scipy.special import ndtri
 
+from evalkit.engine.data._row import SetUp
 from evalkit.engine.runner._race import Race
 
-ROWS = [{"ok": False}, {"ok": True}]
+ROWS = [[types.SimpleNamespace(grades=types.SimpleNamespace(ok=ok, has_error=False))] for ok in (False, True)]
 
 
 def race(results, clusters=None, seed=0):
@@ -15,14 +16,14 @@ def race(results, clusters=None, seed=0):
     size = len(results[0])
     suite = types.SimpleNamespace(items=[{}] * size if clusters is None else [{"cluster": each} for each in clusters])
     jobs = [
-        types.SimpleNamespace(suite=suite, repeats=1, constants={"run": name}, rows=[ROWS[ok] for ok in oks.tolist()])
-        for name, oks in enumerate(results)
+        types.SimpleNamespace(
+            suite=suite, repeats=1, set_up=SetUp("", name), rows_of=[ROWS[ok] for ok in oks.tolist()].__getitem__
+        )
+        for name, oks in enumerate(results, 1)
     ]
-    for job in jobs:
-        job.positions = lambda index: [index]
     asked = np.zeros(len(jobs))
     for batch in Race(jobs, seed).batches(jobs):
-        asked += np.bincount([job.constants["run"] for job, _ in batch], minlength=len(jobs))
+        asked += np.bincount([job.set_up.run - 1 for job, _ in batch], minlength=len(jobs))
     return asked / size
 
 

@@ -4,18 +4,23 @@ Where the best run differed from the baseline on an item, the column `best_accep
 """
 
 from collections import defaultdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from ... import stats
 from ...errors import join_limited
-from ..data._frame import SETUP_COLUMNS, stack
 from ..data._reply import COUNTS
+from ..frame._build_frame import stack
+from ..frame._columns import SETUP_COLUMNS, WHY
+from ..frame._run import Run
 from ..utils import secrets
 from ..utils.markup import percent
-from ._pairs import PAIRED, cells_at
+from ._pairs import PAIRED
+
+if TYPE_CHECKING:
+    from ._comparison import Comparison
 
 # The best of many runs was partly lucky, so a gap to it must be far less likely than the usual 5%.
 _CLEARLY = 0.002
@@ -27,14 +32,15 @@ _INCIDENTAL = (
 _OF_THE_WHOLE_RUN = frozenset(("run", "repeat", "best_accepted", *SETUP_COLUMNS)) - {"price", "variables"}
 
 
-def next_baseline(old: pd.DataFrame, run: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
-    """Return the baseline that replaces `old` when `run` is accepted. `table` is their `Comparison.table`."""
-    baseline = _with_unchanged_rows(old, secrets.redact_frame(run))
+def next_baseline(comparison: "Comparison") -> pd.DataFrame:
+    """Return the baseline that replaces the comparison's own when its candidate is accepted."""
+    old, run, table = comparison.old, comparison.new, comparison.table
+    baseline = _with_unchanged_rows(old.frame, secrets.redact_frame(run.frame))
     items = table[table["change"].isin(PAIRED)]
     best = _best_counts(old, items)
     now = items[["passed_after", "samples_after"]].to_numpy().T
-    if set(old["checks"]) != set(run["checks"]):  # a stricter check is no loss, so only earlier losses carry over
-        best = np.where(cells_at(old, "best_accepted", items["row_before"].to_numpy()) == "", now, best)
+    if old.shared_checks != run.shared_checks:  # a stricter check is no loss, so only earlier losses carry over
+        best = np.where(old.cells("best_accepted", items["row_before"]) == "", now, best)
     gaps = best[0] / best[1] - now[0] / now[1]
     if gaps.sum() < 1e-9:  # this run is the best
         return baseline
@@ -43,12 +49,13 @@ def next_baseline(old: pd.DataFrame, run: pd.DataFrame, table: pd.DataFrame) -> 
     return baseline.assign(best_accepted=[remembered.get(str(key), "") for key in baseline["id"]])
 
 
-def below_the_best(baseline: pd.DataFrame, table: pd.DataFrame) -> list[str]:
-    """Say so if the candidate of a comparison's `table` is clearly below the best run that the baseline remembers.
+def below_the_best(comparison: "Comparison") -> list[str]:
+    """Say so if the candidate is clearly below the best run that the baseline remembers.
 
     If the candidate is lower but has too few samples to be sure, the baseline's own samples are tested in its place.
     """
-    if "best_accepted" not in baseline:
+    baseline, table = comparison.old, comparison.table
+    if "best_accepted" not in baseline.frame:
         return []
     items = table[table["change"].isin(PAIRED) & (table["errors_after"] == 0)]
     passed, samples = _best_counts(baseline, items)
@@ -65,10 +72,10 @@ def below_the_best(baseline: pd.DataFrame, table: pd.DataFrame) -> list[str]:
     return []
 
 
-def _best_counts(baseline: pd.DataFrame, items: pd.DataFrame) -> Any:
+def _best_counts(baseline: Run, items: pd.DataFrame) -> Any:
     """Return the best run's passes and samples, as two rows, for these items of a comparison's table."""
     counts = items[["passed_before", "samples_before"]].to_numpy(int, copy=True).T
-    remembered = cells_at(baseline, "best_accepted", items["row_before"].to_numpy())
+    remembered = baseline.cells("best_accepted", items["row_before"])
     for at in np.flatnonzero(remembered != ""):
         counts[:, at] = [int(count) for count in remembered[at].split("/")]
     return counts
@@ -78,7 +85,7 @@ def _with_unchanged_rows(old: pd.DataFrame, run: pd.DataFrame) -> pd.DataFrame:
     """Reuse each old row whose item, answer and grades are unchanged, so that the saved file's diff is small."""
     # The old order of the columns, since a saved row lists its cells in that order.
     columns = list(dict.fromkeys(map(str, [*old, *run])))
-    incidental = [name for name in columns if name in _INCIDENTAL or name.startswith("why_")]
+    incidental = [name for name in columns if name in _INCIDENTAL or name.startswith(WHY)]
     telling = [name for name in columns if name not in incidental and name not in _OF_THE_WHOLE_RUN]
     twins = _twins(old, run, telling)
     if not (is_kept := twins >= 0).any():
@@ -93,7 +100,7 @@ def _twins(old: pd.DataFrame, run: pd.DataFrame, names: list[str]) -> Any:
     """Return for each row of the run the position of an old row with the same cells, or −1. Each is used once."""
 
     def contents(frame: pd.DataFrame) -> list[tuple[Any, ...]]:
-        return list(zip(*(cells_at(frame, name, np.arange(len(frame))) for name in names), strict=True))
+        return list(zip(*map(Run(frame).cells, names), strict=True))
 
     unused, repeats = defaultdict(list), run["repeat"].max() + 1
     for position, (content, repeat) in enumerate(zip(contents(old), old.get("repeat", ()), strict=False)):

@@ -14,10 +14,11 @@ from ...rules._length import sentence_spans
 from .._plan import Checks, Planner, unchecked
 from ..data._answer import as_answer
 from ..data._as_check import Item
-from ..data._frame import as_run
 from ..data._item import EvalSet, as_items
 from ..data._reply import Answer
-from ..data._reply_cells import reply_from
+from ..frame._reply_cells import reply_from
+from ..frame._row_cells import grade_cells
+from ..frame._run import as_run
 from ..utils import markup
 from ..utils.json_data import is_blank
 
@@ -114,7 +115,7 @@ def blind_spots(answers: Any, eval_set: EvalSet, *, checks: Checks = (), seed: i
     rows, untested = [], {}
     for item, plan in zip(items, plans, strict=True):
         good = given.get(str(item["id"]))
-        graded = {"reason": "there is no answer"} if good is None else plan.grade(good, item)
+        graded = {"reason": "there is no answer"} if good is None else grade_cells(plan.grade(good, item))
         if good is None or not graded["ok"]:
             untested[item["id"]] = graded["reason"]
             continue
@@ -124,7 +125,7 @@ def blind_spots(answers: Any, eval_set: EvalSet, *, checks: Checks = (), seed: i
                 if isinstance(good, Answer)
                 else text
             )
-            graded = plan.grade(answer, item)
+            graded = grade_cells(plan.grade(answer, item))
             rows.append((item["id"], kind, change, text, not graded["ok"], graded.get("reason", "")))
     if not rows:
         reasons = join_limited((f"{name}: {reason}" for name, reason in untested.items()), 3)

@@ -10,24 +10,14 @@ import pandas as pd
 
 from ... import stats
 from ...errors import EvalkitError, figure, join_limited, plural, shorten
-from ..data._as_check import failed_checks
-from ..data._frame import is_own_column, score_directions
+from ..frame._run import Run
 from ..utils import markup
 from ..utils.markup import percent, signed
 from ._baseline import below_the_best
 from ._decision import ALPHA, SCORE_ALPHA, verdict_of
-from ._pairs import (
-    CHANGES,
-    PAIRED,
-    as_table,
-    cells_at,
-    cells_differ,
-    cluster_numbers,
-    errored,
-    pair,
-)
+from ._pairs import CHANGES, PAIRED, as_table, cells_differ, pair
 from ._resample import Metrics, checked_metrics, paired_metric
-from ._summarize import require_columns, run_warnings, score_names
+from ._summarize import require_columns, run_warnings
 
 Directions = Mapping[str, str | None]
 TONES = {"better": "good", "worse": "bad", "improved": "good", "regressed": "bad"}
@@ -35,7 +25,11 @@ _SET_UP = ("source", "served_model", "prompt", "system", "settings", "judge_mode
 _WORDING = {"higher": {}, "lower": {"better": "worse", "worse": "better"}, None: {"better": "up", "worse": "down"}}
 _RESOLUTION = 0.02  # the size of change that `more_items` aims to detect when the observed difference is zero
 _LATENCY_DRIFT = (0.1, 0.02)  # a share and seconds: whole runs differ by this much with nothing changed
-USAGE = ("latency_s", "cost")  # the gate has limits for these, and blocks on no change in them
+_USAGE = ("latency_s", "cost")  # the gate has limits for these, and blocks on no change in them
+_USAGE_TILES: dict[str, tuple[str, Any]] = {
+    "cost": ("cost per answer", markup.dollars),
+    "latency_s": ("latency", "{:,.2f} s".format),
+}
 _FEW_MOVES = 10  # with fewer, a score's interval allows for moves across its whole range
 _FEW_CLUSTERS = 5  # with fewer, no change reaches significance
 _ROWS_SHOWN = 10
@@ -49,15 +43,18 @@ class Comparison(markup.HtmlRepr):
     `table` has a row for each item, and `scores` a row for each score, metric, latency and cost.
     """
 
-    baseline: pd.DataFrame
-    candidate: pd.DataFrame
+    old: Run
+    new: Run
     table: pd.DataFrame
     directions: Directions
     metrics: Metrics
+    usage: Mapping[str, str]  # the names in `scores` that stand for latency_s and cost
 
     def ids(self, change: str) -> list[Any]:
         return list(self.table["id"][self.table["change"] == change])
 
+    baseline = property(lambda self: self.old.frame)
+    candidate = property(lambda self: self.new.frame)
     regressed = property(lambda self: self.ids("regressed"))
     improved = property(lambda self: self.ids("improved"))
     added = property(lambda self: self.ids("added"))
@@ -76,6 +73,11 @@ class Comparison(markup.HtmlRepr):
     def counts(self) -> dict[str, int]:
         """Count the items of each class."""
         return dict.fromkeys(CHANGES, 0) | {str(name): n for name, n in self.table["change"].value_counts().items()}
+
+    @functools.cached_property
+    def items(self) -> pd.DataFrame:
+        """Return the table of the candidate's items. `Evidence` and `Decision` number them in this order."""
+        return _rows_where(self.table, self.table["change"] != "removed").reset_index(drop=True)
 
     @functools.cached_property
     def pairs(self) -> pd.DataFrame:
@@ -100,9 +102,9 @@ class Comparison(markup.HtmlRepr):
     @functools.cached_property
     def _clusters(self) -> Any:
         """Number the cluster of each row of `table`, as the candidate has it, or else the baseline."""
-        for frame, rows in ((self.candidate, "row_after"), (self.baseline, "row_before")):
-            if (numbers := cluster_numbers(frame)) is not None:
-                return numbers[self.table[rows].to_numpy()]
+        for run, rows in ((self.new, "row_after"), (self.old, "row_before")):
+            if run.clusters is not None:
+                return run.clusters[self.table[rows].to_numpy()]
         return None
 
     def _clusters_at(self, rows: Any) -> Any:
@@ -123,15 +125,18 @@ class Comparison(markup.HtmlRepr):
 
     def item_means(self, name: str) -> tuple[Any, Any]:
         """Average a score, latency_s or cost over each item's repeats, before and after, in the order of `table`."""
-        column = f"score_{name}" if f"score_{name}" in self.candidate else name
 
-        def means(frame: pd.DataFrame, rows: "pd.Series[int]") -> Any:
-            values = frame[column].astype(float) if column in frame else pd.Series(np.nan, frame.index)
+        def means(run: Run, rows: "pd.Series[int]") -> Any:
+            values = pd.Series(self._values(run, name))
             if self.table[["samples_before", "samples_after"]].to_numpy().max(initial=0) > 1:
-                values = values.groupby(frame["id"], sort=False).transform("mean")
+                values = values.groupby(run.keys.to_numpy(), sort=False).transform("mean")
             return np.append(values.to_numpy(), np.nan)[rows]
 
-        return means(self.baseline, self.table["row_before"]), means(self.candidate, self.table["row_after"])
+        return means(self.old, self.table["row_before"]), means(self.new, self.table["row_after"])
+
+    def _values(self, run: Run, name: str) -> Any:
+        values = run.frame.get(self.usage[name]) if name in self.usage else run.scores.get(name)
+        return np.full(len(run), np.nan) if values is None else np.asarray(values, float)
 
     def _score_test(self, name: str) -> tuple[float, float, stats.Paired] | None:
         before, after = self.item_means(name)
@@ -141,20 +146,19 @@ class Comparison(markup.HtmlRepr):
         before, after = before[both], after[both]
         seen, unit = np.append(before, after), 0.0
         if self._is_pass_rate(name) or np.count_nonzero(after - before) < _FEW_MOVES:
-            is_share = name not in USAGE and seen.min() >= 0 and seen.max() <= 1
+            is_share = name not in self.usage and seen.min() >= 0 and seen.max() <= 1
             unit = 1.0 if is_share else float(np.ptp(seen))
         test = stats.paired(after - before, unit=unit, clusters=self._clusters_at(both))
-        if name not in USAGE and (self.table["samples_before"] != self.table["samples_after"])[both].any():
+        if name not in self.usage and (self.table["samples_before"] != self.table["samples_after"])[both].any():
             # A skewed score's mean of five samples is usually above or below one sample, though nothing changed.
-            old, new = (self._score_table(run, name, self.table["id"][both]) for run in (self.baseline, self.candidate))
+            old, new = (self._score_table(run, name, self.table["id"][both]) for run in (self.old, self.new))
             shuffled = stats.p_of_lower_score(old, new) if test.difference < 0 else stats.p_of_lower_score(new, old)
             test = dataclasses.replace(test, p_value=min(1, max(test.p_value, 2 * shuffled)))
         return before.mean(), after.mean(), dataclasses.replace(test, n=len(before))
 
-    @staticmethod
-    def _score_table(run: pd.DataFrame, name: str, ids: "pd.Series[Any]") -> Any:
-        items = pd.Index(ids.astype("str")).get_indexer(pd.Index(run["id"].astype("str")))
-        return as_table(run[f"score_{name}"][items >= 0], items[items >= 0], len(ids))
+    def _score_table(self, run: Run, name: str, ids: "pd.Series[Any]") -> Any:
+        items = pd.Index(ids.astype("str")).get_indexer(run.keys)
+        return as_table(self._values(run, name)[items >= 0], items[items >= 0], len(ids))
 
     def _metric_test(self, name: str) -> tuple[float, float, stats.Paired] | None:
         items = self.table[self.table["change"].isin([*PAIRED, "ungraded"]) & (self.table["errors_before"] == 0)]
@@ -162,13 +166,14 @@ class Comparison(markup.HtmlRepr):
             return None
         units = np.arange(len(items)) if self._clusters is None else pd.factorize(self._clusters[items.index])[0]
         keys = pd.Index(items["id"].astype("str"))
-        old, new = (keys.get_indexer(pd.Index(frame["id"].astype("str"))) for frame in (self.baseline, self.candidate))
+        old, new = keys.get_indexer(self.old.keys), keys.get_indexer(self.new.keys)
         sides = self.baseline[old >= 0], self.candidate[new >= 0]
         return paired_metric(self.metrics[name], *sides, (units[old[old >= 0]], units[new[new >= 0]]))
 
     def _is_pass_rate(self, name: str) -> bool:
-        columns = (frame.get(f"score_{name}", pd.Series([0.5])) for frame in (self.baseline, self.candidate))
-        return self.directions[name] == "higher" and all(column.dropna().isin([0, 1]).all() for column in columns)
+        if self.directions[name] != "higher" or name not in self.old.scores or name not in self.new.scores:
+            return False
+        return bool(np.isin(np.nan_to_num(np.append(self.old.scores[name], self.new.scores[name])), (0, 1)).all())
 
     @functools.cached_property
     def scores(self) -> pd.DataFrame:
@@ -181,9 +186,9 @@ class Comparison(markup.HtmlRepr):
         for name, (usual, _, test) in rows.items():
             direction = self.directions[name]
             # A score that can block a release is tested at the gate's own alpha, so that `compare` and `gate` agree.
-            alpha = 2 * SCORE_ALPHA if direction and name not in USAGE else ALPHA
+            alpha = 2 * SCORE_ALPHA if direction and name not in self.usage else ALPHA
             verdict = verdict_of(test, table["p_value"][name], alpha)
-            drift = max(_LATENCY_DRIFT[0] * usual, _LATENCY_DRIFT[1]) if name == "latency_s" else 0
+            drift = max(_LATENCY_DRIFT[0] * usual, _LATENCY_DRIFT[1]) if self.usage.get(name) == "latency_s" else 0
             if min(map(abs, test.interval)) < drift:
                 verdict = "unclear"
             table.loc[name, "verdict"] = _WORDING[direction].get(verdict, verdict)
@@ -197,13 +202,13 @@ class Comparison(markup.HtmlRepr):
         return {
             str(name): f"{name} went from {figure(row['before'])} to {figure(row['after'])}"
             for name, row in self.scores[self.scores["verdict"] == "worse"].iterrows()
-            if name not in USAGE and not (row["is_pass_rate"] and self.rate_verdict == "worse")
+            if name not in self.usage and not (row["is_pass_rate"] and self.rate_verdict == "worse")
         }
 
     def by(self, column: str) -> pd.DataFrame:
         """Compare within each value of a column. Intervals and p-values allow for the number of slices."""
         require_columns(self.candidate, [column])
-        values = cells_at(self.candidate, column, self.tested["row_after"].to_numpy())
+        values = self.new.cells(column, self.tested["row_after"])
         slices = self.tested["after"].groupby(values, sort=False).indices
         confidence = 1 - ALPHA / max(1, len(slices))
         after, differences, places = self.tested["after"].to_numpy(), self.samples.differences, self.tested.index
@@ -223,7 +228,7 @@ class Comparison(markup.HtmlRepr):
     @functools.cached_property
     def changes(self) -> dict[str, tuple[str, str]]:
         """Return what differs in the source, served version, prompt, settings and git state, each as (before, after)."""
-        both = {name: (_distinct(self.baseline, name), _distinct(self.candidate, name)) for name in _SET_UP}
+        both = {name: (", ".join(self.old.distinct(name)), ", ".join(self.new.distinct(name))) for name in _SET_UP}
         return {name: texts for name, texts in both.items() if texts[0] != texts[1]}
 
     @functools.cached_property
@@ -238,31 +243,29 @@ class Comparison(markup.HtmlRepr):
             notes.append(
                 f"The items form only {plural(self.test.n, 'cluster')}, too few to show a change in the pass rate."
             )
-        if errors := int(errored(self.candidate).sum()):
+        if errors := int(self.new.has_error.sum()):
             notes.append(f"The candidate has {plural(errors, 'error row')}, counted as not passed.")
         return notes + self.cautions
 
     @functools.cached_property
     def cautions(self) -> list[str]:
         """Return the notes that are about the two runs, and not about how their items were paired and counted."""
-        notes = below_the_best(self.baseline, self.table)
-        old, new = (set(_distinct(frame, "checks").split(", ")) for frame in (self.baseline, self.candidate))
-        if differing := sorted({entry.rpartition(":")[0] for entry in old ^ new if entry}):
+        notes = below_the_best(self)
+        if differing := sorted({name for name, _ in self.old.shared_checks.items() ^ self.new.shared_checks.items()}):
             notes.append(
                 f"The checks differ between the runs ({join_limited(differing)}), which alone can move the pass rate."
             )
-        for name in (name for name in self.candidate if name in self.baseline and not is_own_column(str(name))):
-            was = cells_at(self.baseline, str(name), self.pairs["row_before"].to_numpy())
-            now = cells_at(self.candidate, str(name), self.pairs["row_after"].to_numpy())
+        for name in (name for name in self.new.metadata if name in self.baseline):
+            was, now = self.old.cells(name, self.pairs["row_before"]), self.new.cells(name, self.pairs["row_after"])
             if moved := cells_differ(was, now).sum():
                 notes.append(f"{name} differs in {plural(moved, 'paired item')}, which matters if the source reads it.")
-        if errors := int(errored(self.baseline).sum()):
+        if errors := int(self.old.has_error.sum()):
             notes.append(
                 f"The baseline has {plural(errors, 'error row')}, left out of the test because an error says nothing "
                 "about quality."
             )
-        for side, frame in (("baseline", self.baseline), ("candidate", self.candidate)):
-            notes += [f"{side.capitalize()}: {caution}" for caution in run_warnings(frame)]
+        for side, frame in (("Baseline", self.baseline), ("Candidate", self.candidate)):
+            notes += [f"{side}: {caution}" for caution in run_warnings(frame)]
         return notes
 
     @property
@@ -314,9 +317,8 @@ class Comparison(markup.HtmlRepr):
         rates = f"{percent(self.before)} → {percent(self.after)}"
         tiles = [("pass rate", f"{signed(100 * self.difference)} pts", rates, self.rate_verdict)] if self.test.n else []
         for name, row in self.scores.iterrows():
-            show: Any = {"cost": markup.dollars, "latency_s": "{:,.2f} s".format}.get(str(name), "{:,.2f}".format)
+            label, show = _USAGE_TILES.get(self.usage.get(str(name), ""), (str(name), "{:,.2f}".format))
             counted = f", {row['n']:,} of {len(self.table):,} scored" if row["n"] < len(self.table) else ""
-            label = {"cost": "cost per answer", "latency_s": "latency"}.get(str(name), str(name))
             if row["is_pass_rate"]:
                 label, show = f"passes {label}", percent
             size = f"{100 * abs(row['difference']):.1f} pts" if row["is_pass_rate"] else show(abs(row["difference"]))
@@ -340,18 +342,18 @@ class Comparison(markup.HtmlRepr):
         return self.headline() + listing + markup.paragraph(rest, "muted")
 
 
-def comparison_of(
-    old: pd.DataFrame, new: pd.DataFrame, metrics: Metrics | None, directions: Directions | None
-) -> Comparison:
-    """Compare the complete passes of two runs that have been checked, and whose ids match."""
-    metrics = checked_metrics(metrics, {*score_names(new), *USAGE})
-    known = dict.fromkeys(metrics, "higher") | _directions_of(new)
+def comparison_of(old: Run, new: Run, metrics: Metrics | None, directions: Directions | None) -> Comparison:
+    """Compare two runs whose ids match."""
+    metrics = checked_metrics(metrics, {*new.score_names, *_USAGE})
+    # A check may be named "cost" too, and then keeps that name.
+    usage = {f"answer_{name}" if name in new.scores else name: name for name in _USAGE if name in new.frame}
+    known = {**dict.fromkeys(metrics, "higher"), **new.directions, **dict.fromkeys(usage, "lower")}
     for name, direction in (directions or {}).items():
         if name not in known or direction not in _WORDING:
             raise EvalkitError(
                 f"directions maps a score ({join_limited(known)}) to 'higher', 'lower' or None, not {name!r} to {direction!r}."
             )
-    return Comparison(old, new, pair(old, new), known | dict(directions or {}), metrics)
+    return Comparison(old, new, pair(old, new), known | dict(directions or {}), metrics, usage)
 
 
 def _table_row(item: dict[Any, Any]) -> tuple[str, str, str]:
@@ -371,16 +373,6 @@ def _rows_where(table: pd.DataFrame, wanted: "pd.Series[bool]") -> pd.DataFrame:
     return table if wanted.all() else table[wanted]
 
 
-def _directions_of(run: pd.DataFrame) -> dict[str, str | None]:
-    measures = tuple(f"{name}_" for name in failed_checks(_distinct(run, "measures")))  # and their parts
-    checks = {entry.rpartition(":")[0] for entry in _distinct(run, "checks").split(", ")}
-    declared, known = score_directions(run), dict[str, str | None]()
-    for name in score_names(run):
-        is_measure = f"{name}_" in measures or (name not in checks and name.startswith(measures))
-        known[name] = {1: "higher", -1: "lower", 0: None}[declared.get(f"score_{name}", int(not is_measure))]
-    return known | {name: "lower" for name in USAGE if name in run}
-
-
 def _tests_table(rows: Mapping[Any, tuple[float, float, stats.Paired]], index: str) -> pd.DataFrame:
     adjusted = stats.holm([test.p_value for *_, test in rows.values()])
     return pd.DataFrame(
@@ -391,8 +383,3 @@ def _tests_table(rows: Mapping[Any, tuple[float, float, stats.Paired]], index: s
         index=pd.Index(list(rows), name=index),
         columns=["n", "before", "after", "difference", "low", "high", "p_value", "verdict"],
     )
-
-
-def _distinct(frame: pd.DataFrame, column: str) -> str:
-    texts = set(np.asarray(frame[column]).tolist()) if column in frame else ()
-    return ", ".join(sorted(str(text) for text in texts if pd.notna(text) and text))

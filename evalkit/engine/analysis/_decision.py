@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ... import stats
-from ..data._frame import MOST_PASSES
+from ..data._row import MOST_PASSES
 
 ALPHA = 0.05  # the chance of blocking an unchanged app, which all the tests share
 # The whole set is tested after each pass, so each look gets a part of ALPHA.

@@ -10,13 +10,13 @@ import pandas as pd
 
 from ...errors import EvalkitError, figure, join_limited
 from ..data._as_check import LAYERS
-from ..data._frame import asked_again
+from ..frame._run import Run
 from ..utils.markup import dollars, percent
 from ..utils.validate import require_between
 from ._comparison import Directions
-from ._pairs import errored, per_item, ungraded
+from ._pairs import per_item
 from ._resample import Metrics, checked_metrics, value_of
-from ._summarize import cost_column, latency_quantiles, score_names
+from ._summarize import cost_column, latency_quantiles
 from ._verdict import EXAMPLES, name_items
 
 MinPass = float | Mapping[str, float] | None
@@ -65,31 +65,30 @@ class Limits:
             return self.min_pass or {}
         return {"content": self.min_pass, "quality": self.min_pass}
 
-    def notes(self, run: pd.DataFrame) -> list[str]:
+    def notes(self, run: Run) -> list[str]:
         named = self.min_pass if isinstance(self.min_pass, Mapping) else ()
         idle = [layer for layer in named if not any(_layer_results(run)[layer])]
         return [f"No check is in the {layer} layer, so its floor does nothing." for layer in idle]
 
-    def breaches(self, run: pd.DataFrame, *, has_baseline: bool) -> Iterator[str]:
-        """Say which floors and limits the complete passes break. Format and safety failures count in every row."""
+    def breaches(self, run: Run, *, has_baseline: bool) -> Iterator[str]:
+        """Say which floors and limits the run breaks. Format and safety failures count in its further answers too."""
         floors = (_FLOORS if has_baseline else _FLOORS_WITHOUT_A_BASELINE) | dict(self.floors)
-        if (again := asked_again(run)).any():
-            strict = run.filter([layer for layer in _FLOORS if floors[layer] == 1])
-            if len(unsafe := run[again & (strict == "fail").any(axis=1)]):
-                yield f"A format or safety check failed when asked again: {name_items(unsafe)}"
-            run = run[~again]
+        further = run.with_further.where(run.with_further.is_further)
+        strict = [further.cells(layer) == "fail" for layer in _FLOORS if floors[layer] == 1]
+        if np.any(strict):
+            yield f"A format or safety check failed when asked again: {name_items(further.frame[np.any(strict, axis=0)])}"
         yield from _under_layer_floors(run, floors)
-        if not errored(run).all():
+        if not run.has_error.all():
             yield from _under_score_floors(run, self.min_score or {}, self.metrics or {})
-        if len(run):
-            yield from self._over_limits(run)
-
-    def _over_limits(self, run: pd.DataFrame) -> Iterator[str]:
         if self.min_item_pass:
             items = per_item(run)
             if len(low := items[items["rate"] < self.min_item_pass - 1e-9]):
-                worst = run.take(low["worst"].to_numpy())
+                worst = run.frame.take(low["worst"].to_numpy())
                 yield f"Passed less than {percent(self.min_item_pass)} of the time: {name_items(worst)}"
+        if len(run):
+            yield from self._over_limits(run.frame)
+
+    def _over_limits(self, run: pd.DataFrame) -> Iterator[str]:
         for column, limit, what in (
             ("cost", self.max_mean_cost, "mean cost"),
             ("latency_s", self.max_p95_latency, "95th-percentile latency"),
@@ -107,35 +106,35 @@ class Limits:
                 yield f"The {what} is {show(value)}, over the limit of {show(limit)}. Highest: {highest}."
 
 
-def _layer_results(run: pd.DataFrame) -> dict[str, Any]:
+def _layer_results(run: Run) -> dict[str, Any]:
     """Return each layer's results. In a frame made by hand `ok` may be all there is, and it then stands for content."""
-    layers = {layer: np.asarray(run[layer]) if layer in run else np.full(len(run), "") for layer in LAYERS}
-    explained = errored(run) | ungraded(run) | np.logical_or.reduce([cells == "fail" for cells in layers.values()])
-    by_hand = ~explained & (~run["ok"] | ("content" not in run))
+    layers = {layer: run.cells(layer) for layer in LAYERS}
+    explained = run.has_error | run.ungraded | np.logical_or.reduce([cells == "fail" for cells in layers.values()])
+    by_hand = ~explained & (~run.ok | ("content" not in run.layers))
     if by_hand.any():
-        layers["content"] = np.where(by_hand, np.where(run["ok"], "pass", "fail"), layers["content"])
+        layers["content"] = np.where(by_hand, np.where(run.ok, "pass", "fail"), layers["content"])
     return layers
 
 
-def _under_layer_floors(run: pd.DataFrame, floors: Mapping[str, float]) -> Iterator[str]:
-    layers, error = _layer_results(run), errored(run)
+def _under_layer_floors(run: Run, floors: Mapping[str, float]) -> Iterator[str]:
+    layers, error = _layer_results(run), run.has_error
     for layer, floor in floors.items():
         counted = (layers[layer] != "") & ~error
         short = counted & (layers[layer] != "pass")
         if short.any() and (rate := 1 - short.sum() / counted.sum()) < floor - 1e-9:
             tally = f"{counted.sum() - short.sum():,} of {counted.sum():,}"
             shares = f"{percent(rate)}; min_pass requires {percent(floor)}"
-            yield f"{layer.capitalize()} checks passed on {tally} answers ({shares}): {name_items(run[short])}"
+            yield f"{layer.capitalize()} checks passed on {tally} answers ({shares}): {name_items(run.frame[short])}"
 
 
-def _under_score_floors(run: pd.DataFrame, floors: Mapping[str, float], metrics: Metrics) -> Iterator[str]:
+def _under_score_floors(run: Run, floors: Mapping[str, float], metrics: Metrics) -> Iterator[str]:
     for name, floor in floors.items():
-        if name not in metrics and f"score_{name}" not in run:
-            known = join_limited([*score_names(run), *metrics], 25) or "none"
+        if name not in metrics and name not in run.scores:
+            known = join_limited([*run.score_names, *metrics], 25) or "none"
             raise EvalkitError(
                 f"min_score names {name!r}, which is not one of the run's scores or metrics. There are: {known}."
             )
-        value = value_of(metrics[name], run) if name in metrics else float(run[f"score_{name}"].astype(float).mean())
+        value = value_of(metrics[name], run.frame) if name in metrics else float(pd.Series(run.scores[name]).mean())
         if math.isnan(value):
             yield f"{name} has a floor, but no value in this run."
         elif value < floor - 1e-9:

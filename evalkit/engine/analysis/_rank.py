@@ -7,9 +7,9 @@ import pandas as pd
 
 from ... import stats
 from ...errors import EvalkitError, join_limited
+from ..frame._run import Run
 from ..store._find_runs import Runs, find_matrix
 from ._decision import verdict_of
-from ._pairs import cluster_numbers, stopped_by, ungraded
 from ._summarize import summarize
 
 
@@ -23,7 +23,7 @@ def rank(matrix: Runs) -> pd.DataFrame:
     last. Each is compared on the `stopped_after` items that it answered, and ranks below the run that beat it.
     """
     frame = find_matrix(matrix, "matrix")
-    if (no_verdict := ungraded(frame)).any():
+    if (no_verdict := Run(frame).ungraded).any():
         raise EvalkitError(
             f"Nothing graded {join_limited(frame['id'][no_verdict].unique())}. Add a check that can fail."
         )
@@ -34,7 +34,7 @@ def rank(matrix: Runs) -> pd.DataFrame:
     passed, asked, answered = (np.zeros((len(table), item.max() + 1)) for _ in range(3))
     for counts, counted in ((passed, frame["ok"]), (asked, True), (answered, frame["error"] == "")):
         np.add.at(counts, (run, item), np.asarray(counted, float))
-    if (clusters := cluster_numbers(frame)) is not None:
+    if (clusters := Run(frame).clusters) is not None:
         clusters = clusters[np.unique(item, return_index=True)[1]]
 
     def lead(first: int, second: int) -> stats.Paired:
@@ -42,7 +42,7 @@ def rank(matrix: Runs) -> pd.DataFrame:
         gains = passed[first, both] / asked[first, both] - passed[second, both] / answered[second, both]
         return stats.paired(gains, clusters=None if clusters is None else clusters[both])
 
-    winners = [stopped_by(rows) for _, rows in frame.filter(["stopped_by"]).groupby(run)]
+    winners = [Run(rows).stopped_by for _, rows in frame.filter(["stopped_by"]).groupby(run)]
     by_rate = np.argsort(-table["pass_rate"].to_numpy(), kind="stable").tolist()
     finished, stopped = [at for at in by_rate if not winners[at]], [at for at in by_rate if winners[at]]
     if finished:  # a stopped run saw only some items, so order it by its gap to the leader on those

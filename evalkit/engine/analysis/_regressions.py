@@ -7,26 +7,25 @@ import numpy as np
 import pandas as pd
 
 from ...errors import figure, join_limited, plural, shorten
-from ..data._frame import asked_again
 from ..utils.markup import percent
 from ._comparison import Comparison
 from ._decision import ENOUGH_SAMPLES, Decision, Evidence
-from ._evidence import items_in
 from ._verdict import EXAMPLES, name_items
 
 
 class Regressions:
     """The gate's sentences on the change since the baseline. `items` has a row for each of the evidence's items."""
 
-    def __init__(self, comparison: Comparison, evidence: Evidence, decision: Decision, run: pd.DataFrame) -> None:
+    def __init__(self, comparison: Comparison, evidence: Evidence, decision: Decision) -> None:
         self.comparison, self.evidence, self.decision = comparison, evidence, decision
-        items = items_in(comparison)
+        items = comparison.items
         self.items = items.assign(before=_means(evidence.before), after=_means(evidence.after))
         self.paired = self.items.dropna(subset=["before", "after"])
         self.new = self.items[self.items["before"].isna() & self.items["after"].notna()]
         changes = (self.paired["after"] - self.paired["before"]).sort_values(kind="stable")
         self.fell = changes.index[changes < 0].tolist()  # those that fell most come first
-        self.was_asked_again = items["id"].isin(run["id"][asked_again(run)]).to_numpy()
+        answers = comparison.new.with_further
+        self.was_asked_again = items["id"].astype("str").isin(answers.keys[answers.is_further]).to_numpy()
         self._flaky = np.flatnonzero(self.was_asked_again & (evidence.streak == 0) & (self.items["after"] < 1)).tolist()
         self._flaky = [item for item in self._flaky if item not in decision.worse_items]
         self.confirmed, self.flaky = (list(items["id"].take(at)) for at in (decision.worse_items, self._flaky))

@@ -12,8 +12,8 @@ import pandas as pd
 from ... import stats
 from ...errors import EvalkitError, shorten
 from ..data._as_check import require_arguments
-from ..data._frame import stack
-from ._pairs import one_run
+from ..frame._build_frame import stack
+from ..store._find_runs import one_run
 
 Metrics = Mapping[str, Callable[[pd.DataFrame], float]]
 _DRAWS = 1000
@@ -32,7 +32,7 @@ class Metric:
     combine: Callable[[Any], Any]
 
     def __call__(self, run: pd.DataFrame) -> float:
-        return float(self.combine(self.tally(one_run(run, "run")).sum(axis=0)))
+        return float(self.combine(self.tally(one_run(run, "run").frame).sum(axis=0)))
 
 
 def checked_metrics(metrics: Metrics | None, taken: set[str]) -> Metrics:

@@ -9,13 +9,11 @@ import pandas as pd
 
 from ... import stats
 from ...errors import EvalkitError, join_limited, plural
-from ..data._frame import OWN_COLUMNS, asked_again
+from ..frame._columns import OWN_COLUMNS, SCORE
+from ..frame._run import Run
 from ..store._find_runs import Runs, find_matrix
 from ..utils.markup import duration
-from ._pairs import cluster_numbers, errored, stopped_note, ungraded, units_of
 from ._resample import Metrics, checked_metrics, metric_intervals
-
-_NUMERIC = ("floating", "integer", "mixed-integer-float", "boolean", "empty")
 
 
 def summarize(run: Runs, by: str | Sequence[str] | None = None, *, metrics: Metrics | None = None) -> pd.DataFrame:
@@ -25,28 +23,25 @@ def summarize(run: Runs, by: str | Sequence[str] | None = None, *, metrics: Metr
     Each score and each of `metrics`, such as `{"f1": metrics.f1()}`, has its interval in `low_NAME` and `high_NAME`.
     `cost` is what the answers cost when first made, cached and resumed ones too. `spent` is what this run paid in all.
     """
-    paid = find_matrix(run, every_row=True)
-    again = asked_again(paid)
-    frame = paid[~again].copy() if again.any() else paid
+    frame = find_matrix(run)
     if frame.empty:
         raise EvalkitError("The run has no rows.")
     chosen = [by] if isinstance(by, str) else list(by or ())
     require_columns(frame, chosen)
     groups = list(dict.fromkeys(["run", *chosen] if frame["run"].nunique() > 1 or not chosen else chosen))
-    paid_group = paid.groupby(groups, sort=False, dropna=False).ngroup()
-    group = paid_group[~again]
+    group, typed = frame.groupby(groups, sort=False, dropna=False).ngroup(), Run(frame)
 
     def total(values: "pd.Series[Any]") -> "pd.Series[Any]":
         return values.groupby(group).sum()
 
     table: pd.DataFrame = frame[groups].set_index(group)[~group.duplicated().to_numpy()]
-    no_verdict = ungraded(frame)
+    no_verdict = pd.Series(typed.ungraded)
     frame["ok"] &= ~no_verdict
     parts: list[Any] = [rows for _, rows in sorted(group.groupby(group).indices.items())]
-    items, units, ok = pd.factorize(frame["id"])[0], units_of(frame), frame["ok"].to_numpy()
+    items, units, ok = pd.factorize(frame["id"])[0], typed.units, frame["ok"].to_numpy()
     rates = pd.DataFrame([_pass_rate(ok[rows], items[rows], units[rows]) for rows in parts])
     table["items"], table["n"] = rates["items"], group.value_counts()
-    if cluster_numbers(frame) is not None:
+    if typed.clusters is not None:
         table["clusters"] = rates["clusters"]
     table["passed"], errors = total(frame["ok"]), total(frame["error"] != "")
     table["failed"], table["errors"] = total(~frame["ok"] & ~no_verdict) - errors, errors
@@ -54,15 +49,15 @@ def summarize(run: Runs, by: str | Sequence[str] | None = None, *, metrics: Metr
         table["ungraded"] = total(no_verdict)
     table[["pass_rate", "low", "high"]] = rates[["pass_rate", "low", "high"]]
     table.loc[total(no_verdict) == table["n"], ["pass_rate", "low", "high"]] = np.nan
-    for name, metric in checked_metrics(metrics, {*table, *score_names(frame), *OWN_COLUMNS}).items():
+    for name, metric in checked_metrics(metrics, {*table, *typed.score_names, *OWN_COLUMNS}).items():
         table[[name, f"low_{name}", f"high_{name}"]] = metric_intervals(metric, frame, units, parts)
-    for name in score_names(frame):
-        _add_score(table, name, frame[f"score_{name}"].astype(float), group, parts, units)
+    for name in typed.score_names:
+        _add_score(table, name, pd.Series(typed.scores[name]), group, parts, units)
     if "latency_s" in frame and frame["latency_s"].notna().any():
         timed = frame[["latency_s", "error", "answer"]]
         table["median_latency_s"] = [latency_quantiles(timed.take(rows), [0.5])[0] for rows in parts]
-    for name, costs in cost_columns(paid).items():  # costs include the answers from asking single items again
-        table[name] = costs.groupby(paid_group).sum().mask(costs.isna().groupby(paid_group).any())
+    for name, costs in cost_columns(frame).items():
+        table[name] = costs.groupby(group).sum().mask(costs.isna().groupby(group).any())
     _add_run_notes(table, frame, group)
     return table.reset_index(drop=True)
 
@@ -72,7 +67,7 @@ def _add_score(table: pd.DataFrame, name: str, scores: Any, group: Any, parts: l
     values, counts = scores.to_numpy(), scores.notna().groupby(group).sum()
     bounds = (0, 1) if scores.dropna().between(0, 1).all() else None
     scored = [rows[np.isfinite(values[rows])] for rows in parts]
-    table[f"score_{name}"] = scores.groupby(group).mean()
+    table[SCORE + name] = scores.groupby(group).mean()
     table[[f"low_{name}", f"high_{name}"]] = [
         stats.mean_interval(values[rows], bounds=bounds if len(rows) else None, clusters=units[rows]) for rows in scored
     ]
@@ -103,13 +98,6 @@ def require_columns(frame: pd.DataFrame, names: Sequence[str]) -> None:
         raise EvalkitError(f"The run has no column {join_limited(unknown)}. It has {join_limited(frame.columns, 25)}.")
 
 
-def score_names(frame: pd.DataFrame) -> list[str]:
-    """List the checks with a score, but for the phrase checks, which the pass rate already tells."""
-    columns = [name for name in frame if str(name).startswith("score_")]
-    names = [str(name).removeprefix("score_") for name in columns if pd.api.types.infer_dtype(frame[name]) in _NUMERIC]
-    return [name for name in names if name not in ("must", "must_not")]
-
-
 def cost_columns(frame: pd.DataFrame) -> "dict[str, pd.Series[float]]":
     """Return those of `cost`, `judge_cost` and `spent` that apply to the run."""
     names = ("cost", "judge_cost", "spent") if "judge_model" in frame else ("cost", "spent")
@@ -123,7 +111,7 @@ def cost_column(frame: pd.DataFrame, name: str) -> "pd.Series[float]":
 
 def unanswered(frame: pd.DataFrame) -> "pd.Series[bool]":
     """Mark the rows that failed before any answer came."""
-    return pd.Series(errored(frame) & (np.asarray(frame["answer"]) == ""), frame.index)
+    return pd.Series((np.asarray(frame["error"]) != "") & (np.asarray(frame["answer"]) == ""), frame.index)
 
 
 def latency_quantiles(frame: pd.DataFrame, shares: Sequence[float], missing: int = 0) -> list[float]:
@@ -138,7 +126,7 @@ def latency_quantiles(frame: pd.DataFrame, shares: Sequence[float], missing: int
 
 def run_warnings(frame: pd.DataFrame) -> list[str]:
     """List what a reader should know before trusting this run's numbers."""
-    notes = [note] if (note := stopped_note(frame)) else []
+    notes = [note] if (note := Run(frame).stopped_note) else []
     for column, noun in (("cache_age_s", "answer"), ("judge_cache_age_s", "judge verdict")):
         if column in frame and (ages := frame[column].dropna()).size:
             notes.append(f"{plural(ages.size, noun)} came from the cache, up to {duration(ages.max())} old.")
@@ -153,3 +141,8 @@ def run_warnings(frame: pd.DataFrame) -> list[str]:
 
 def _without_provider(model: str) -> str:
     return model.partition(":")[2]
+
+
+def stopped_remark(stopped_after: Any) -> str:
+    """Word a cell of a summary's `stopped_after`, to follow a run's name or pass rate."""
+    return "" if pd.isna(stopped_after) else f", stopped after {plural(int(stopped_after), 'item')}"

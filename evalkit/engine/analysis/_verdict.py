@@ -7,10 +7,9 @@ from typing import Any, Literal
 import pandas as pd
 
 from ...errors import GateBlocked, join_limited, plural, shorten
-from ..data._frame import asked_again
+from ..frame._run import Run
 from ..utils import markup
 from ._comparison import Comparison
-from ._pairs import ungraded
 
 EXAMPLES = 5
 
@@ -21,7 +20,7 @@ class Verdict(markup.HtmlRepr):
 
     `reasons` say what stops the release, and `notes` are for information. `confirmed` lists the items that are worse by
     more than noise, and `flaky` those that failed and then passed when asked again. `could_miss` is the largest drop in
-    the pass rate that the samples leave possible. `run` has every answer, including those that were asked for again.
+    the pass rate that the samples leave possible. `run` is the candidate's run.
     """
 
     reasons: list[str]
@@ -63,9 +62,9 @@ class Verdict(markup.HtmlRepr):
 
     @property
     def sentence(self) -> str:
-        ok = self.run["ok"][~asked_again(self.run)]
+        ok = self.run["ok"]
         tally = f"{ok.sum():,} of {plural(len(ok), 'answer')} passed"
-        if len(ok) and ungraded(self.run).all():
+        if len(ok) and Run(self.run).ungraded.all():
             tally = f"{plural(len(ok), 'answer')}, all ungraded"
         if not self.passed:
             return f"Cannot tell yet, so not released: {tally}." if self.lacks_evidence else f"Blocked: {tally}."

@@ -12,6 +12,7 @@ from ...errors import EvalkitError
 from .. import replies
 from ..replies._reasoning import join_paragraphs, split_reasoning
 from ..replies._streams import Events, drained, drained_async, is_async_stream, is_stream
+from ..utils import secrets
 from ..utils.concurrency import run_sync
 from ..utils.json_data import as_data, is_blank, to_json
 from ..utils.prices import Usage, listed_cost
@@ -53,6 +54,19 @@ def as_answer(value: object, question: object = None) -> str:
     if reply.messages and isinstance(question, list):
         replies.require_assistant(replies.after(replies.as_messages(question), reply.messages))
     return carrying(reply.text, reply)
+
+
+def as_recorded_answer(value: object, question: object) -> str:
+    """Read an answer that was given earlier, with the secrets that were hidden in it put back."""
+    if type(value) is str and (not value or value.isspace()):  # that is what a failed call leaves
+        raise EvalkitError('The recorded answer is empty. If that is what was said, give Reply("").')
+    return as_answer(secrets.restore(value) if isinstance(value, str) and "[hidden:" in value else value, question)
+
+
+def partial_answer(error: Exception) -> str:
+    """Return the text and the tokens of a call that ended in this error, where it was billed anyway."""
+    reply = getattr(error, "reply", None)
+    return carrying(reply.text[:MAX_ANSWER_CHARACTERS], reply) if isinstance(reply, Reply) else ""
 
 
 def as_reply(value: object, question: object = None) -> Reply:

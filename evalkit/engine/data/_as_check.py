@@ -1,4 +1,4 @@
-"""What a check is, what it returns, and how an item's outcomes become the cells of its row."""
+"""What a check is, and what it returns."""
 
 import contextlib
 import dataclasses
@@ -8,9 +8,8 @@ import inspect
 import math
 import numbers
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from types import CodeType
 from typing import Any, Literal
 
 from ...errors import EvalkitError, shorten
@@ -19,10 +18,7 @@ from ..utils import secrets
 Item = dict[str, Any]
 CheckFunction = Callable[[str, Item], Any]
 LAYERS = ("format", "safety", "content", "quality")
-UNGRADED = "ungraded: nothing checks this item"
 Direction = Literal["higher", "lower"]
-_BETWEEN_CHECKS, _BETWEEN_PHRASES = ", ", " | "
-_SEVERITY = {None: 0, "pass": 1, "skipped": 2, "fail": 3, "error": 4}  # a layer shows the worst of its checks
 
 
 @dataclass(slots=True)
@@ -65,7 +61,7 @@ class Check:
     applies: Callable[[Item], bool] | None = None  # None: to every item
     validate: Callable[[Item], None] | None = None  # raises EvalkitError for an item that it cannot grade
     validate_text_only: Callable[[Item], None] | None = None  # the same, for a source that reports no passages
-    reads: tuple[str, ...] = ()  # the item's fields that it reads, beyond the question and the grading keys
+    reads: tuple[str, ...] = ()  # the item's fields that one of the kit's checks reads. A user's check is watched.
     better: Direction | None = None  # which way its score, and each of its parts', is better
     despite_content: bool = False  # in the quality layer, it runs even where a content check failed
     _reads_words: bool = False  # it looks for something in the words, so a record is an error for it
@@ -94,25 +90,10 @@ def as_check(
     if not isinstance(function, Check):
         require_arguments(function, "answer", "item")
         own_name = name_of(function).replace("<lambda>", "check")
-        function = Check(function, own_name, settings=code_of(function), reads=tuple(_strings_in(function)))
+        function = Check(function, own_name, settings=code_of(function))
     return dataclasses.replace(
         function, name=name or function.name, layer=layer or function.layer, better=better or function.better
     )
-
-
-def _strings_in(value: object) -> Iterator[str]:
-    """Yield the strings that a function spells out or is bound to. Among them are the fields that it reads."""
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, functools.partial):
-        yield from _strings_in((value.func, value.args, *value.keywords.values()))
-    elif isinstance(value, tuple | CodeType):
-        for inner in value if isinstance(value, tuple) else value.co_consts:
-            yield from _strings_in(inner)
-    elif inspect.isfunction(value) or inspect.ismethod(value):
-        yield from _strings_in((value.__code__, getattr(value, "__defaults__", None)))
-        with contextlib.suppress(ValueError):
-            yield from (one for one in inspect.getclosurevars(value).nonlocals.values() if isinstance(one, str))
 
 
 def field_key(name: str) -> str:
@@ -151,7 +132,7 @@ def copy_item(value: Any) -> Any:
     """Copy an item for users' code, which may append to its history or pop its phrases. Other rows must not see that."""
     if type(value) is dict:
         return {key: entry if type(entry) is str else copy_item(entry) for key, entry in value.items()}
-    return [entry if type(entry) is str else copy_item(entry) for entry in value] if type(value) is list else value
+    return list(map(copy_item, value)) if type(value) is list else value
 
 
 def digest(text: str, size: int = 6) -> str:
@@ -181,61 +162,3 @@ def as_outcome(result: object) -> Outcome:
 
 def _is_bool(value: object) -> bool:
     return isinstance(value, bool) or (getattr(value, "dtype", None) == "bool" and getattr(value, "ndim", 1) == 0)
-
-
-def to_cells(checks: Sequence[Check], outcomes: Sequence[Outcome]) -> dict[str, Any]:
-    """Return the graded cells of one row. Empty cells are left out."""
-    cells: dict[str, Any] = {"ok": bool(checks)} if checks else {"ok": False, "reason": UNGRADED}
-    for check, outcome in zip(checks, outcomes, strict=True):
-        name, status = check.name, None
-        _add_score(cells, name, outcome)
-        if outcome is SKIPPED:
-            status = "skipped"
-        elif outcome.error:
-            cells["ok"], status = False, "error"
-            _append(cells, "error", f"{name}: {outcome.error}", "; ")
-            _append(cells, "reason", f"{name} could not decide: {outcome.error}", "; ")
-        elif outcome.ok is None:
-            if outcome.score is not None:
-                _append(cells, "measures", name, _BETWEEN_CHECKS)
-        elif outcome.ok:
-            status = "pass"
-        else:
-            cells["ok"], status = False, "fail"
-            parts = [f"{name}_{key}" for key, part in outcome.parts.items() if not part] if outcome.parts else ()
-            _append(cells, "failed", _BETWEEN_CHECKS.join((name, *parts)), _BETWEEN_CHECKS)
-            _append(cells, "reason", outcome.reason or f"{name} failed", "; ")
-            if outcome.missing:
-                _append(cells, "missing", _BETWEEN_PHRASES.join(outcome.missing), _BETWEEN_PHRASES)
-        if _SEVERITY[status] > _SEVERITY[cells.get(check.layer)]:
-            cells[check.layer] = status
-    return cells
-
-
-def failed_checks(cell: str) -> list[str]:
-    """List the names in a row's `failed` or `measures`."""
-    return cell.split(_BETWEEN_CHECKS) if cell else []
-
-
-def missing_phrases(cell: str) -> list[str]:
-    """List the phrases in a row's `missing`."""
-    return cell.split(_BETWEEN_PHRASES) if cell else []
-
-
-def error_cells(checks: Sequence[Check], error: str) -> dict[str, Any]:
-    """Return the graded cells of a row that has no answer to grade."""
-    layers = {check.layer: "error" for check in checks}
-    return {**to_cells(checks, [SKIPPED] * len(checks)), **layers, "ok": False, "error": error, "reason": error}
-
-
-def _add_score(cells: dict[str, Any], name: str, outcome: Outcome) -> None:
-    score = outcome.ok if outcome.score is None else outcome.score
-    cells["score_" + name] = None if score is None or outcome.error else float(score)
-    cells["why_" + name] = outcome.reason or outcome.error
-    if outcome.parts:
-        for part_name, part in outcome.parts.items():
-            _add_score(cells, f"{name}_{part_name}", part)
-
-
-def _append(cells: dict[str, Any], column: str, text: str, separator: str) -> None:
-    cells[column] = f"{cells[column]}{separator}{text}" if column in cells else text

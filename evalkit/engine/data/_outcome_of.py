@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 
 from ..utils import secrets
 from ..utils.concurrency import call_sync_or_async, is_async, run_sync
-from ._as_check import Check, CheckFunction, Item, Outcome, as_outcome, copy_item
+from ._as_check import Check, CheckFunction, Item, Outcome, as_outcome
 from ._reply import all_said, graded_answer, why_not_words
+from ._watched_item import WatchedItem
 
 T = TypeVar("T")
 Caller = Callable[[Check, str, Item], Awaitable[Any]]  # decides where, and for how long, users' code may run
@@ -29,28 +30,31 @@ def rule_outcome(rule: Check, answer: str, item: Item) -> Outcome:
     return as_outcome(outcome) if outcome.error else outcome  # an error may quote a secret
 
 
-async def outcome_of(check: Check, answer: str, item: Item, call: Caller) -> Outcome:
-    """Run any check. An exception, or a result that is no verdict, becomes an outcome with an error."""
+async def outcome_of(check: Check, answer: str, item: Item, call: Caller, read: set[str]) -> Outcome:
+    """Run any check. An exception, or a result that is no verdict, becomes an outcome with an error.
+
+    The fields of the item that a user's check reads are added to `read`.
+    """
     if check._inline:
         return rule_outcome(check, answer, item)
     if check.layer == "safety":
         answer = all_said(answer)
     if check._alternatives:
-        return await first_pass(check._alternatives, answer, item, call)
+        return await first_pass(check._alternatives, answer, item, call, read)
     try:
-        return as_outcome(await _await_own(call, check, answer, item))
+        return as_outcome(await _await_own(call, check, answer, WatchedItem(item, read)))
     except (Exception, SystemExit) as error:
         return Outcome(error=secrets.safe_message(error))
 
 
-async def first_pass(checks: Sequence[Check], answer: str, item: Item, call: Caller) -> Outcome:
+async def first_pass(checks: Sequence[Check], answer: str, item: Item, call: Caller, read: set[str]) -> Outcome:
     """Run checks in turn until one passes. The reason starts with the name of the last that ran, which decided."""
     reasons: list[str] = []
     errors: list[str] = []
     for check in checks:
         if check.applies and not check.applies(item):
             continue
-        outcome = await outcome_of(check, answer, item, call)
+        outcome = await outcome_of(check, answer, item, call, read)
         if outcome.error or outcome.ok is None:
             errors.append(f"{check.name}: {outcome.error or 'gave no verdict'}")
         elif outcome.ok:
@@ -88,7 +92,7 @@ async def _await_own(call: Caller, check: Check, answer: str, item: Item) -> Any
         check = dataclasses.replace(check, function=functools.partial(_call_own, check.function))
     token = graded_answer.set(answer)
     try:
-        return await call(check, answer, copy_item(item))
+        return await call(check, answer, item)
     finally:
         graded_answer.reset(token)
 

@@ -10,7 +10,7 @@ from .. import replies
 from ..data._answer import as_answer, parsed_format
 from ..data._item import as_items
 from ..data._reply import COUNTS, Answer, Reply
-from ..data._reply_cells import is_empty_list, recorded_answer
+from ..frame._reply_cells import is_empty_list, recorded_answer
 from ..replies._failure_marks import FAILURE_COLUMNS, why_failed
 from ..text._amounts import read_amount
 from ..utils.json_data import is_blank

@@ -4,7 +4,9 @@ import random
 from collections.abc import Iterator, Sequence
 
 from ..data._as_check import Item
+from ..data._row import Row
 from ..utils.json_data import is_blank
+from ._jobs import Job
 
 _FIRST_BATCH = 16
 
@@ -30,3 +32,11 @@ def batches(items: Sequence[Item], seed: int) -> Iterator[list[int]]:
     while done < len(shuffled):
         start, done = done, done + max(_FIRST_BATCH, done // 5)
         yield [position for cluster in shuffled[start:done] for position in cluster]
+
+
+def rows_in(batch: list[int], jobs: Sequence[Job]) -> list[tuple[Job, Row]]:
+    """List every job's rows of these items, an item at a time."""
+    rows: list[tuple[Job, Row]] = []
+    for index in batch:
+        rows += [(job, row) for job in jobs for row in job.rows_of(index)]
+    return rows

@@ -9,17 +9,20 @@ from typing import Any, Unpack
 from ...errors import EvalkitError, plural
 from .._plan import Checks, Plan
 from ..data._answer import as_answer
-from ..data._as_check import Check, Item, copy_item
+from ..data._as_check import Check, Item
 from ..data._item import EvalSet
 from ..data._reply import Reply
+from ..data._row import Row
 from ..store._sqlite import Store
 from ..utils.concurrency import run_sync
 from ..utils.markup import HtmlRepr, paragraph
 from ._connection import ModelConnection
-from ._jobs import Job, Source, Suite
+from ._jobs import Job
 from ._model_calls import Request, RowCosts, Session, current_row, estimated_cost
 from ._options import Options, RunOptions, read_options, shows_options
 from ._scheduler import Scheduler
+from ._sources import SourceLike
+from ._suite import Suite
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -88,21 +91,20 @@ class _Rehearsal(Session):
 
     async def play(self, job: Job) -> None:
         """Price each conversation as if it went on to its last turn, calling no function."""
-        assert job.function
         self.playing = True
-        for item, _, repeat in map(job.at, range(len(job.rows))):
-            current_row.set(RowCosts(self, repeat=repeat))
-            if not job.earlier_reply(item, repeat):
-                await job.function(copy_item(item))
+        for row in job.rows:
+            current_row.set(costs := RowCosts(self, repeat=row.repeat))
+            if not job.earlier_reply(row):
+                await job.source.answer(row, costs)
 
-    async def judge_stand_ins(self, rows: list[tuple[Item, Plan]]) -> None:
+    async def judge_stand_ins(self, rows: list[Row]) -> None:
         """Estimate the judges' cost with placeholder answers, where the real ones are not known yet."""
         current_row.set(RowCosts(self))
-        for number, (item, plan) in enumerate(rows):
+        for number, row in enumerate(rows):
             text = self._stand_in(number).text
             answer = as_answer(Reply(text, sources=["a stand-in passage"], messages=[("assistant", text)]))
-            for judge in _judges(plan.checks, item):
-                await judge.function(answer, item)
+            for judge in _judges(row.plan.checks, row.item):
+                await judge.function(answer, row.item)
 
 
 def _judges(checks: Sequence[Check], item: Item) -> Iterator[Check]:
@@ -123,7 +125,7 @@ def _without_users_code(checks: Sequence[Check]) -> Iterator[Check]:
 
 @shows_options
 def dry_run(
-    source: Source,
+    source: SourceLike,
     eval_set: EvalSet,
     *,
     checks: Checks = (),
@@ -135,23 +137,24 @@ def dry_run(
     settings = read_options("dry_run", **options)
     settings.max_cost = None
     suite = Suite(eval_set, checks, settings)
+    suite.require_every_check_used()
     job = Job(name, source, suite, settings)
     lighter = {plan: Plan(_without_users_code(plan.checks)) for plan in set(suite.plans)}
-    suite.plans = [lighter[plan] for plan in suite.plans]
+    for row in job.rows:
+        row.plan = lighter[row.plan]
     with contextlib.closing(Store()) as store:
         session = _Rehearsal(settings, store, output_tokens)
-        rows = [job.at(position) for position in range(len(job.rows))]
-        if job.sides:
+        if job.source.is_conversation:
             run_sync(session.play(job))
-        if job.function:
-            unanswered = [(item, plan) for item, plan, repeat in rows if not job.earlier_reply(item, repeat)]
+        if job.source.is_function:
+            unanswered = [row for row in job.rows if not job.earlier_reply(row)]
         else:
             run_sync(Scheduler([job], session).run())
-            pairs = zip(rows, job.rows, strict=True)
-            unanswered = [row[:2] for row, cells in pairs if job.model and cells and cells.get("no_answer")]
+            unanswered = [row for row in job.rows if not job.is_recorded and not row.has_answer]
         run_sync(session.judge_stand_ins(unanswered))
         store.require()
     asked = [cost for is_judge, cost in session.missed.values() if not is_judge]
     judged = [cost for is_judge, cost in session.missed.values() if is_judge]
-    asked = [math.nan] * len(unanswered) if job.function and not job.sides else asked
+    if job.source.is_function and not job.source.is_conversation:
+        asked = [math.nan] * len(unanswered)
     return Estimate(len(asked), len(judged), session.hits, sum(asked) + sum(judged), output_tokens)

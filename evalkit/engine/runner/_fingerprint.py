@@ -5,14 +5,15 @@ import inspect
 from collections.abc import Iterator
 from pathlib import PurePath
 from types import CodeType
+from typing import Any
 
-from ..data._as_check import digest
+from ..data._as_check import code_of, digest
 from ..models._model import Model
 
 
-def fingerprint(function: object) -> str:
+def fingerprint(function: Any) -> str:
     """Hash a function's code, with the texts, models and helpers of its own module that it refers to."""
-    return digest(repr(list(_parts(function, getattr(function, "__module__", ""), set()))))
+    return digest(code_of(function) + repr(list(_parts(function, getattr(function, "__module__", ""), set()))))
 
 
 def _parts(value: object, module: str, seen: set[int]) -> Iterator[object]:

@@ -60,11 +60,35 @@ class RowCosts:
     costs: list[float] = dataclasses.field(default_factory=list)
     hits: list[tuple[str, Reply]] = dataclasses.field(default_factory=list)
     prompt_fields: tuple[str, ...] = ()  # the item's fields that the app's prompt uses, which a judge is told of
-    live_check: Reply | CallError | None = None  # what the model said just now, beside an answer from the cache
+    of_the_user: float | None = None  # in a conversation, the part of `costs` that the user's side took
+    _before_grading: tuple[int, int] | None = None  # how many costs and hits the answer took
 
     def pay(self, cost: float | None) -> None:
         self.costs.append(_or_nan(cost))
         self.spent += self.costs[-1]
+
+    def start_grading(self) -> None:
+        self._before_grading = len(self.costs), len(self.hits)
+
+    @property
+    def is_grading(self) -> bool:
+        return self._before_grading is not None
+
+    def judge_cost(self, *, has_judges: bool) -> float | None:
+        """Return what evaluating the answer cost, or None where the run pays for no such thing."""
+        costs = self.costs[self._before_grading[0] :] if self._before_grading else []
+        if self.of_the_user is not None:
+            costs.append(self.of_the_user)
+        return sum(costs) if costs or has_judges else None
+
+    @property
+    def judge_cache_age_s(self) -> float | None:
+        hits = self.hits[self._before_grading[1] :] if self._before_grading else []
+        return max((reply.cache_age_s or 0 for _, reply in hits), default=None)
+
+    @property
+    def used_a_retired_version(self) -> bool:
+        return any(self.session.cache.is_retired(scope, reply.served_model) for scope, reply in self.hits)
 
 
 current_row: ContextVar[RowCosts] = ContextVar("current_row")
@@ -194,18 +218,14 @@ class Session:
             await self.pause(0)  # a run that is stopping uses no answer that it could not check
             if isinstance(error, CallError) and error.status == 404:  # the model is gone
                 raise self._stopped_by(request.model, error) from None
-            if isinstance(error, CallError) and error.reply:
-                row.live_check = error
-            else:
-                self.notes.append(
-                    f"Could not check that {request.model.label} still serves {cached.served_model}, "
-                    f"so its answers come from the cache. {secrets.safe_message(error)}"
-                )
+            self.notes.append(
+                f"Could not check that {request.model.label} still serves {cached.served_model}, "
+                f"so its answers come from the cache. {secrets.safe_message(error)}"
+            )
             return None
         finally:
             row.spent += check.spent
         if not self.cache.is_retired(connection.scope, cached.served_model):
-            row.live_check = reply
             return None
         row.costs += check.costs
         row.asked_live = True

@@ -74,6 +74,11 @@ class Options(types.SimpleNamespace):
         return USUAL_CONCURRENCY if self.concurrency is None else int(self.concurrency)
 
 
+def require_room(rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise EvalkitError(f"A run holds at most {MAX_ROWS:,} rows. Lower repeats or split the set.")
+
+
 def read_options(caller: str = "run_eval", /, **given: Any) -> Options:
     """Check the options that were given to the public function named `caller`."""
     for name in given.keys() - RunOptions.__optional_keys__:

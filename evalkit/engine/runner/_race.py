@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ...stats import evidence_of_lead
-from ._batches import batches, cluster_numbers
+from ..data._row import Row
+from ._batches import batches, cluster_numbers, rows_in
 from ._jobs import Job
 
 _ALPHA = 0.05
@@ -26,30 +27,29 @@ class Race:
         self._rates = np.full((len(jobs), len(self._clusters)), np.nan)
         self._rates_if_answered = self._rates.copy()
 
-    def batches(self, scheduled: Sequence[Job]) -> Iterator[list[tuple[Job, int]]]:
+    def batches(self, scheduled: Sequence[Job]) -> Iterator[list[tuple[Job, Row]]]:
         """Yield the rows to fill next. Jobs that are not `scheduled` have all their rows, and are never stopped."""
         running, asked = list(scheduled), 0
         for number, batch in enumerate(self._batches):
-            rivals = [job for job in self._jobs if "stopped_by" not in job.constants]
+            rivals = [job for job in self._jobs if not job.set_up.stopped_by]
             if len(rivals) == 1:  # it cannot lose any more, so it need not wait between batches
                 batch = [index for rest in self._batches[number:] for index in rest]
-            yield [(job, position) for index in batch for job in running for position in job.positions(index)]
+            yield rows_in(batch, running)
             asked += len(batch)
             if asked == len(self._clusters):
                 return
             self._count(rivals, batch)
             for loser, winner in self._beaten(running, rivals):
-                loser.constants |= {"stopped_after": asked, "stopped_by": winner.constants["run"]}
-            running = [job for job in running if "stopped_by" not in job.constants]
+                loser.set_up.stopped_after, loser.set_up.stopped_by = asked, winner.set_up.run
+            running = [job for job in running if not job.set_up.stopped_by]
 
     def _count(self, jobs: Sequence[Job], batch: list[int]) -> None:
         for job in jobs:
             row_number = self._jobs.index(job)
             for index in batch:
-                rows = [job.rows[position] or {} for position in job.positions(index)]
-                passed = sum(bool(row.get("ok")) for row in rows)
-                answered = sum(not row.get("error") for row in rows)
-                self._rates[row_number, index] = passed / len(rows)
+                grades = [row.grades for row in job.rows_of(index) if row.grades]
+                passed, answered = sum(one.ok for one in grades), sum(not one.has_error for one in grades)
+                self._rates[row_number, index] = passed / job.repeats
                 self._rates_if_answered[row_number, index] = passed / answered if answered else np.nan
 
     def _beaten(self, running: Sequence[Job], rivals: Sequence[Job]) -> Iterator[tuple[Job, Job]]:

@@ -5,10 +5,10 @@ from typing import Any
 
 from ...errors import EvalkitError, join_limited
 from ..data._as_check import Item
-from ..data._frame import Cells
 from ..data._item import as_typed, question_text
-from ..data._reply_cells import replies_from
 from ..files._answers import Answers
+from ..frame._columns import Cells
+from ..frame._reply_cells import replies_from
 from ..utils import secrets
 
 
@@ -19,7 +19,9 @@ def recorded_answers(source: Any, items: list[Item], stored_items: list[Item], r
         source = source.matched_to(items)
     if not hasattr(source, "columns"):
         answers = _by_item(_as_dict(source), items)
-        return [answer for answer in answers for _ in range(repeats)] if repeats > 1 else answers, repeats
+        if repeats > 1:
+            answers = [answer for answer in answers for _ in range(repeats)]
+        return answers, repeats
     frame = source.reset_index() if source.index.name == "id" and "id" not in source else source
     trials = _by_item(replies_from(frame), items)
     if "item_hash" in frame and "question" in frame:
@@ -53,10 +55,10 @@ def _changed_inputs(run: Any, items: list[Item], stored_items: list[Item]) -> It
 
 def recorded_set_up(source: Any) -> Cells:
     """Keep what a saved run says about the model behind its answers."""
-    names = [
-        name for name in ("model", "prompt", "system", "settings", "price") if name in getattr(source, "columns", ())
-    ]
-    values = {name: source[name].unique() for name in names if "item_hash" in source}
+    if "item_hash" not in getattr(source, "columns", ()):
+        return {}
+    known = source.filter(["model", "prompt", "system", "settings", "price"])
+    values = {name: column.unique() for name, column in known.items()}
     return {name: value[0] for name, value in values.items() if len(value) == 1 and isinstance(value[0], str)}
 
 
@@ -80,10 +82,3 @@ def _by_item(values: dict[Any, Any], items: list[Item]) -> list[Any]:
     except KeyError:
         by_text = {as_typed(key): value for key, value in values.items()}
         return [by_text.get(str(item["id"])) for item in items]
-
-
-def restored(answer: object) -> object:
-    """Put back the secrets that were hidden in an answer when it was stored. Empty text is what a failed call leaves."""
-    if type(answer) is str and (not answer or answer.isspace()):
-        raise EvalkitError('The recorded answer is empty. If that is what was said, give Reply("").')
-    return secrets.restore(answer) if isinstance(answer, str) and "[hidden:" in answer else answer

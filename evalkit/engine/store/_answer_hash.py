@@ -7,7 +7,7 @@ from typing import Any
 from ...errors import EvalkitError
 from ..data._as_check import digest
 from ..data._reply import STRUCTURED
-from ..data._reply_cells import reply_from
+from ..frame._reply_cells import reply_from
 from ..replies._conversation import turns_of
 from ..utils.json_data import is_blank, to_json
 

@@ -25,7 +25,6 @@ class Cache:
         self._store, self._opened = store, time.time()
         self._live_versions: defaultdict[str, set[str]] = defaultdict(set)
         self.checked: set[str] = set()  # the scopes that were called only to see their version
-        self.doubted: set[str] = set()  # those whose live answer failed where the cached one passed
         store.execute("DELETE FROM calls WHERE created < ?", self._opened - MAX_AGE_S)
 
     def get(self, key: str, scope: str) -> Reply | None:
@@ -58,8 +57,6 @@ class Cache:
 
     def close(self) -> None:
         """Delete what came from versions that no live reply has named. Not sooner, as a rollout may serve two."""
-        for scope in self.doubted:
-            self._store.execute("DELETE FROM calls WHERE scope = ? AND created < ?", scope, self._opened)
         for scope, versions in self._live_versions.items():
             if versions:
                 marks = ", ".join("?" for _ in versions)
@@ -70,7 +67,7 @@ class Cache:
 
     def is_retired(self, scope: str, served_model: str) -> bool:
         versions = self._live_versions[scope]
-        return scope in self.doubted or (bool(versions) and served_model not in versions)
+        return bool(versions) and served_model not in versions
 
 
 def list_cache() -> "pd.DataFrame":

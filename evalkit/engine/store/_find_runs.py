@@ -7,30 +7,40 @@ from typing import TypeAlias
 
 import pandas as pd
 
-from ...errors import EvalkitError
-from ..data._frame import as_run, stack
+from ...errors import EvalkitError, join_limited
+from ..frame._build_frame import stack
+from ..frame._run import Run, as_run
 from ._run_files import load_run
 
-Run: TypeAlias = pd.DataFrame | str | int | Path
-Runs: TypeAlias = Run | Sequence[Run] | Mapping[str, Run]
+RunLike: TypeAlias = pd.DataFrame | str | int | Path
+Runs: TypeAlias = RunLike | Sequence[RunLike] | Mapping[str, RunLike]
 
 
-def find_run(given: object, role: str = "run", *, every_row: bool = False) -> pd.DataFrame:
+def find_run(given: object, role: str = "run") -> pd.DataFrame:
     """Return the run itself, or load the one that a path, name or id refers to."""
     if isinstance(given, numbers.Integral):  # such as a cell of `list_runs`
         given = int(given)
-    return as_run(load_run(given) if isinstance(given, str | int | Path) else given, role, every_row=every_row)
+    return as_run(load_run(given) if isinstance(given, str | int | Path) else given, role)
 
 
-def find_runs(given: Runs, *, every_row: bool = False) -> dict[str, pd.DataFrame]:
+def one_run(given: object, role: str) -> Run:
+    """Find a run, and refuse a matrix."""
+    if isinstance(given, Run):
+        return given
+    frame = find_run(given, role)
+    if len(names := frame["run"].unique()) > 1:
+        raise EvalkitError(
+            f"The {role} holds several runs ({join_limited(names)}). Pick one: frame[frame.run == {names[0]!r}]."
+        )
+    return Run(frame)
+
+
+def find_runs(given: Runs) -> dict[str, pd.DataFrame]:
     """Return each run by its name, from a matrix, a list of runs and matrices, or a dict from names to runs."""
     if isinstance(given, Mapping):
-        frames = [find_run(run, every_row=every_row).assign(run=str(name)) for name, run in given.items()]
+        frames = [find_run(run).assign(run=str(name)) for name, run in given.items()]
     else:
-        frames = [
-            _named_as_asked(run, every_row)
-            for run in (given if isinstance(given, list | tuple | pd.Series) else [given])
-        ]
+        frames = [_named_as_asked(run) for run in (given if isinstance(given, list | tuple | pd.Series) else [given])]
     if not frames:
         raise EvalkitError("There are no runs. Pass the frame from run_matrix, or a list of runs or of their names.")
     found: dict[str, pd.DataFrame] = {}
@@ -46,16 +56,16 @@ def find_runs(given: Runs, *, every_row: bool = False) -> dict[str, pd.DataFrame
     return found
 
 
-def find_matrix(given: Runs, role: str = "run", *, every_row: bool = False) -> pd.DataFrame:
+def find_matrix(given: Runs, role: str = "run") -> pd.DataFrame:
     """Return one or more runs as one frame, in which the `run` column tells them apart."""
     if isinstance(given, list | tuple | pd.Series | Mapping):
-        return stack(list(find_runs(given, every_row=every_row).values()))
-    return find_run(given, role, every_row=every_row)
+        return stack(list(find_runs(given).values()))
+    return find_run(given, role)
 
 
-def _named_as_asked(given: object, every_row: bool) -> pd.DataFrame:
+def _named_as_asked(given: object) -> pd.DataFrame:
     """Name a run after the id or file that it was asked for by, since many runs of one app share their name."""
-    frame = find_run(given, every_row=every_row)
+    frame = find_run(given)
     if isinstance(given, pd.DataFrame) or frame["run"].nunique() != 1:
         return frame
     return frame.assign(run=str(given) if isinstance(given, str | Path) else f"{frame['run'][0]} (run {given})")

@@ -10,24 +10,24 @@ _TIMEOUT_S = 5
 _COMMIT_CHARACTERS = 10
 
 
-def git_state() -> dict[str, str]:
-    """Return the cells `git_commit` and `git_changes` for the working folder, or none outside a git repository.
+def git_state() -> tuple[str, str] | tuple[None, None]:
+    """Return the commit of the working folder and its changes, which are None outside a git repository.
 
-    `git_changes` names the tracked files that differ from the commit. It ends with a hash of the difference, which
+    The changes name the tracked files that differ from the commit. They end with a hash of the difference, which
     tells two edits of one file apart.
     """
     try:
         commit = _git("rev-parse", "--verify", "HEAD").decode()[:_COMMIT_CHARACTERS]
         output = _git("diff-index", "--numstat", "--patch", "--full-index", "-z", "HEAD", "--")
     except (OSError, subprocess.SubprocessError):  # no git, no repository, or no commit yet
-        return {}
+        return None, None
     # Each changed file is "ADDED<tab>DELETED<tab>PATH<nul>". One more nul comes before the patch.
     listing, _, patch = output.partition(b"\0\0")
     if not patch:
-        return {"git_commit": commit, "git_changes": ""}
+        return commit, ""
     names = [Path(entry.split("\t", 2)[2]).name for entry in listing.decode(errors="replace").split("\0")]
     changes = f"{join_limited(names, 3)} ({hashlib.sha256(patch).hexdigest()[:6]})"
-    return {"git_commit": commit, "git_changes": changes}
+    return commit, changes
 
 
 def _git(*arguments: str) -> bytes:

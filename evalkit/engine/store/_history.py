@@ -6,27 +6,27 @@ import json
 import math
 import time
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import pandas as pd
 
 from ...errors import EvalkitError, join_limited
 from ..data._as_check import Item
-from ..data._frame import Cells, build_frame, only_asked
 from ..data._item import inputs_of
 from ..data._reply import Reply
-from ..data._reply_cells import reply_from
+from ..data._row import Row, SetUp
+from ..frame._build_frame import uneven_frame
+from ..frame._columns import Cells
+from ..frame._reply_cells import reply_from
+from ..frame._row_cells import UNFINISHED, row_cells, set_up_cells
 from ..utils import secrets
 from ..utils.json_data import to_json
 from ._cache import MAX_AGE_S
-from ._migrations import to_format_3
 from ._sqlite import Store, query
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-UNFINISHED = "not run: the run did not finish"
 _LISTED = ["id", "name", "time", "source", "items", "repeats", "pass_rate", "cost", "finished"]
 _LISTED_CONSTANTS = ["git_commit", "git_changes", "stopped_by"]
-_FORMAT = {"rows_format": 3}  # of the rows. A run that was kept before format 3 has no such mark.
+_FORMAT = {"rows_format": 4}  # of the rows. A run that was kept before format 3 has no such mark.
 _encode = json.JSONEncoder(default=lambda value: json.loads(to_json(value)), skipkeys=True).encode
 
 
@@ -34,31 +34,37 @@ class Recorder:
     """Writes one run to the history as its rows finish."""
 
     def __init__(
-        self, store: Store, items: list[Item], repeats: int, constants: Cells, metadata: Mapping[str, Any], resumes: int
+        self, store: Store, items: list[Item], repeats: int, set_up: SetUp, metadata: Mapping[str, Any], resumes: int
     ) -> None:
-        self.store = store
+        self.store, self._set_up, self._repeats = store, set_up, repeats
+        self._index_of = {item["id"]: index for index, item in enumerate(items)}
         named = [key for key, value in metadata.items() if isinstance(value, str) and secrets.is_secret(str(key))]
         notes = secrets.redact(_encode({**metadata, **dict.fromkeys(named, "[hidden]")}))
-        head = (constants["run"], constants["source"], time.time(), len(items) * repeats, repeats, resumes)
-        bodies = map(secrets.redact_known, (_encode(constants | _FORMAT), _encode(items)))
+        head = (set_up.run, set_up.source, time.time(), len(items) * repeats, repeats, resumes)
+        bodies = self._constants(), secrets.redact_known(_encode(items))
         store.execute("INSERT INTO runs VALUES (NULL, ?, ?, ?, 0, ?, ?, ?, ?, ?, ?)", *head, notes, *bodies)
         self._id = None if store.problem else store.execute("SELECT last_insert_rowid()")[0][0]
 
-    def add(self, position: int, row: Cells) -> None:
+    def _constants(self) -> str:
+        return secrets.redact_known(_encode(set_up_cells(self._set_up) | _FORMAT))
+
+    def add(self, row: Row) -> None:
         """Queue a row. It is safe once the store has committed."""
-        if self._id is not None:
-            sql = "INSERT OR REPLACE INTO rows VALUES (?, ?, ?, ?, ?)"
-            ok = None if row.get("asked_again") else row["ok"]  # it counts in no pass rate
-            self.store.add(sql, self._id, position, ok, _cost(row), _without_secrets(row))
+        if self._id is None:
+            return
+        cells, index = row_cells(row), self._index_of[row.item["id"]]
+        position = index * self._repeats + row.repeat
+        if row.repeat >= self._repeats:  # the rows that `challenge` adds come after the first ones
+            position = row.repeat * len(self._index_of) + index
+            cells |= {"item": index, "repeat": row.repeat}
+        ok = None if row.is_further else cells["ok"]  # it counts in no pass rate
+        sql = "INSERT OR REPLACE INTO rows VALUES (?, ?, ?, ?, ?)"
+        self.store.add(sql, self._id, position, ok, _cost(cells), _without_secrets(cells))
 
-    def finish(self) -> None:
-        if not self.store.problem:
-            self.store.execute("UPDATE runs SET finished = 1 WHERE id = ?", self._id)
-
-    def mark_stopped(self, constants: Cells) -> None:
-        """Keep the cells that say where `stop_early` ended the run. It stays unfinished, so it can be resumed."""
-        sql = "UPDATE runs SET constants = ? WHERE id = ?"
-        self.store.execute(sql, secrets.redact_known(_encode(constants | _FORMAT)), self._id)
+    def close(self, *, finished: bool) -> None:
+        """Keep what was learnt of the set-up while running. A run that was stopped early can still be resumed."""
+        sql = "UPDATE runs SET finished = ?, constants = ? WHERE id = ?"
+        self.store.execute(sql, finished and not self.store.problem, self._constants(), self._id)
 
 
 def _without_secrets(row: Cells) -> str:
@@ -84,10 +90,10 @@ class UnfinishedRun:
     passed_over: str = ""
 
 
-def unfinished_run(constants: Cells) -> UnfinishedRun:
+def unfinished_run(set_up: SetUp) -> UnfinishedRun:
     """Find the last run of this name if it lacks answers and its function is the same, with the runs that it resumed."""
     secrets.remember_all()
-    name, source = constants["run"], constants["source"]
+    name, source = set_up.run, set_up.source
     last = query("SELECT max(id) FROM runs WHERE name = ?", name)
     found = UnfinishedRun(run_id := (last and last[0][0]) or 0)
     while run_id:
@@ -98,8 +104,8 @@ def unfinished_run(constants: Cells) -> UnfinishedRun:
             raise EvalkitError(f"Cannot resume {name!r}: it was a run of {was}, not of {source}. Use another name.")
         rows = [(at, json.loads(text)) for at, text in query("SELECT position, cells FROM rows WHERE run = ?", run_id)]
         complete = finished and not any(cells.get("no_answer") for _, cells in rows)
-        before = {"fingerprint": constants["fingerprint"], **_decode(stored)}  # format 1 has none
-        changed = any(before.get(key) != constants.get(key) for key in ("code", "fingerprint", "system"))
+        before = _decode(stored)
+        changed = (before.get("fingerprint"), before.get("system")) != (set_up.fingerprint, set_up.system)
         if complete or changed:
             why = "" if complete else "the function, its prompt or a helper changed since the run that did not finish"
             return UnfinishedRun(passed_over=why) if run_id == found.id else found
@@ -110,34 +116,40 @@ def unfinished_run(constants: Cells) -> UnfinishedRun:
                 with contextlib.suppress(EvalkitError):  # its secrets cannot be put back, so it is asked again
                     reply = reply_from(cells if "rows_format" in before else {"tools": "[]", "sources": "[]"} | cells)
                     reply.cache_age_s = age_s
-                    index, repeat = (cells["item"], cells["repeat"]) if "item" in cells else divmod(position, repeats)
+                    index, repeat = _place(position, cells, repeats)
                     found.replies.setdefault((inputs_of(items[index]), repeat), reply)
         run_id = resumes
     return found
+
+
+def _place(position: int, cells: Cells, repeats: int) -> tuple[int, int]:
+    """Return the index of a stored row's item, and its repeat."""
+    return (cells["item"], cells["repeat"]) if "item" in cells else divmod(position, repeats)
 
 
 def _decode(text: str) -> Any:
     return json.loads(secrets.restore(text, strict=False))
 
 
-def load_kept(name: str | int) -> "pd.DataFrame":
+def load_kept(name: str | int) -> pd.DataFrame:
     """Load the latest run of that name, or the run with that id. Rows that it should have reached and did not are errors."""
     column = "name" if isinstance(name, str) else "id"
     sql = f"SELECT id, size, repeats, constants, items FROM runs WHERE {column} = ? ORDER BY id DESC LIMIT 1"
     for run_id, size, repeats, constants, items in query(sql, name):
-        unreached = {"error": UNFINISHED, "reason": UNFINISHED, "not_run": True}
-        rows: list[Cells] = [unreached] * size
-        for position, cells in query("SELECT position, cells FROM rows WHERE run = ?", run_id):
-            if position < size:
-                rows[position] = json.loads(cells)
-            else:  # from asking again
-                rows.append(json.loads(cells))
         secrets.remember_all()
-        set_up = json.loads(constants)
-        run = build_frame(_decode(items), repeats, rows, set_up)
-        run = run if "rows_format" in set_up else to_format_3(run)
-        if "stopped_by" in run:
-            run = only_asked(run, [row is not unreached for row in rows])
+        set_up, rows = json.loads(constants), dict[tuple[int, int], Cells]()
+        if "stopped_by" not in set_up:
+            unreached = {"error": UNFINISHED, "reason": UNFINISHED, "not_run": True}
+            rows = {divmod(position, repeats): unreached for position in range(size)}
+        for position, text in query("SELECT position, cells FROM rows WHERE run = ?", run_id):
+            cells = json.loads(text)
+            if position < size or not cells.get("not_run"):
+                rows[_place(position, cells, repeats)] = cells
+        run = uneven_frame(_decode(items), rows, set_up)
+        if (version := set_up.get("rows_format", 2)) < _FORMAT["rows_format"]:
+            from ._migrations import up_to_date
+
+            run = up_to_date(run, version, set_up.get("directions", ""))
         return secrets.redact_frame(run)
     names = [row[0] for row in query("SELECT name FROM runs GROUP BY name ORDER BY max(id) DESC")]
     raise EvalkitError(
@@ -146,10 +158,8 @@ def load_kept(name: str | int) -> "pd.DataFrame":
     )
 
 
-def list_runs() -> "pd.DataFrame":
+def list_runs() -> pd.DataFrame:
     """List the history, oldest first, with a column for each key of `metadata=`. An `id` or `name` stands for its run."""
-    import pandas as pd
-
     from ...stats import wilson
 
     kept = query(

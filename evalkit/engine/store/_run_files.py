@@ -12,34 +12,19 @@ import pandas as pd
 import pydantic_core
 
 from ...errors import EvalkitError, join_limited
-from ..data._frame import SETUP_COLUMNS, as_run, is_text, metadata_column
 from ..files._write import atomic_write, starts_with
+from ..frame._build_frame import is_text
+from ..frame._columns import SETUP_COLUMNS
+from ..frame._run import as_run
 from ..utils import secrets
 from ..utils.gc import relaxed_gc
 from ..utils.json_data import to_json
 from ._history import load_kept
-from ._migrations import to_format_3
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _BATCH = 200
 _SAID_ONCE = ("run", "model", *SETUP_COLUMNS)
 _SAID_BY_ID = ("best_accepted",)  # in the header too, so that a change in it rewrites no row
-# The columns that each format added. In an older file, a column of such a name is a field of the items.
-_NEW_COLUMNS: dict[int, tuple[str, ...]] = {
-    2: ("messages", "metadata", "reasoning", "reasoning_shown", "fields_read", "directions"),
-    3: (
-        "git_commit",
-        "git_changes",
-        "stopped_after",
-        "stopped_by",
-        "asked_again",
-        "baseline_grades",
-        "left_out",
-        "best_accepted",
-        "is_record",
-        "not_run",
-    ),
-}
 
 
 @relaxed_gc()
@@ -122,10 +107,12 @@ def _read_run(batches: Iterator[list[Any]], path: Path) -> pd.DataFrame:
     if odd := [key for key, ok in zip(cells["id"], cells["ok"], strict=True) if type(ok) is not bool]:
         raise EvalkitError(f"{path}: 'ok' must be true or false, and is not for {join_limited(odd)}.")
     columns = {name: pd.Series(cells.pop(name, blanks[name]), range(size), dtype) for name, dtype in types.items()}
-    taken_since = {name for version, names in _NEW_COLUMNS.items() if version > header["evalkit_run"] for name in names}
-    columns = {metadata_column(name, columns) if name in taken_since else name: one for name, one in columns.items()}
     run = pd.DataFrame(columns, copy=False)
-    return run if header["evalkit_run"] >= 3 else to_format_3(run)
+    if header["evalkit_run"] == FORMAT_VERSION:
+        return run
+    from ._migrations import file_up_to_date
+
+    return file_up_to_date(run, header["evalkit_run"])
 
 
 def _batches(file: Iterable[bytes], path: Path) -> Iterator[list[Any]]:

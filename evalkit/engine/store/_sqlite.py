@@ -12,7 +12,7 @@ from typing import Any
 
 from ...errors import EvalkitError
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 # This also brings an older store up to date. Format 1 hid secrets for good, so such answers must be asked for again.
 _SCHEMA = f"""
 BEGIN IMMEDIATE;

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from ...errors import EvalkitError, join_limited, shorten
+from ..data._answer import parsed_format
+from ..data._reply import COUNTS, STRUCTURED, Answer, NotRun, Reply, reply_fields
 from ..replies._failure_marks import FAILURE_COLUMNS, why_failed
 from ..utils import secrets
 from ..utils.json_data import is_blank, to_json
-from ._answer import parsed_format
-from ._frame import Cells
-from ._reply import COUNTS, MAX_ANSWER_CHARACTERS, STRUCTURED, Answer, NotRun, Reply, reply_fields
+from ._columns import WHY, Cells
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,15 +35,12 @@ def reply_cells(answer: str) -> Cells:
     return cells
 
 
-def no_answer_cells(error: Exception) -> Cells:
-    """Return what is known of a call that gave no answer: that it was never made, or its billed, partial reply."""
-    if isinstance(error, NotRun):
-        return {"not_run": True}
-    if not isinstance(reply := getattr(error, "reply", None), Reply):
+def partial_reply_cells(answer: str) -> Cells:
+    """Return what is known of a call that gave no answer, and was billed all the same."""
+    if not isinstance(answer, Answer):
         return {}
-    cells = {name: getattr(reply, name) for name in (*COUNTS, "served_model", "reasoning")}
-    filled = {name: value for name, value in cells.items() if value not in (None, "")}
-    return filled | {"answer": reply.text[:MAX_ANSWER_CHARACTERS]}
+    cells = {name: getattr(answer.reply, name) for name in (*COUNTS, "served_model", "reasoning")}
+    return {name: value for name, value in cells.items() if value not in (None, "")} | {"answer": str(answer)}
 
 
 def reply_from(row: Mapping[Any, Any], *, restore: bool = True) -> Reply:
@@ -91,7 +88,7 @@ def replies_from(frame: "pd.DataFrame") -> dict[Any, list[object]]:
     if "repeat" in frame:
         frame = frame.sort_values("repeat", kind="stable")
     is_run = "source" in frame and "item_hash" in frame
-    explanations = [name for name in map(str, frame.columns) if name.startswith("why_")]
+    explanations = [name for name in map(str, frame.columns) if name.startswith(WHY)]
     read = (*REPLY_COLUMNS, *(("error", "not_run", "source", *explanations) if is_run else FAILURE_COLUMNS))
     columns = {name: frame[name].tolist() for name in read if name in frame}
     answers: dict[Any, list[object]] = {}
@@ -104,7 +101,7 @@ def replies_from(frame: "pd.DataFrame") -> dict[Any, list[object]]:
 def _saved_answer(row: Cells) -> object:
     error = row.get("error")
     # A check's error leaves the answer usable, and is explained in that check's `why_` cell.
-    if _is_filled(error) and not any(_is_filled(row[name]) for name in row if name.startswith("why_")):
+    if _is_filled(error) and not any(_is_filled(row[name]) for name in row if name.startswith(WHY)):
         return (NotRun if row.get("not_run") is True else EvalkitError)(str(error))
     try:
         return reply_from(row)
