@@ -1,7 +1,7 @@
 """`load_set`: read an eval set from a file or a table."""
 
 from ..engine.data._as_check import Item
-from ..engine.files._columns import ColumnMap, Columns
+from ..engine.files._column_map import ColumnMap, Columns
 from ..engine.files._item_rows import ITEM_KEYS, QUESTION_KEYS, items_of
 from ..engine.files._tables import Source, read_table
 from ..engine.utils.gc import relaxed_gc

@@ -10,7 +10,8 @@ from typing import Any
 
 from ..engine.data._as_check import Item
 from ..engine.data._reply import Reply
-from ..engine.runner._model_calls import current_row, estimated_tokens
+from ..engine.runner._attempts import estimated_tokens
+from ..engine.runner._session import current_row
 from ..engine.text._fold import plain
 from ..engine.text._phrases import contains
 from ..engine.utils.prices import Price

@@ -7,7 +7,7 @@ import re
 import pandas as pd
 
 from ..engine.data._as_check import Item
-from ..engine.runner._model_calls import current_row
+from ..engine.runner._session import current_row
 from ..judging._prompt import DATA_HEADING
 from .folder import read_data
 

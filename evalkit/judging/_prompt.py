@@ -10,7 +10,8 @@ from ..engine.data._as_check import name_of, require_arguments
 from ..engine.data._images import as_url
 from ..engine.models._client import CallError, object_schema
 from ..engine.models._model import Model
-from ..engine.runner._model_calls import ask, ask_function
+from ..engine.runner._model_calls import ask
+from ..engine.runner._session import ask_function
 from ..engine.utils.concurrency import takes_keyword
 from ..errors import EvalkitError
 from ._parse import Unreadable

@@ -8,7 +8,7 @@ from ..engine.data._reply import Answer, reply_of, why_tools_unknown
 from ..engine.files._json_files import parsed_or_text
 from ..engine.replies._conversation import turns_of
 from ..engine.replies._passages import as_passages
-from ..engine.runner._model_calls import current_row
+from ..engine.runner._session import current_row
 from ..engine.utils.json_data import as_data
 from ..errors import EvalkitError, join_limited
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from ..engine.data._as_check import Check, Item, Outcome, digest
 from ..engine.data._reply import Reply
-from ..engine.runner._model_calls import current_row
+from ..engine.runner._session import current_row
 from ..engine.utils import secrets
 from ..errors import EvalkitError
 from . import js

@@ -9,7 +9,7 @@ import textwrap
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from ..engine.runner._model_calls import current_row
+from ..engine.runner._session import current_row
 from ..engine.utils import secrets
 from ..engine.utils.concurrency import call_sync_or_async
 from ..errors import EvalkitError

@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Any
 from ..engine.data._as_check import Item, require_arguments
 from ..engine.data._item import as_typed, made_id
 from ..engine.models._model import Model
-from ..engine.runner._model_calls import Session, require_ready
 from ..engine.runner._options import Options
 from ..engine.runner._progress import Progress
+from ..engine.runner._session import Session
 from ..engine.store._sqlite import Store
 from ..engine.text._fold import fold
 from ..engine.text._phrases import banned_in, contains
@@ -97,7 +97,7 @@ def _require_writer(model: object, max_cost: float | None) -> None:
         return
     if model.prompt or model.variables:
         raise EvalkitError("The Model that drafts takes no prompt or template. Plain text in system= is allowed.")
-    require_ready(model, max_cost)
+    model.require_ready(max_cost)
 
 
 class _Questions:

@@ -10,7 +10,8 @@ from ..engine.data._as_check import name_of
 from ..engine.data._reply import NotRun
 from ..engine.models._client import object_schema
 from ..engine.models._model import Model
-from ..engine.runner._model_calls import RowCosts, Session, ask, ask_function, current_row
+from ..engine.runner._model_calls import ask
+from ..engine.runner._session import RowCosts, Session, ask_function, current_row
 from ..engine.utils import secrets
 from ..engine.utils.json_data import json_objects_in
 from ..errors import EvalkitError, shorten

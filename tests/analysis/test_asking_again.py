@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support.runs import eval_set, scripted
+from support.runs import eval_set, further_answers, scripted
 
 import evalkit as ek
 
@@ -25,12 +25,13 @@ def baseline():
 
 def test_every_answer_is_kept_and_paid_for_but_only_complete_passes_are_counted(baseline):
     verdict = ek.challenge(baseline, priced(i0="ff" + "p" * 9), ITEMS, name="new")
-    run, passes = verdict.run, verdict.run.repeat[~verdict.run.asked_again].nunique()
-    assert (verdict.result, verdict.flaky, run.asked_again.sum()) == ("passed", ["i0"], 2)
-    assert (passes, len(run), verdict.extra_calls) == (4, 82, 62)
+    run, passes = verdict.run, verdict.run.repeat.nunique()
+    assert (verdict.result, verdict.flaky, len(further_answers(run))) == ("passed", ["i0"], 2)
+    assert (passes, len(run), verdict.extra_calls) == (4, 80, 62)
+    assert (run.ok.mean(), run.spent.sum()) == (79 / 80, 82 / 4)
     ek.save_run(run, "new.jsonl")
     for kept in (ek.load_run("new.jsonl"), ek.load_run("new")):
-        assert kept[["id", "repeat", "ok", "asked_again"]].equals(run[["id", "repeat", "ok", "asked_again"]])
+        assert kept[["id", "repeat", "ok", "further_answers"]].equals(run[["id", "repeat", "ok", "further_answers"]])
         assert ek.gate(kept, baseline).sentence == verdict.sentence
     totals, [listed] = ek.summarize(run).iloc[0], ek.list_runs().itertuples()
     assert (totals.n, totals.pass_rate, totals.spent) == (80, pytest.approx(79 / 80), 82 / 4)
@@ -43,16 +44,16 @@ def test_every_answer_is_kept_and_paid_for_but_only_complete_passes_are_counted(
 def test_five_passes_always_tell(baseline):
     flakes = {f"i{k}": "p" * k + "f" + "p" * 9 for k in (0, 2)}
     verdict = ek.challenge(baseline, scripted(**flakes), ITEMS)
-    assert (verdict.result, (~verdict.run.asked_again).sum()) == ("passed", 100)
+    assert (verdict.result, len(verdict.run)) == ("passed", 100)
     assert ek.gate(verdict.run[verdict.run.repeat < 3], baseline).result == "cannot tell"
 
 
-@pytest.mark.parametrize(("calls", "rows", "apart"), [(10, 20, 0), (21, 21, 1), (30, 30, 10)])
-def test_a_budget_that_runs_out_cannot_tell_and_loses_nothing(baseline, calls, rows, apart):
+@pytest.mark.parametrize(("calls", "apart"), [(10, 0), (21, 1), (30, 10)])
+def test_a_budget_that_runs_out_cannot_tell_and_loses_nothing(baseline, calls, apart):
     with pytest.warns(UserWarning, match="max_cost"):
         verdict = ek.challenge(baseline, priced(i0="ff" + "p" * 9), ITEMS, max_cost=calls / 4, concurrency=1)
-    assert (verdict.result, len(verdict.run), verdict.run.spent.sum()) == ("cannot tell", rows, calls / 4)
-    assert np.sum(verdict.run.get("asked_again", 0)) == apart
+    assert (verdict.result, len(verdict.run), verdict.run.spent.sum()) == ("cannot tell", 20, calls / 4)
+    assert len(further_answers(verdict.run)) == apart
     assert "max_cost" in verdict.reasons[0]
     assert ek.gate(verdict.run, baseline).result == "cannot tell"
 

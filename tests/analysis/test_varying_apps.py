@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from support import simulated_apps as simulated
-from support.runs import eval_set, run_of, scripted
+from support.runs import eval_set, further_answers, run_of, scripted
 
 import evalkit as ek
 
@@ -46,7 +46,7 @@ def test_a_saved_baseline_tells_a_break_from_a_flake():
 def test_with_too_few_samples_a_flake_passes_and_a_break_is_unconfirmed(baseline, reason):
     assert ek.challenge(saved(**baseline), scripted(i8="fff" + "p" * 9), eval_set(9)).passed
     verdict = ek.challenge(saved(**baseline), scripted(i8="f"), eval_set(9))
-    assert (verdict.confirmed, verdict.run.asked_again.sum()) == ([], 11)
+    assert (verdict.confirmed, len(further_answers(verdict.run))) == ([], 11)
     with pytest.raises(ek.GateBlocked, match=reason):
         verdict.require()
 

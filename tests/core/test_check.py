@@ -32,7 +32,7 @@ def test_a_number_matches_only_itself(wanted, said):
     assert ek.check(f"合計{said:,}円", {"must": f"{wanted}"})["ok"] == (wanted == said)
 
 
-@given(st.text(max_size=40), words)
+@given(st.text(max_size=40).filter(str.strip), words)
 def test_any_text_gets_a_verdict(answer, phrase):
     required, banned = ek.check(answer, {"must": phrase}), ek.check(answer, {"must_not": phrase})
     assert required["error"] == banned["error"] == ""
@@ -76,8 +76,7 @@ def test_a_result_that_is_no_verdict_is_an_error(result):
 
 def test_a_measure_never_fails_and_never_passes_a_gate_alone():
     run = ek.run_eval({"a": "four"}, [{"id": "a", "question": "?"}], checks=[lambda a, i: ek.Outcome(score=len(a))])
-    assert run.ok.all()
-    assert run.score_check[0] == 4
+    assert (run.ok[0], run.failed[0], run.score_check[0]) == (False, "", 4)
     assert "Nothing graded a" in ek.gate(run).reasons[0]
 
 

@@ -344,7 +344,7 @@ BAD = {
     "maps a model's name": lambda a, b: costs.reprice(a, PRICE),
     "Reprice the recorded runs": lambda a, b: costs.reprice(costs.cache_answers(a, hit_rate=0.5), {"a": PRICE}),
     "repeats of 2": lambda a, b: costs.escalate(a, b[:2], length),
-    "different checks": lambda a, b: costs.escalate(a, b.assign(checks="judge:1"), length),
+    "different checks": lambda a, b: costs.escalate(a, b.assign(checks='{"judge": {"settings": "1"}}'), length),
     "Expected one run": lambda a, b: costs.escalate(pd.concat([a, b]), b, length),
     "True or False, but gave 5": lambda a, b: costs.escalate(a, b, length),
     r"must take \(answer, item\)": lambda a, b: costs.escalate(a, b, lambda answer: True),

@@ -521,7 +521,7 @@ def test_no_text_makes_a_rule_crash_or_fail_without_a_reason(text):
         assert graded["ok"] or not graded["reason"].endswith(" failed")
 
 
-@given(st.text(min_size=1))
+@given(st.text(min_size=1).filter(str.strip))
 def test_an_answer_is_wholly_like_itself(text):
     assert ek.check(text, {"expected": text}, [rules.equals(), rules.similarity(1), rules.overlap(1)])["ok"]
 

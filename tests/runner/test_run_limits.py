@@ -9,12 +9,12 @@ from support.fake_provider import Say, failure
 from support.runs import items
 
 import evalkit as ek
-from evalkit.engine.runner import _connection, _model_calls, _progress
+from evalkit.engine.runner import _attempts, _connection, _progress
 
 
 @pytest.fixture
 def quick_backoff(monkeypatch):
-    monkeypatch.setattr(_model_calls, "FIRST_BACKOFF_S", 0.0005)
+    monkeypatch.setattr(_attempts, "FIRST_BACKOFF_S", 0.0005)
 
 
 @pytest.mark.parametrize("hint", [{}, {"retry-after": "0.001"}])

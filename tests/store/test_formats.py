@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from support.runs import further_answers
 
 import evalkit as ek
 
@@ -54,7 +55,8 @@ def test_a_store_of_format_3_holds_the_answers_from_asking_again():
     Path(".evalkit").mkdir()
     shutil.copy(STORED.with_name("format-3") / "store.sqlite", ".evalkit")
     assert ek.list_runs()[["name", "repeats", "pass_rate"]].to_numpy().tolist() == [["old", 5, 1], ["new", 5, 0.9]]
-    assert ek.load_run("new").asked_again.tolist() == [False] * 5 + [True] + [False] * 5
+    run = ek.load_run("new")
+    assert (len(run), run.ok.mean(), list(further_answers(run).id)) == (10, 0.9, ["a"])
     assert ek.gate("new", "old").flaky == ["a"]
 
 
@@ -118,7 +120,7 @@ def test_a_challenge_of_format_3_gives_its_verdict_again():
     folder = STORED.with_name("format-3")
     baseline, run = ek.load_run(folder / "baseline.jsonl"), ek.load_run(folder / "run.jsonl")
     assert (set(baseline.best_accepted), set(baseline.git_commit)) == ({"", "5/5"}, {"22388cb821"})
-    assert run.id[run.asked_again].tolist() == ["b"] * 4
+    assert list(further_answers(run).id) == ["b"] * 4
     verdict = ek.gate(run, baseline=baseline)
     assert (verdict.result, len(verdict.reasons)) == ("blocked", 1)
     assert 'b (missing "14 days")' in verdict.reasons[0]

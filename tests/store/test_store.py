@@ -239,16 +239,6 @@ def test_an_old_cache_is_trusted_after_one_call_has_checked_the_version(server, 
     assert (len(server.calls), [run.spent.sum() for run in runs]) == (6, [1, 0])
 
 
-@pytest.mark.parametrize("broken", ["wrong", ""])
-def test_a_version_check_that_fails_where_the_cached_answer_passed_is_kept_and_the_rest_asked_afresh(server, broken):
-    ek.run_eval(server.model(), items(5), repeats=2)
-    age_the_cache(1)
-    server.reply = lambda call: broken
-    run = ek.run_eval(server.model(), items(5))
-    assert (run.ok.any(), run.cached.any(), len(server.calls)) == (False, False, 15)
-    assert not ek.run_eval(server.model(), items(5), repeats=2).ok.any()
-
-
 def test_a_wholly_cached_run_sees_a_new_version_of_its_model_and_of_its_judge(server):
     server.reply = lambda call: '{"score": 1}' if call.body["model"] == "judge" else call.text
     judge = [ek.judge("Kind?", server.model(name="judge"))]

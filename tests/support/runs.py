@@ -2,7 +2,10 @@
 
 import collections
 import itertools
+import json
 import random
+
+import pandas as pd
 
 import evalkit as ek
 
@@ -57,3 +60,9 @@ def flaky_bot(size, seed, *, broken=False, drop=0.0):
 
     bot.calls = 0
     return bot
+
+
+def further_answers(run):
+    """The answers from asking single items again, a row for each."""
+    cells = zip(run.id, run.get("further_answers", [""] * len(run)), strict=True)
+    return pd.DataFrame([{"id": item, **answer} for item, cell in cells if cell for answer in json.loads(cell)])

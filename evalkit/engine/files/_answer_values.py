@@ -16,7 +16,7 @@ from ..text._amounts import read_amount
 from ..utils.json_data import is_blank
 from ..utils.validate import NOTHING
 from ._cell_syntax import list_or_object
-from ._columns import Columns, follow, paths_in
+from ._column_map import Columns, follow, paths_in
 from ._tables import Table
 
 _LIST_KEYS = ("tools", "sources", "messages")

@@ -9,7 +9,7 @@ from ..data._as_check import Item
 from ..data._item import DuplicateId, as_items
 from ..utils.gc import relaxed_gc
 from ..utils.json_data import is_blank
-from ._columns import ColumnMap, Columns
+from ._column_map import ColumnMap, Columns
 from ._item_rows import ITEM_KEYS, QUESTION_KEYS, first_rows, items_of, read_cells
 from ._tables import Source, Table, read_table
 

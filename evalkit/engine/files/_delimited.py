@@ -6,9 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ._file_bytes import MAX_FILE_BYTES
-from ._headers import Header, Score, find_separator
+from ._headers import TABBED, Header, Score, find_separator
 
-TABBED = (".tsv", ".txt")  # Excel saves UTF-16 as .txt
 _FORMULA = re.compile(r"'*(\t|\s*[=+@-](?![\d.]+\Z))|'*\s*[=@]")
 
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+TABBED = (".tsv", ".txt")  # Excel saves UTF-16 as .txt
 Score = Callable[[Sequence[str]], int]  # how many known names a row holds, or 0 if it lacks the one that is needed
 _HEADER_WITHIN = 50  # rows
 

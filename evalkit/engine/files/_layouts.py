@@ -5,7 +5,7 @@ from typing import Any
 
 from ...errors import EvalkitError, join_limited
 from .. import replies
-from ._columns import Columns
+from ._column_map import Columns
 
 Records = list[Any]
 _RECORD_KEYS = frozenset(("answer", "response", "output", "prediction", "expected", "reference", "ground_truth"))

@@ -11,10 +11,8 @@ from typing import Any, TypeAlias
 
 from ...errors import EvalkitError, join_limited, shorten
 from ..data._item import EvalSet, records_of
-from ._columns import Columns
-from ._delimited import TABBED, delimited_rows
-from ._file_bytes import read_text
-from ._headers import Header, find_header
+from ._column_map import Columns
+from ._headers import TABBED, Header, find_header
 from ._json_files import json_values
 
 Source: TypeAlias = "str | Path | EvalSet"
@@ -58,6 +56,8 @@ def read_table(
     elif suffix == ".xlsx":
         table = _workbook_table(source, columns, sheet)
     elif suffix in SPREADSHEETS:
+        from ._delimited import delimited_rows
+
         score = columns.score if columns.header else lambda cells: 0
         table = _grid_table(*delimited_rows(_text_of(source, encoding), suffix, score), source, columns)
     else:
@@ -77,6 +77,8 @@ def _copied(record: object, columns: Columns) -> Any:
 
 def _text_of(path: str | Path, encoding: str | None) -> str:
     """Read a file without the code fence of text copied from a chat or a README, and without Excel's "sep=" line."""
+    from ._file_bytes import read_text
+
     text = read_text(path, encoding=encoding)
     if fenced := re.fullmatch(r"```\w*(\n.*\n)```\s*", text, re.DOTALL):
         return fenced[1]

@@ -114,6 +114,12 @@ class Model:
 
         return resolve(self._given, self.label)
 
+    def require_ready(self, max_cost: float | None) -> None:
+        """Refuse a model that has no key, or no price to keep the budget by."""
+        self.require_key()
+        if max_cost and not self.price_for(1, self.endpoint()):
+            raise EvalkitError(f"max_cost needs a price for {self.label}. Pass price={{'input': …, 'output': …}}.")
+
     def require_key(self) -> None:
         from ._endpoint import require_access
 

@@ -18,7 +18,8 @@ from ..replies._turn import Message, Turn
 from ..utils.concurrency import takes_keyword
 from ..utils.json_data import to_json
 from ..utils.validate import require_between
-from ._model_calls import ask, ask_function
+from ._model_calls import ask
+from ._session import ask_function
 
 Side = Model | Callable[..., Any]
 Tools = Mapping[str, Callable[..., Any]]

@@ -16,11 +16,12 @@ from ..data._row import Row
 from ..store._sqlite import Store
 from ..utils.concurrency import run_sync
 from ..utils.markup import HtmlRepr, paragraph
-from ._connection import ModelConnection
+from ._attempts import Request, estimated_cost
 from ._jobs import Job
-from ._model_calls import Request, RowCosts, Session, current_row, estimated_cost
+from ._model_calls import ModelCalls
 from ._options import Options, RunOptions, read_options, shows_options
 from ._scheduler import Scheduler
+from ._session import RowCosts, Session, current_row
 from ._sources import SourceLike
 from ._suite import Suite
 
@@ -49,45 +50,50 @@ class Estimate(HtmlRepr):
         return paragraph(str(self))
 
 
+class _PricedCalls(ModelCalls):
+    """Prices each call that the cache lacks, instead of making it."""
+
+    session: "_Rehearsal"
+
+    def _count(self, request: Request, key: str) -> None:
+        tokens = min(self.session.output_tokens, request.model.token_limit or self.session.output_tokens)
+        cost = estimated_cost(request, tokens)
+        entry = (bool(request.schema), math.nan if cost is None else cost)
+        self.session.missed[key if self.options.cache is True else object()] = entry
+
+    async def call(self, request: Request, key: str, row: RowCosts) -> Reply:
+        self._count(request, key)
+        if request.schema:  # a judge: with no verdict, its next criterion and the next check of an any_of still run
+            return Reply("{}")
+        if self.session.playing:
+            return self.session.stand_in(key)
+        raise EvalkitError("not called")
+
+    async def check_version(self, request: Request, key: str, cached: Reply, row: RowCosts) -> None:
+        self._count(request, key)
+
+    async def ask(self, request: Request, row: RowCosts) -> Reply:
+        reply = await super().ask(request, row)
+        self.session.hits += reply.cache_age_s is not None
+        return reply
+
+
 class _Rehearsal(Session):
-    """A session that prices each call that the cache lacks, instead of making it."""
+    """A session that calls nothing."""
 
     def __init__(self, options: Options, store: Store, output_tokens: int) -> None:
         super().__init__(options, store)
+        self.models = _PricedCalls(self)
         self.output_tokens, self.hits, self.playing = output_tokens, 0, False
         self.missed: dict[object, tuple[bool, float]] = {}  # whether the call is a judge's, and its cost
 
-    def _stand_in(self, unique: object) -> Reply:
+    def stand_in(self, unique: object) -> Reply:
         return Reply(f"{unique} {'word' * self.output_tokens}")
-
-    def _count(self, request: Request, connection: ModelConnection, key: str) -> None:
-        tokens = min(self.output_tokens, request.model.token_limit or self.output_tokens)
-        cost = estimated_cost(request, connection, tokens)
-        entry = (bool(request.schema), math.nan if cost is None else cost)
-        self.missed[key if self.options.cache is True else object()] = entry
-
-    async def call(self, request: Request, connection: ModelConnection, key: str, row: RowCosts) -> Reply:
-        self._count(request, connection, key)
-        if request.schema:  # a judge: with no verdict, its next criterion and the next check of an any_of still run
-            return Reply("{}")
-        if self.playing:
-            return self._stand_in(key)
-        raise EvalkitError("not called")
-
-    async def check_version(
-        self, request: Request, connection: ModelConnection, key: str, cached: Reply, row: RowCosts
-    ) -> None:
-        self._count(request, connection, key)
 
     async def ask_app(
         self, name: str, function: Callable[..., Any], args: Sequence[Any], question: object, row: RowCosts
     ) -> Reply:
-        return self._stand_in(len(self.missed))
-
-    async def ask(self, request: Request, row: RowCosts) -> Reply:
-        reply = await super().ask(request, row)
-        self.hits += reply.cache_age_s is not None
-        return reply
+        return self.stand_in(len(self.missed))
 
     async def play(self, job: Job) -> None:
         """Price each conversation as if it went on to its last turn, calling no function."""
@@ -101,7 +107,7 @@ class _Rehearsal(Session):
         """Estimate the judges' cost with placeholder answers, where the real ones are not known yet."""
         current_row.set(RowCosts(self))
         for number, row in enumerate(rows):
-            text = self._stand_in(number).text
+            text = self.stand_in(number).text
             answer = as_answer(Reply(text, sources=["a stand-in passage"], messages=[("assistant", text)]))
             for judge in _judges(row.plan.checks, row.item):
                 await judge.function(answer, row.item)

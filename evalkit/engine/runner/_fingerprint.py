@@ -8,7 +8,7 @@ from types import CodeType
 from typing import Any
 
 from ..data._as_check import code_of, digest
-from ..models._model import Model
+from ..models import is_model
 
 
 def fingerprint(function: Any) -> str:
@@ -19,7 +19,7 @@ def fingerprint(function: Any) -> str:
 def _parts(value: object, module: str, seen: set[int]) -> Iterator[object]:
     if isinstance(value, str | PurePath):
         yield value
-    elif isinstance(value, Model):
+    elif is_model(value):
         yield value.label, value.prompt, value.system, value.settings_text()
     elif isinstance(value, functools.partial):
         module = getattr(value.func, "__module__", "")

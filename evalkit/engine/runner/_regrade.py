@@ -17,9 +17,9 @@ from ..frame._run import Run
 from ..utils.concurrency import call_sync_or_async
 from ..utils.markup import dollars
 from ._jobs import Job
-from ._model_calls import current_row
 from ._options import Options
 from ._runner import Runner
+from ._session import current_row
 from ._suite import Suite
 
 _OldRows = dict[tuple[str, int], Any]  # the baseline's rows, by id and repeat

@@ -19,10 +19,10 @@ from ..utils import secrets
 from ..utils.concurrency import run_sync
 from ._call_limits import Budget, why_not_run
 from ._jobs import Job
-from ._model_calls import Session, require_ready
 from ._options import Options
 from ._progress import Progress
 from ._scheduler import Batch, Scheduler
+from ._session import Session
 from ._sources import SourceLike
 from ._suite import Suite
 
@@ -47,7 +47,7 @@ class Runner:
         self.scheduled = [job for job in self.jobs if job.calls_something or options.executor]
         self._models = [*suite.judges, *(model for job in self.jobs for model in job.source.models)]
         for model in self._models:
-            require_ready(model, options.max_cost)
+            model.require_ready(options.max_cost)
         self.stop: EvalkitError | None = None  # what ended the run early
         self._budget = Budget(options.max_cost) if options.max_cost else None
         self._notes: list[str] = []

@@ -12,7 +12,7 @@ from ..data._reply import NotRun
 from ..data._row import Calls, Grades, Row
 from ..utils import secrets
 from ._jobs import Job
-from ._model_calls import RowCosts, Session, current_row
+from ._session import RowCosts, Session, current_row
 
 Batch = Iterable[tuple[Job, Row]]
 _STARTED_AT_ONCE = 16

@@ -9,16 +9,17 @@ from ..data._answer import as_answer, as_recorded_answer, as_reply
 from ..data._as_check import Item, copy_item, name_of, require_arguments
 from ..data._reply import NotRun, Reply
 from ..data._row import Row, SetUp
-from ..models._model import Model
+from ..models import is_model
 from ..utils import secrets
 from ..utils.json_data import to_json
 from ._fingerprint import fingerprint
-from ._model_calls import Request, RowCosts
-from ._recorded import recorded_answers, recorded_set_up
+from ._session import RowCosts
 from ._suite import Suite
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from ..models._model import Model
 
 SourceLike: TypeAlias = "Mapping[Any, Any] | pd.Series[Any] | pd.DataFrame | Callable[[Item], Any] | Model"
 _NO_COST = (
@@ -34,7 +35,7 @@ class Source:
     answer: Callable[[Row, RowCosts], Awaitable[str]]
     set_up: SetUp
     repeats: int
-    models: tuple[Model, ...] = ()  # each must have its key before any call
+    models: "tuple[Model, ...]" = ()  # each must have its key before any call
     recorded: list[Any] | None = None  # an answer for each row, if nothing is called for them
     variables: Callable[[Item], Item | None] = lambda item: None  # what a Model's prompt takes from an item
     is_conversation: bool = False
@@ -47,7 +48,7 @@ class Source:
 
 def as_source(given: SourceLike, suite: Suite, repeats: int) -> Source:
     """Refuse now what would fail for an item later."""
-    if isinstance(given, Model):
+    if is_model(given):
         return _model(given, suite, repeats)
     if not callable(given):
         return _recorded(given, suite, repeats)
@@ -58,6 +59,8 @@ def as_source(given: SourceLike, suite: Suite, repeats: int) -> Source:
 
 
 def _recorded(given: Any, suite: Suite, repeats: int) -> Source:
+    from ._recorded import recorded_answers, recorded_set_up
+
     answers, repeats = recorded_answers(given, suite.items, suite.stored_items, repeats)
 
     async def answer(row: Row, costs: RowCosts) -> str:
@@ -67,14 +70,16 @@ def _recorded(given: Any, suite: Suite, repeats: int) -> Source:
     return Source(answer, SetUp("recorded", **recorded_set_up(given)), repeats, recorded=answers)
 
 
-def _model(model: Model, suite: Suite, repeats: int) -> Source:
+def _model(model: "Model", suite: Suite, repeats: int) -> Source:
+    from ._model_calls import ask
+
     for item, plan in zip(suite.items, suite.plans, strict=True):
         plan.validate_text_only(item)
         if model.prompt or model.system:
             model.messages(item)
 
     async def answer(row: Row, costs: RowCosts) -> str:
-        reply = await costs.session.ask(Request(model, model.messages(row.item)), costs)
+        reply = await ask(model, model.messages(row.item))
         return as_answer(reply, row.item["question"])
 
     def variables(item: Item) -> Item:
@@ -109,7 +114,7 @@ def _conversation(play: Any, repeats: int) -> Source:
 
     async def answer(row: Row, costs: RowCosts) -> str:
         reply = await _timed(play, row.item)
-        if isinstance(agent, Model) and costs.hits and not costs.asked_live:
+        if is_model(agent) and costs.hits and not costs.asked_live:
             reply.cache_age_s = max(hit.cache_age_s or 0 for _, hit in costs.hits)
         # The user's side is part of what evaluating costs, like a judge.
         costs.of_the_user = max(sum(costs.costs) - (reply.cost or 0), 0)
@@ -117,7 +122,7 @@ def _conversation(play: Any, repeats: int) -> Source:
 
     set_up = _set_up(f"function:{name_of(play)}", agent)
     set_up.fingerprint = fingerprint(agent) + fingerprint(user)
-    models = tuple(side for side in (agent, user) if isinstance(side, Model))
+    models = tuple(side for side in (agent, user) if is_model(side))
     return Source(answer, set_up, repeats, models, is_conversation=True)
 
 
@@ -131,7 +136,7 @@ async def _timed(function: Callable[[Item], Any], item: Item) -> Reply:
 
 
 def _set_up(label: str, app: object) -> SetUp:
-    if not isinstance(app, Model):
+    if not is_model(app):
         prompt = getattr(app, "prompt", None)  # lets the compare view show what changed
         return SetUp(label, system=prompt if isinstance(prompt, str) else None)
     set_up = SetUp(label, model=app.label, prompt=app.prompt or "", system=app.system or "")

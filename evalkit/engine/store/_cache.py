@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING
 from ...errors import EvalkitError
 from ..data._reply import COUNTS, Reply, reply_fields
 from ..utils import secrets
-from ._sqlite import Store, query
+from ._sqlite import MAX_AGE_S, Store, query
 
 if TYPE_CHECKING:
     import pandas as pd
 
-MAX_AGE_S = 7 * 24 * 3600
 FRESH_FOR_S = 600  # after this long with no live reply, the served version is checked before the cache is used
 
 

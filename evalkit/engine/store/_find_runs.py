@@ -10,7 +10,6 @@ import pandas as pd
 from ...errors import EvalkitError, join_limited
 from ..frame._build_frame import stack
 from ..frame._run import Run, as_run
-from ._run_files import load_run
 
 RunLike: TypeAlias = pd.DataFrame | str | int | Path
 Runs: TypeAlias = RunLike | Sequence[RunLike] | Mapping[str, RunLike]
@@ -20,7 +19,11 @@ def find_run(given: object, role: str = "run") -> pd.DataFrame:
     """Return the run itself, or load the one that a path, name or id refers to."""
     if isinstance(given, numbers.Integral):  # such as a cell of `list_runs`
         given = int(given)
-    return as_run(load_run(given) if isinstance(given, str | int | Path) else given, role)
+    if isinstance(given, str | int | Path):
+        from ._run_files import load_run
+
+        given = load_run(given)
+    return as_run(given, role)
 
 
 def one_run(given: object, role: str) -> Run:

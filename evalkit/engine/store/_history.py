@@ -21,8 +21,7 @@ from ..frame._reply_cells import reply_from
 from ..frame._row_cells import UNFINISHED, row_cells, set_up_cells
 from ..utils import secrets
 from ..utils.json_data import to_json
-from ._cache import MAX_AGE_S
-from ._sqlite import Store, query
+from ._sqlite import MAX_AGE_S, Store, query
 
 _LISTED = ["id", "name", "time", "source", "items", "repeats", "pass_rate", "cost", "finished"]
 _LISTED_CONSTANTS = ["git_commit", "git_changes", "stopped_by"]

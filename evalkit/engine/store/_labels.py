@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from ...errors import EvalkitError
 from ..data._as_check import digest
 from ..data._item import as_typed
-from ..files._columns import Columns
+from ..files._column_map import Columns
 from ..files._file_bytes import read_bytes
 from ..files._tables import read_table
 from ..files._write import require_writable

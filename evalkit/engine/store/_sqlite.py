@@ -13,6 +13,7 @@ from typing import Any
 from ...errors import EvalkitError
 
 FORMAT_VERSION = 4
+MAX_AGE_S = 7 * 24 * 3600  # of an answer that is used again
 # This also brings an older store up to date. Format 1 hid secrets for good, so such answers must be asked for again.
 _SCHEMA = f"""
 BEGIN IMMEDIATE;

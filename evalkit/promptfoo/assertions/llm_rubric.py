@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...engine.data._reply import NotRun
-from ...engine.runner._model_calls import current_row
+from ...engine.runner._session import current_row
 from ...engine.utils import secrets
 from ...errors import EvalkitError, RunStopped, shorten
 from .. import js
