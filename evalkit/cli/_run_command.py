@@ -14,9 +14,10 @@ from ..engine.files._write import require_writable
 from ..errors import EvalkitError
 from ._accept import accept
 from ._arguments import imported
+from ._check_flags import CheckFlags
 from ._flags import with_flag_groups
 from ._gate_commands import GateFlags, Reports, finish, require_reports, saved_run
-from ._run_flags import BaselineFlags, CheckFlags, ItemFlags, RunningFlags, SourceFlags
+from ._run_flags import BaselineFlags, ItemFlags, RunningFlags, SourceFlags
 
 BASELINE_REPEATS = 5
 

@@ -10,7 +10,7 @@ import evalkit as ek
 
 from ..engine.data._as_check import Item
 from ..errors import EvalkitError
-from ._arguments import check_from, imported, key_value, text_of, value_of
+from ._arguments import imported, key_value, text_of, value_of
 from ._flags import flag
 
 
@@ -40,24 +40,6 @@ class SourceFlags:
         settings |= {"price": {"input": self.price[0], "output": self.price[1]}} if self.price else {}
         prompt, system = text_of(self.prompt), text_of(self.system)
         return ek.Model(self.model or "", base_url=self.base_url, prompt=prompt, system=system, **settings)
-
-
-@dataclass
-class CheckFlags:
-    check: Annotated[list[str] | None, flag("Checks", "A rule's name, or a function as module:function.")] = None
-    judge: Annotated[str | None, flag("Checks", "A model that judges each answer.")] = None
-    rubric: Annotated[str | None, flag("Checks", "The rubric, or its file. By default, each item's own.")] = None
-    judge_base_url: Annotated[str | None, flag("Checks", "The URL of the judge's server.")] = None
-
-    def __post_init__(self) -> None:
-        if not self.judge and (self.rubric or self.judge_base_url):
-            raise EvalkitError("--rubric and --judge-base-url need --judge.")
-
-    def checks(self) -> list[Any]:
-        checks = [check_from(spec) for spec in self.check or []]
-        if self.judge:
-            checks.append(ek.judge(text_of(self.rubric), ek.Model(self.judge, base_url=self.judge_base_url)))
-        return checks
 
 
 @dataclass

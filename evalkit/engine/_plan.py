@@ -111,7 +111,8 @@ class Planner:
         """Describe the checks of the whole run, and then those that the items planned so far have named."""
         records = {}
         for check in self.checks:
-            records[check.name] = CheckRecord(check.layer, digest(check.layer + check.settings, 3), check.better)
+            settings = digest(check.layer + check.settings, 3)
+            records[check.name] = CheckRecord(check.layer, settings, check.better, check.version)
         for plan in self._plans.values():
             for check in plan.checks:
                 if check.name not in (*records, MUST.name, MUST_NOT.name):

@@ -58,6 +58,8 @@ class Check:
     layer: str = "content"
     _: KW_ONLY
     settings: str = ""  # what makes this check differ from another of its name, as text that is stable across runs
+    version: str = ""  # given by the user, who thereby says that its stored verdicts stand
+    is_users: bool = False  # its code is not the kit's, so it may read anything
     applies: Callable[[Item], bool] | None = None  # None: to every item
     validate: Callable[[Item], None] | None = None  # raises EvalkitError for an item that it cannot grade
     validate_text_only: Callable[[Item], None] | None = None  # the same, for a source that reports no passages
@@ -75,11 +77,19 @@ class Check:
 
 
 def as_check(
-    function: CheckFunction, *, name: str | None = None, layer: str | None = None, better: Direction | None = None
+    function: CheckFunction,
+    *,
+    name: str | None = None,
+    layer: str | None = None,
+    better: Direction | None = None,
+    version: str | None = None,
 ) -> Check:
     """Give a check another name or layer. A plain function has its own name and sits in `content`.
 
     `better` says whether a "higher" or a "lower" score is better, so that the gate can block one that got worse.
+
+    `challenge` grades a baseline's answers again with every check. Give a `version` to a check that costs money or looks
+    at the outside world: its stored verdicts then stand until you change the version.
     """
     if better not in (None, "higher", "lower"):
         raise EvalkitError(f"better must be 'higher' or 'lower', not {better!r}.")
@@ -90,7 +100,9 @@ def as_check(
     if not isinstance(function, Check):
         require_arguments(function, "answer", "item")
         own_name = name_of(function).replace("<lambda>", "check")
-        function = Check(function, own_name, settings=code_of(function))
+        function = Check(function, own_name, settings=code_of(function), is_users=True)
+    if version is not None:
+        function = dataclasses.replace(function, version=str(version))
     return dataclasses.replace(
         function, name=name or function.name, layer=layer or function.layer, better=better or function.better
     )

@@ -86,6 +86,7 @@ class CheckRecord:
     layer: str = ""  # not known for some checks of a run from before format 4
     settings: str = ""  # a hash. It is empty for a check that items name, since each may give it other settings.
     better: Direction | None = None
+    version: str = ""  # as the user declared it
 
 
 @dataclass
