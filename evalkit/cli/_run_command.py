@@ -60,7 +60,8 @@ def run(
         else:
             verdict = _run_once(app, items, baseline, limits, options, is_recorded=bool(source.answers))
     except KeyboardInterrupt as interrupt:  # typer would drop its message
-        print(str(interrupt).replace("name=", "--name ").replace(", resume=True", " --resume"), file=sys.stderr)
+        said = str(interrupt).replace("name=", "--name ").replace(", resume=True", " --resume")
+        print(said.replace("cache=True", "--cache"), file=sys.stderr)
         raise
     if output:
         ek.save_run(verdict.run, output)

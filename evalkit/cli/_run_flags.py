@@ -106,8 +106,8 @@ class BaselineFlags:
 class RunningFlags:
     repeats: Annotated[int | None, flag("Running", "How often to ask each item: 1, or 5 with --accept.")] = None
     concurrency: Annotated[int | None, flag("Running", "Calls at a time.", "--concurrency", "-j")] = None
-    cache: Annotated[bool, flag("Running", "Use the call cache.")] = True
-    refresh: Annotated[bool, flag("Running", "Ask again, and store the answers in the cache.", "--refresh")] = False
+    cache: Annotated[bool | None, flag("Running", "Reuse cached answers. By default only judges' calls are.")] = None
+    refresh: Annotated[bool, flag("Running", "Ask the judges again too.", "--refresh")] = False
     timeout: Annotated[float, flag("Running", "Seconds for one call.")] = 300
     retries: Annotated[int, flag("Running", "Further attempts at a failed call.")] = 4
     requests_per_minute: Annotated[float | None, flag("Running", "The most calls a minute to each model.")] = None
@@ -120,4 +120,6 @@ class RunningFlags:
         """Return the options of `run_eval`."""
         options = {name: value for name, value in vars(self).items() if value is not None}
         del options["dry_run"], options["refresh"]
-        return options | ({"cache": "refresh"} if self.refresh and self.cache else {})
+        if self.refresh and self.cache is not False:
+            options["cache"] = "refresh"
+        return {"cache": "judges"} | options

@@ -23,7 +23,7 @@ from ..engine.data._row import Row
 from ..engine.frame._run import Run, as_run
 from ..engine.runner._batches import batches, rows_in
 from ..engine.runner._jobs import Job
-from ..engine.runner._options import RunOptions, read_options, shows_options
+from ..engine.runner._options import CacheUse, OptionsButCache, read_options, shows_options
 from ..engine.runner._regrade import regrade
 from ..engine.runner._runner import Runner
 from ..engine.runner._scheduler import Batch
@@ -56,7 +56,8 @@ def challenge(
     directions: Directions | None = None,
     name: str | None = None,
     seed: int = 0,
-    **options: Unpack[RunOptions],
+    cache: CacheUse = "judges",
+    **options: Unpack[OptionsButCache],
 ) -> Verdict:
     """Run your app, compare it with a baseline, and decide whether it may be released.
 
@@ -67,10 +68,11 @@ def challenge(
     - `only`: a part of the set to run, such as `sets.select(eval_set, tags="smoke")`. The rest does not count as
       missing.
     - `stop_early`: take the items in an order shuffled by `seed`, and stop once the candidate is clearly worse.
+    - `cache`: the app is asked afresh, and only judges' calls are reused. True reuses its answers too.
 
     The options from `min_pass` to `directions` are those of `gate`, and the others those of `run_eval`.
     """
-    limits, settings = Limits.among(locals()), read_options("challenge", **options)
+    limits, settings = Limits.among(locals()), read_options("challenge", cache=cache, **options)
     saved, sources = None, dict[Any, Any]({_BASELINE: baseline_source, name or _CANDIDATE: candidate_source})
     is_frame = isinstance(baseline_source, pd.DataFrame)
     if isinstance(baseline_source, str | int | Path) or (is_frame and "ok" in baseline_source):  # type: ignore[operator]
@@ -80,7 +82,9 @@ def challenge(
             "Only a challenge of a saved run can be resumed. Run it again: a Model's answers are in the cache."
         )
     checks = Planner(checks).checks
-    runner = Runner(sources, eval_set if only is None else only, checks, settings)
+    runner = Runner(
+        sources, eval_set if only is None else only, checks, settings, baseline_name=saved.name if saved else ""
+    )
     candidate = runner.jobs[-1]
     require_scorable(candidate.suite.items, checks, candidate.repeats, limits)
     if saved is not None and only is not None:

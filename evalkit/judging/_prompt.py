@@ -6,12 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from ..engine.data._as_check import name_of, require_arguments
+from ..engine.data._as_check import digest, name_of, require_arguments
 from ..engine.data._images import as_url
 from ..engine.models._client import CallError, object_schema
 from ..engine.models._model import Model
+from ..engine.runner._fingerprint import fingerprint
 from ..engine.runner._model_calls import ask
-from ..engine.runner._session import ask_function
+from ..engine.runner._session import Session, ask_function, current_row
 from ..engine.utils.concurrency import takes_keyword
 from ..errors import EvalkitError
 from ._parse import Unreadable
@@ -54,12 +55,32 @@ def settings_of(model: JudgeModel) -> str:
 
 
 async def call_judge(
+    model: JudgeModel, form: JudgePrompt, prompt: str, read: Callable[[str], tuple[T, str]], images: Sequence[str]
+) -> tuple[T, str]:
+    """Get the judge's verdict and reason, parsed by `read`. A baseline's verdict on the same request stands."""
+    if not (row := current_row.get(None)):
+        return await _ask_judge(model, form, prompt, read, images)
+    request = digest(json.dumps([_identity(model, row.session), prompt, *map(as_url, images)]))
+    if row.judged_before and request in row.judged_before:
+        verdict, reason = row.judged_before[request], "judged so when the baseline was recorded"
+    else:
+        verdict, reason = await _ask_judge(model, form, prompt, read, images)
+    row.judged[request] = verdict
+    return verdict, reason
+
+
+def _identity(model: JudgeModel, session: Session) -> str:
+    """Say who is asked: a Model's name, settings and address, or a function's code."""
+    if id(model) not in session.judges:
+        behind = str(model.endpoint().url) if isinstance(model, Model) else fingerprint(model)
+        session.judges[id(model)] = settings_of(model) + behind
+    return session.judges[id(model)]
+
+
+async def _ask_judge(
     model: JudgeModel, form: JudgePrompt, prompt: str, read: Callable[[str], T], images: Sequence[str]
 ) -> T:
-    """Get the judge's verdict, parsed by `read`. A reply that cannot be read is never cached.
-
-    The question's `images` go to a Model, and to a function that has a parameter of that name.
-    """
+    """A reply that cannot be read is never cached. `images` go to a Model, and to a function with that parameter."""
     can_see = isinstance(model, Model) or takes_keyword(model, "images")
     if images:
         prompt = f"The question came with an image, which {'is attached' if can_see else 'you are not shown'}. {prompt}"

@@ -43,6 +43,7 @@ class Calls:
     judge_cost: float | None = None
     judge_cache_age_s: float | None = None
     variables: Mapping[str, Any] | None = None  # what a Model's prompt took from the item. None for any other source.
+    judged: Mapping[str, Any] | None = None  # each verdict of the kit's judges, by a hash of the request
 
 
 @dataclass(slots=True, eq=False)
@@ -58,6 +59,7 @@ class Row:
     not_run: bool = False  # its turn came when the run was already stopping
     is_further: bool = False  # it belongs to no complete pass over the set, so no rate counts it
     baseline_grades: str = ""  # how today's checks grade the baseline's answers to this item
+    judged_before: Mapping[str, Any] | None = None  # `Calls.judged` of a saved answer that is being graded again
 
     @property
     def was_run(self) -> bool:
@@ -104,6 +106,7 @@ class SetUp:
     system: str | None = None
     settings: str | None = None
     price: str | None = None
+    failed_call: str | None = None  # why a call failed whose answer was then taken from the cache
     # Of the code that answers.
     git_commit: str | None = None
     git_changes: str | None = None

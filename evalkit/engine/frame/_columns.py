@@ -24,11 +24,11 @@ CALL_COLUMNS = (
 )
 DETAIL_COLUMNS = (
     *("cache_age_s", "judge_cache_age_s", "cached_tokens", "reasoning_tokens"),
-    *(*STRUCTURED, "reasoning", "reasoning_shown", "is_record", "not_run"),
+    *(*STRUCTURED, "reasoning", "reasoning_shown", "is_record", "not_run", "judge_requests"),
 )
 SETUP_COLUMNS = (
     *("source", "prompt", "system", "variables", "settings", "price", "judge_model", "checks", "fields_read"),
-    *("git_commit", "git_changes", "stopped_after", "stopped_by", "left_out"),
+    *("git_commit", "git_changes", "stopped_after", "stopped_by", "left_out", "failed_call"),
 )
 # No frame that users get has `asked_again`. It marks the further answers while they are laid out as rows.
 CHALLENGE_COLUMNS = ("asked_again", "further_answers", "baseline_grades")

@@ -42,6 +42,8 @@ def row_cells(row: Row, why_unreached: str = UNFINISHED) -> Cells:
             cells["judge_cost"] = calls.judge_cost
         if calls.judge_cache_age_s is not None:
             cells["judge_cache_age_s"] = calls.judge_cache_age_s
+        if calls.judged:
+            cells["judge_requests"] = to_json(calls.judged)
         if calls.variables:
             cells["variables"] = to_json(calls.variables)
         if calls.variables is not None and cells.get("tools") == "[]":

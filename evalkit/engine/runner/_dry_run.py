@@ -55,14 +55,14 @@ class _PricedCalls(ModelCalls):
 
     session: "_Rehearsal"
 
-    def _count(self, request: Request, key: str) -> None:
+    def _count(self, request: Request, key: str, row: RowCosts) -> None:
         tokens = min(self.session.output_tokens, request.model.token_limit or self.session.output_tokens)
         cost = estimated_cost(request, tokens)
         entry = (bool(request.schema), math.nan if cost is None else cost)
-        self.session.missed[key if self.options.cache is True else object()] = entry
+        self.session.missed[key if row.may_use_the_cache else object()] = entry
 
     async def call(self, request: Request, key: str, row: RowCosts) -> Reply:
-        self._count(request, key)
+        self._count(request, key, row)
         if request.schema:  # a judge: with no verdict, its next criterion and the next check of an any_of still run
             return Reply("{}")
         if self.session.playing:
@@ -70,7 +70,7 @@ class _PricedCalls(ModelCalls):
         raise EvalkitError("not called")
 
     async def check_version(self, request: Request, key: str, cached: Reply, row: RowCosts) -> None:
-        self._count(request, key)
+        self._count(request, key, row)
 
     async def ask(self, request: Request, row: RowCosts) -> Reply:
         reply = await super().ask(request, row)
@@ -105,7 +105,8 @@ class _Rehearsal(Session):
 
     async def judge_stand_ins(self, rows: list[Row]) -> None:
         """Estimate the judges' cost with placeholder answers, where the real ones are not known yet."""
-        current_row.set(RowCosts(self))
+        current_row.set(costs := RowCosts(self))
+        costs.start_grading()
         for number, row in enumerate(rows):
             text = self.stand_in(number).text
             answer = as_answer(Reply(text, sources=["a stand-in passage"], messages=[("assistant", text)]))

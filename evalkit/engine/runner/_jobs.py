@@ -23,7 +23,9 @@ from ._suite import Suite
 class Job:
     """`rows` starts with a row for each item and repeat. `challenge` may add more."""
 
-    def __init__(self, name: str | None, source: SourceLike, suite: Suite, options: Options) -> None:
+    def __init__(
+        self, name: str | None, source: SourceLike, suite: Suite, options: Options, taken_name: str = ""
+    ) -> None:
         if name is not None and (not isinstance(name, str) or not name):
             raise EvalkitError(f"A run's name must be text, not {name!r}.")
         self.suite, self.options = suite, options
@@ -35,10 +37,14 @@ class Job:
 
         self.set_up = self.source.set_up
         self.set_up.run = name or self.set_up.source.removeprefix("function:")
+        if self.set_up.run == taken_name:  # or that name would next find this run in the history
+            self.set_up.run += " (challenger)"
         self.set_up.checks = suite.planner.records()
         self.set_up.judge_model = ", ".join(dict.fromkeys(model.label for model in suite.judges)) or None
         if self.is_kept and not self.is_recorded:  # recorded answers came from some other version of the code
-            self.set_up.git_commit, self.set_up.git_changes = git_state()
+            self.set_up.git_commit, self.set_up.git_changes, code = git_state()
+            if self.set_up.fingerprint:
+                self.set_up.fingerprint += code
         self.prompt_fields = self._prompt_fields()
 
         self.repeats = self.passes = self.source.repeats  # `passes` counts the complete passes over the set

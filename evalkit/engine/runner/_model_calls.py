@@ -65,7 +65,7 @@ class ModelCalls:
 
     async def ask(self, request: Request, row: RowCosts) -> Reply:
         key = request.key(row.repeat)
-        if self.options.cache is not True:
+        if not row.may_use_the_cache:
             return await self.call(request, key, row)
         if newer := await self._from_a_new_version(request, key, row):
             return newer
@@ -115,6 +115,8 @@ class ModelCalls:
             await self.session.pause(0)  # a run that is stopping uses no answer that it could not check
             if isinstance(error, CallError) and error.status == 404:  # the model is gone
                 raise self._stopped_by(request.model, error) from None
+            if not row.is_grading:
+                row.failed_call = secrets.safe_message(error)
             self.session.notes.append(
                 f"Could not check that {request.model.label} still serves {cached.served_model}, "
                 f"so its answers come from the cache. {secrets.safe_message(error)}"
@@ -130,6 +132,8 @@ class ModelCalls:
     async def call(self, request: Request, key: str, row: RowCosts) -> Reply:
         """Ask the server. A failure that every further call would share stops the run."""
         connection = request.connection
+        if self.options.cache and not row.may_use_the_cache and row.repeat == 0:
+            self.cache.forget(request.key)  # or a later run would mix this reply with older repeats
         number = connection.start()
         try:
             reply = await with_retries(request, row, self.options.retries, self.options.timeout)

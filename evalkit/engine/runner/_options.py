@@ -14,16 +14,16 @@ USUAL_CONCURRENCY = 16
 MAX_CONCURRENCY = 4096
 MAX_ROWS = 10_000_000
 
+CacheUse = bool | Literal["refresh", "judges"]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-class RunOptions(TypedDict, total=False):
+class OptionsButCache(TypedDict, total=False):
     """Each option, as `Annotated[its type, its default]`. `run_eval` says what they mean."""
 
     repeats: Annotated[int, 1]
     concurrency: Annotated[int | None, None]
     resume: Annotated[bool, False]
-    cache: Annotated[bool | Literal["refresh"], True]
     timeout: Annotated[float | None, 300]
     retries: Annotated[int, 4]
     requests_per_minute: Annotated[float | None, None]
@@ -33,6 +33,10 @@ class RunOptions(TypedDict, total=False):
     progress: Annotated[bool, True]
     history: Annotated[bool, True]
     allow_ungraded: Annotated[bool, False]
+
+
+class RunOptions(OptionsButCache, total=False):
+    cache: Annotated[CacheUse, True]  # `challenge` has another default
 
 
 _PARAMETERS = [
@@ -45,7 +49,8 @@ def shows_options(function: _Function) -> _Function:
     """Spell out a function's `**options` in its signature, for `help` and a notebook's Shift+Tab."""
     signature = inspect.signature(function)
     *own, _ = signature.parameters.values()
-    function.__signature__ = signature.replace(parameters=[*own, *_PARAMETERS])  # type: ignore[attr-defined]
+    options = [option for option in _PARAMETERS if option.name not in signature.parameters]
+    function.__signature__ = signature.replace(parameters=[*own, *options])  # type: ignore[attr-defined]
     return function
 
 
@@ -62,8 +67,8 @@ class Options(types.SimpleNamespace):
             value = getattr(self, name)
             if value is not None and not (isinstance(value, numbers.Real) and float(value) > 0):
                 raise EvalkitError(f"{name} must be a number above 0, or None, not {value!r}.")
-        if self.cache not in (True, False, "refresh"):
-            raise EvalkitError(f"cache must be True, False or 'refresh', not {self.cache!r}.")
+        if self.cache not in (True, False, "refresh", "judges"):
+            raise EvalkitError(f"cache must be True, False, 'refresh' or 'judges', not {self.cache!r}.")
         if not isinstance(self.executor, Executor | None):
             raise EvalkitError("executor must be a concurrent.futures.Executor. For Dask, pass client.get_executor().")
         if not isinstance(self.metadata, Mapping | None):

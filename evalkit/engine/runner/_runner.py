@@ -39,11 +39,12 @@ class Runner:
         checks: Checks,
         options: Options,
         stacklevel: int = 3,
+        baseline_name: str = "",
     ) -> None:
         suite = Suite(eval_set, checks, options)
         suite.require_every_check_used()
         self.options, self._stacklevel = options, stacklevel
-        self.jobs = [Job(name, source, suite, options) for name, source in sources.items()]
+        self.jobs = [Job(name, source, suite, options, baseline_name) for name, source in sources.items()]
         self.scheduled = [job for job in self.jobs if job.calls_something or options.executor]
         self._models = [*suite.judges, *(model for job in self.jobs for model in job.source.models)]
         for model in self._models:
@@ -99,11 +100,12 @@ class Runner:
 
     def fill_aside(self, job: Job) -> None:
         """Fill a job that is no part of the run, within the run's budget."""
-        self._rows_aside += len(job.rows)
+        self._rows_aside = len(job.rows)
         if job.calls_something or self.options.executor:
             self._schedule([job], None, self.options)
         else:
             self._grade_here(job)
+        self._done = self._rows_aside = 0  # from here on, the bar shows the run's own rows
 
     def ask_again(self, items: Sequence[tuple[Job, int]]) -> None:
         """Get one more answer, past the cache, for each of these jobs and places in the eval set."""
@@ -179,5 +181,6 @@ class Runner:
                 named = f"name={job.set_up.run!r}, " if len(self.jobs) == 1 else ""
                 return f"{said} To go on, make the same call with {named}resume=True."
         if self.options.cache and self._models:
-            return f"{said} Finished calls are in the cache: make the same call to go on."
+            option = "" if self.options.cache is True else " with cache=True"
+            return f"{said} Finished calls are in the cache: make the same call{option} to go on."
         return f"{said} Make the same call to start again."

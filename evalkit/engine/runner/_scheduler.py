@@ -67,6 +67,7 @@ class Scheduler:
     async def _fill(self, job: Job, row: Row) -> None:
         """Get the row's answer and grade it. Whatever goes wrong becomes an error, which never passes."""
         costs = RowCosts(self.session, job.set_up.run, row.repeat, prompt_fields=job.prompt_fields)
+        costs.judged_before = row.judged_before
         current_row.set(costs)
         try:
             answer = await self._answer(job, row, costs)
@@ -79,7 +80,9 @@ class Scheduler:
             spent_before = row.calls.spent if row.calls else 0.0
             variables = job.source.variables(row.item)
             judge_cost = costs.judge_cost(has_judges=bool(job.suite.judges))
-            row.calls = Calls(spent_before + costs.spent, judge_cost, costs.judge_cache_age_s, variables)
+            row.calls = Calls(spent_before + costs.spent, judge_cost, costs.judge_cache_age_s, variables, costs.judged)
+        if costs.failed_call:
+            job.set_up.failed_call = costs.failed_call
         if costs.hits:
             self._used_cache[job, row] = costs
         self.done += 1

@@ -6,7 +6,7 @@ import dataclasses
 import math
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
@@ -44,6 +44,9 @@ class RowCosts:
     hits: list[tuple[str, Reply]] = dataclasses.field(default_factory=list)
     prompt_fields: tuple[str, ...] = ()  # the item's fields that the app's prompt uses, which a judge is told of
     of_the_user: float | None = None  # in a conversation, the part of `costs` that the user's side took
+    failed_call: str = ""  # why the call that was to confirm its cached answer failed
+    judged: dict[str, Any] = dataclasses.field(default_factory=dict)  # each verdict, by a hash of the judge's request
+    judged_before: Mapping[str, Any] | None = None  # the same, from the run that this row's answer was saved with
     _before_grading: tuple[int, int] | None = None  # how many costs and hits the answer took
 
     def pay(self, cost: float | None) -> None:
@@ -56,6 +59,11 @@ class RowCosts:
     @property
     def is_grading(self) -> bool:
         return self._before_grading is not None
+
+    @property
+    def may_use_the_cache(self) -> bool:
+        cache = self.session.options.cache
+        return cache is True or (cache == "judges" and self.is_grading)
 
     def judge_cost(self, *, has_judges: bool) -> float | None:
         """Return what evaluating the answer cost, or None where the run pays for no such thing."""
@@ -100,6 +108,7 @@ class Session:
         self.stop: EvalkitError | None = None  # why no more calls are started
         self.notes: list[str] = []  # what the user must be warned of
         self.models: ModelCalls | None = None  # made for the first call to a model
+        self.judges: dict[int, str] = {}  # who each judge is, by the id of its Model or function
         self._stopping = asyncio.Event()
         self._throttles: dict[str, Throttle] = {}
 

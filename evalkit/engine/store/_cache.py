@@ -4,6 +4,8 @@ import contextlib
 import json
 import time
 from collections import defaultdict
+from collections.abc import Callable
+from itertools import count
 from typing import TYPE_CHECKING
 
 from ...errors import EvalkitError
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FRESH_FOR_S = 600  # after this long with no live reply, the served version is checked before the cache is used
+_REPEATS_AT_ONCE = 5
 
 
 class Cache:
@@ -42,6 +45,15 @@ class Cache:
         values = (key, scope, model, secrets.redact_known(reply.served_model), time.time(), fields)
         self._store.add("INSERT OR REPLACE INTO calls VALUES (?, ?, ?, ?, ?, ?)", *values)
         await self._store.committed()
+
+    def forget(self, key_of: Callable[[int], str]) -> None:
+        """Delete the earlier runs' replies to one request. `key_of` gives its key for each repeat."""
+        for first in count(0, _REPEATS_AT_ONCE):  # several at a time, since a repeat that failed has left a gap
+            keys = [key_of(first + n) for n in range(_REPEATS_AT_ONCE)]
+            older = f"FROM calls WHERE created < ? AND key IN ({', '.join('?' * len(keys))})"
+            if not self._store.execute(f"SELECT 1 {older}", self._opened, *keys):
+                return
+            self._store.add(f"DELETE {older}", self._opened, *keys)
 
     def saw_live(self, scope: str, served_model: str) -> None:
         if served_model:

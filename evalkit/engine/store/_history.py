@@ -106,7 +106,7 @@ def unfinished_run(set_up: SetUp) -> UnfinishedRun:
         before = _decode(stored)
         changed = (before.get("fingerprint"), before.get("system")) != (set_up.fingerprint, set_up.system)
         if complete or changed:
-            why = "" if complete else "the function, its prompt or a helper changed since the run that did not finish"
+            why = "" if complete else "the code or the prompt changed since the run that did not finish"
             return UnfinishedRun(passed_over=why) if run_id == found.id else found
         items = _decode(stored_items)
         for position, cells in rows:
