@@ -18,6 +18,7 @@ from ._record import rows_of
 from ._run_facts import Findings, items_of, usage
 from ._text import public
 
+_TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 _XML_CHARACTERS = 10_000
 _CELL_CHARACTERS = 16_000  # a cell holds 32,767 UTF-16 units, and an emoji takes two
 
@@ -27,13 +28,9 @@ def junit(findings: Findings) -> str:
     root = ElementTree.Element("testsuites", name="evalkit")
     root.extend(_suite(verdict, _name(name or "evalkit")) for name, verdict in findings.named())
     for element in (root, *root):
-        for total, kind in {
-            "tests": "testcase",
-            "failures": "failure",
-            "errors": "error",
-            "skipped": "skipped",
-        }.items():
+        for total, kind in _TOTALS.items():
             element.set(total, str(len(list(element.iter(kind)))))
+    del root.attrib["skipped"]  # Jenkins' schema allows it only on a suite
     ElementTree.indent(root)
     return '<?xml version="1.0" encoding="utf-8"?>\n' + ElementTree.tostring(root, encoding="unicode") + "\n"
 
@@ -48,7 +45,7 @@ def _suite(verdict: Verdict, name: str) -> ElementTree.Element:
     suite = ElementTree.Element("testsuite", name=name)
 
     def add(item_id: object, status: str, kind: str, message: object, details: str) -> None:
-        case = ElementTree.SubElement(suite, "testcase", classname=name, name=_name(item_id), status=status)
+        case = ElementTree.SubElement(suite, "testcase", classname=name, name=_name(item_id), group=status)
         if kind:
             ElementTree.SubElement(case, kind, message=public(message, 1000)).text = public(details, _XML_CHARACTERS)
 

@@ -86,10 +86,21 @@ def test_hostile_text_stays_text_in_the_widget_and_displays():
     assert "<img" not in json.dumps(ek.plots.deltas(ek.compare(old, new), "topic").layout.yaxis.ticktext)
 
 
+# Of the attributes that junit-10.xsd in Jenkins' xUnit plugin allows, those that a report could have a use for.
+JENKINS_ATTRIBUTES = {
+    "testsuites": {"name", "time", "tests", "failures", "errors"},
+    "testsuite": {"name", "time", "tests", "failures", "errors", "skipped"},
+    "testcase": {"name", "time", "classname", "group"},
+    **{outcome: {"type", "message"} for outcome in ("failure", "error", "skipped")},
+}
+
+
 def test_junit_is_red_exactly_when_the_gate_blocks():
     def counts(run, baseline, **limits):
         root = ElementTree.parse(ek.report(run, baseline, path="r.xml", **limits)).getroot()
-        return [int(root.get(name)) for name in ("tests", "failures", "errors", "skipped")]
+        assert all(set(element.attrib) <= JENKINS_ATTRIBUTES[element.tag] for element in root.iter())
+        assert root.attrib.items() <= root[0].attrib.items()
+        return [int(root[0].get(name)) for name in ("tests", "failures", "errors", "skipped")]
 
     assert counts(run_of("pffe"), run_of("pfppp")) == [5, 1, 2, 1]
     assert counts(run_of("pf"), run_of("pf")) == [2, 0, 0, 1]
@@ -275,7 +286,7 @@ def test_compare_the_widget_and_every_report_agree_on_classes_and_counts(runs):
     listed = set(re.findall(r"^#### (i\d)", reports["md"], re.M))
     assert {key for key in classes if classes[key] == "regressed"} <= listed <= set(classes)
     cases = ElementTree.fromstring(reports["xml"]).iter("testcase")
-    assert {case.get("name"): case.get("status") for case in cases if case.get("name") != "gate"} == classes
+    assert {case.get("name"): case.get("group") for case in cases if case.get("name") != "gate"} == classes
     assert {row[0]: row[1] for row in sheets_of("r.xlsx")["Items"][1:]} == classes
 
 
