@@ -16,6 +16,7 @@ from support.fake_provider import DROP, KEY, failure
 from support.runs import echo, items
 
 import evalkit as ek
+from evalkit.engine.store import _sqlite
 
 
 def age_the_cache(days):
@@ -178,6 +179,22 @@ def test_only_calls_in_flight_are_paid_for_twice(server, source, ending):
 def test_two_kernels_share_a_store(server):
     assert [process.communicate() for process in [start(server), start(server)]] == [("200\n", "")] * 2
     assert ek.list_runs().pass_rate.tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("file_system", ["nfs4", "cifs", "fuse.drive"])
+def test_a_store_that_moves_to_a_network_folder_keeps_its_runs_and_drops_the_shared_log(file_system, monkeypatch):
+    def journal_mode_after_a_run(mounts):
+        Path("mounts").write_text(mounts)
+        ek.run_eval(lambda item: "yes", [{"question": "?", "must": "yes"}], name="mine")
+        with contextlib.closing(sqlite3.connect("our home/kit/store.sqlite")) as store:
+            return store.execute("PRAGMA journal_mode").fetchone()[0]
+
+    monkeypatch.setattr(_sqlite, "_MOUNTS", Path("mounts"))
+    monkeypatch.setenv("EVALKIT_HOME", "our home/kit")
+    local = "/dev/sda1 / ext4 rw 0 0\n"
+    assert journal_mode_after_a_run(local) == "wal"
+    assert journal_mode_after_a_run(f"{local}host:/homes {Path.cwd()}/our\\040home {file_system} rw 0 0\n") == "delete"
+    assert len(ek.list_runs()) == 2
 
 
 def test_a_full_disk_loses_no_row(server):

@@ -31,6 +31,8 @@ PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
 _WAIT_FOR_LOCK_S = 30
+_MOUNTS = Path("/proc/self/mounts")
+_LOCAL_FILE_SYSTEMS = ("ext", "xfs", "btrfs", "zfs", "f2fs", "tmpfs", "overlay")
 
 
 def home() -> Path:
@@ -70,8 +72,11 @@ class Store:
         (version,) = connection.execute("PRAGMA user_version").fetchone()
         if version > FORMAT_VERSION:
             raise EvalkitError(f"{self.path} has format {version}, from a newer evalkit. Upgrade evalkit to open it.")
+        if not _is_on_a_local_disk(self.path):
+            _set_journal_mode(connection, "DELETE")  # a write-ahead log needs memory that two machines cannot share
+        elif version < FORMAT_VERSION:
+            _set_journal_mode(connection, "WAL")
         if version < FORMAT_VERSION:
-            _use_write_ahead_log(connection)
             connection.executescript(_SCHEMA)
         # With a write-ahead log, a commit survives kill -9 without waiting for the disk.
         connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 20000")
@@ -123,15 +128,30 @@ class Store:
         except (sqlite3.Error, OSError) as error:
             self.problem = self.problem or (
                 f"The store {self.path} cannot be used: {error}. "
-                "Free some space, move the file away if it is damaged, or point EVALKIT_HOME at a writable folder."
+                "Free some space, or move the file away if it is damaged. If its folder is read-only or on a network "
+                "drive, point EVALKIT_HOME at a writable folder on a local disk."
             )
 
 
-def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
-    """Switch to the log. This statement does not wait for a lock, so two kernels that start together must take turns."""
+def _is_on_a_local_disk(path: Path) -> bool:
+    """Ask Linux, where a JupyterHub's home folders are often on NFS. Other systems are taken to have local disks."""
+    if not _MOUNTS.exists():
+        return True
+    file_systems = {}
+    for line in _MOUNTS.read_text("utf-8", "replace").splitlines():
+        _, folder, file_system, *_ = line.split(" ")
+        file_systems[folder.replace(r"\040", " ")] = file_system
+    for parent in map(str, path.resolve().parents):
+        if parent in file_systems:
+            return file_systems[parent].startswith(_LOCAL_FILE_SYSTEMS)
+    return True
+
+
+def _set_journal_mode(connection: sqlite3.Connection, mode: str) -> None:
+    """This statement does not wait for a lock, so two kernels that start together must take turns."""
     for _ in range(100):
         try:
-            connection.execute("PRAGMA journal_mode = WAL")
+            connection.execute(f"PRAGMA journal_mode = {mode}")
             return
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
