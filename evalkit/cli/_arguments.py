@@ -25,6 +25,10 @@ def value_of(text: str) -> Any:
         return text
 
 
+def settings_from(given: list[str] | None) -> dict[str, Any]:
+    return {key: value_of(value) for key, value in map(key_value, given or [])}
+
+
 def text_of(given: str | None) -> str | None:
     """Return the text itself, or that of the file it names."""
     looks_like_file = (

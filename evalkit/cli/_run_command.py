@@ -45,7 +45,7 @@ def run(
     whole_set, recorded = reading.load(eval_set, source)
     items, baseline = reading.chosen(whole_set), _baseline(against, source)
     app = recorded if source.answers else source.app()
-    options: dict[str, Any] = running.options() | {"checks": grading.checks()}
+    options: dict[str, Any] = running.options() | grading.options()
     if against.accept and not source.answers and running.repeats is None:
         options["repeats"], calls = BASELINE_REPEATS, len(items) * BASELINE_REPEATS
         print(f"A baseline takes {BASELINE_REPEATS} samples of each item, {calls:,} in all. --repeats changes that.")
@@ -139,5 +139,5 @@ def _run_once(
     from ..engine.analysis._limits import Limits
 
     if not is_recorded:
-        require_scorable(items, options["checks"], options.get("repeats"), Limits(**limits))
+        require_scorable(items, options["checks"], options.get("repeats"), Limits(**limits), options["judge"])
     return ek.gate(ek.run_eval(app, items, **options), baseline, **limits)

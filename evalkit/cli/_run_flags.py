@@ -10,7 +10,7 @@ import evalkit as ek
 
 from ..engine.data._as_check import Item
 from ..errors import EvalkitError
-from ._arguments import imported, key_value, text_of, value_of
+from ._arguments import imported, key_value, settings_from, text_of
 from ._flags import flag
 
 
@@ -36,7 +36,7 @@ class SourceFlags:
         """Return the function or the model to call."""
         if self.task:
             return imported(self.task)
-        settings = {key: value_of(value) for key, value in map(key_value, self.setting or [])}
+        settings = settings_from(self.setting)
         settings |= {"price": {"input": self.price[0], "output": self.price[1]}} if self.price else {}
         prompt, system = text_of(self.prompt), text_of(self.system)
         return ek.Model(self.model or "", base_url=self.base_url, prompt=prompt, system=system, **settings)

@@ -86,7 +86,7 @@ def challenge(
         sources, eval_set if only is None else only, checks, settings, baseline_name=saved.name if saved else ""
     )
     candidate = runner.jobs[-1]
-    require_scorable(candidate.suite.items, checks, candidate.repeats, limits)
+    require_scorable(candidate.suite.items, checks, candidate.repeats, limits, settings.judge)
     if saved is not None and only is not None:
         saved = _without_the_rest(saved, eval_set, candidate)
     with runner:
@@ -105,12 +105,14 @@ def challenge(
     return dataclasses.replace(verdict, notes=verdict.notes + notes, extra_calls=extra_calls)
 
 
-def require_scorable(items: list[Item], checks: Checks, repeats: int | None, limits: Limits) -> None:
+def require_scorable(items: list[Item], checks: Checks, repeats: int | None, limits: Limits, judge: Any) -> None:
     """Before any call, refuse a metric that these items cannot give, and a score name that no check has."""
     metrics, names = limits.metrics, [*(limits.min_score or {}), *(limits.directions or {})]
     if not metrics and not names:
         return
-    blank = run_eval({}, items, checks=checks, repeats=repeats or 1, history=False, progress=False, allow_ungraded=True)
+    blank = run_eval(
+        {}, items, checks=checks, judge=judge, repeats=repeats or 1, history=False, progress=False, allow_ungraded=True
+    )
     for metric in checked_metrics(metrics, set(Run(blank).score_names)).values():
         if isinstance(metric, Metric):
             metric(blank)

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ..engine._plan import Checks, Planner, unchecked
+from ..engine._plan import Checks, Planner, require_verdicts
 from ..engine.data._answer import as_recorded_answer
 from ..engine.data._as_check import LAYERS
 from ..engine.data._item import as_item, made_id
@@ -14,6 +14,9 @@ from ..engine.frame._row_cells import grade_cells
 from ..engine.utils.concurrency import run_sync
 from ..errors import EvalkitError
 
+if TYPE_CHECKING:
+    from ..judging._prompt import JudgeModel
+
 
 class Graded(dict[str, Any]):
     """The graded cells of one answer. It is true only if the answer passed, so `assert check(...)` can fail."""
@@ -22,17 +25,19 @@ class Graded(dict[str, Any]):
         return bool(self["ok"])
 
 
-def check(answer: object, item: Mapping[str, Any], checks: Checks = ()) -> Graded:
-    """Grade one answer (text or a `Reply`). The result has the same graded cells as a row of a run."""
+def check(answer: object, item: Mapping[str, Any], checks: Checks = (), *, judge: "JudgeModel | None" = None) -> Graded:
+    """Grade one answer (text or a `Reply`). The result has the same graded cells as a row of a run.
+
+    `checks` and `judge` are those of `run_eval`.
+    """
     try:
         valid = as_item(item)
     except EvalkitError as error:
         raise EvalkitError(f"Cannot use this item: {error}") from None
     valid.setdefault("id", made_id(valid))
 
-    plan = Planner(checks).plan(valid)
-    if not plan.has_verdict:
-        raise unchecked(f"item {valid['id']!r}")
+    plan = Planner(checks, judge).plan(valid)
+    require_verdicts([valid], [plan])
 
     try:
         text = as_recorded_answer(answer, valid.get("question"))

@@ -26,10 +26,14 @@ def run_eval(
 ) -> "pd.DataFrame":
     """Answer and grade every item, and return a DataFrame with one row for each item and repeat.
 
-    `source` is a `Model`, a sync or async function of the item, a mapping from id to recorded answer, or a frame with
-    `id` and `answer`, such as a saved run.
+    `source` is a `Model`, a sync or async function, a mapping from id to recorded answer, or a frame with `id` and
+    `answer`, such as a saved run. A function gets the question's text if its parameter is typed `str`, or is untyped
+    and named `question`. Any other gets the whole item.
 
-    - `checks`: checks for every item, in addition to each item's own.
+    - `checks`: checks for every item, in addition to each item's own. An item's `expected` is graded by
+      `rules.reference`, and its `expected_tools` by `rules.tool_calls`, unless something else does that.
+    - `judge`: a `Model`, or a function of the prompt, for whatever needs a model: a sentence in `expected`, an item's
+      `rubric`, or a short answer that the rule did not pass.
     - `repeats`: how many times to ask each item.
     - `concurrency`: how many rows are in progress at once. The default is 16, but Ollama gets one call at a time.
     - `resume`: continue a function's unfinished run of the same `name`.

@@ -83,7 +83,7 @@ class Table:
         graders = (grader for case in self._config.cases for grader in graders_of(case.assertions))
         models = tuple(dict.fromkeys(model for grader in graders for model in grader.models))
         shared = repr([self._config.default.get(key) for key in ("assert", "threshold", "options")])
-        return Check(self._check, "assert", settings=digest(shared), models=models)
+        return Check(self._check, "assert", settings=digest(shared), models=models, reads=("expected", "rubric"))
 
     async def _check(self, answer: str, item: Item) -> Outcome:
         with self._current(item) as row:

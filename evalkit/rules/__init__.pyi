@@ -16,6 +16,7 @@ from ._length import emoji_count as emoji_count
 from ._length import length as length
 from ._length import word_count as word_count
 from ._number import number as number
+from ._reference import reference as reference
 from ._regex import regex as regex
 from ._retrieval import retrieval as retrieval
 from ._rule import from_data as from_data

@@ -67,7 +67,7 @@ def choice() -> Check:
                     f"option that the question lists, not {quoted(text)}."
                 )
 
-    return make_rule(grade, "content", validate=validate)
+    return make_rule(grade, "content", validate=validate, reads=("expected",))
 
 
 @functools.lru_cache(maxsize=256)

@@ -61,7 +61,7 @@ def equals() -> Check:
             return PASSED
         return Outcome(False, reason=f"expected {' or '.join(map(quoted, wanted))}, got {quoted(answer)}")
 
-    return make_rule(grade, "content", takes_records=True, validate=require_expected)
+    return make_rule(grade, "content", takes_records=True, validate=require_expected, reads=("expected",))
 
 
 @rule
@@ -98,7 +98,9 @@ def _scored(name: str, measure: Callable[[str, str], float], at_least: float | N
             return Outcome(None if at_least is None else True, score=score)
         return Outcome(False, score=score, reason=f"{name} with {quoted(nearest)} is {score:.3g}, below {at_least:g}")
 
-    return make_rule(grade, "content", validate=require_text, score_only=at_least is None, better="higher")
+    return make_rule(
+        grade, "content", validate=require_text, score_only=at_least is None, better="higher", reads=("expected",)
+    )
 
 
 @rule

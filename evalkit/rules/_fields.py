@@ -46,7 +46,9 @@ def json_field(path: str, equals: Any = None, *, fence: bool = True) -> Check:
             return _compare(path, found, field)
         return _compare(path, found, expected)
 
-    return make_rule(grade, "format", takes_records=True, validate=require_expected if equals is None else None)
+    if equals is not None:
+        return make_rule(grade, "format", takes_records=True)
+    return make_rule(grade, "format", takes_records=True, validate=require_expected, reads=("expected",))
 
 
 def _require_record(item: Item) -> None:
@@ -81,4 +83,6 @@ def fields() -> Check:
         wrong = [part.reason for part in parts.values() if not part]
         return Outcome(not wrong, score=1 - len(wrong) / len(parts), reason="; ".join(wrong), parts=parts)
 
-    return make_rule(grade, "content", takes_records=True, validate=_require_record, better="higher")
+    return make_rule(
+        grade, "content", takes_records=True, validate=_require_record, better="higher", reads=("expected",)
+    )

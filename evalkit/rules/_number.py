@@ -67,7 +67,7 @@ def number(*, tolerance: float = 0, relative: float = 0) -> Check:
         right = " or ".join(map(_listed, quantities.values()))
         return Outcome(False, reason=fault or f"{found}; expected {shorten(right, 80)}")
 
-    return make_rule(grade, "content", validate=_require_number)
+    return make_rule(grade, "content", validate=_require_number, reads=("expected",))
 
 
 def _require_number(item: Item) -> None:

@@ -161,16 +161,19 @@ def _texts(value: object, name: str) -> tuple[str, ...]:
 
 def require_expected(item: Item) -> None:
     """Refuse an item with no `expected`, and name the column that probably holds it."""
-    if "expected" in item:
-        return
-    lacks = "a rule compares the answer with 'expected', which this item lacks."
+    if "expected" not in item:
+        raise EvalkitError(
+            f"a rule compares the answer with 'expected', which this item lacks. {mapping_advice(item)}"
+            "Add it, or if there is no right answer, leave the item out."
+        )
+
+
+def mapping_advice(item: Item) -> str:
+    """Offer to map the column that probably holds the right answer, if the item has one."""
     for name, key in itertools.product(_USUAL_NAMES, item):
-        if re.fullmatch(name + _NOUN, normalize_header(key)):
-            raise EvalkitError(
-                f"{lacks} If {key!r} holds it, load the set with columns={{{key!r}: 'expected'}}, or rename that key. "
-                "If it has no right answer, leave the item out."
-            )
-    raise EvalkitError(f"{lacks} Add it.")
+        if "expected" not in item and re.fullmatch(name + _NOUN, normalize_header(key)):
+            return f"If {key!r} holds the right answer, load the set with columns={{{key!r}: 'expected'}}. "
+    return ""
 
 
 def expected_of(item: Item) -> Any:

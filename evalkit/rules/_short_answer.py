@@ -34,7 +34,7 @@ def short_answer() -> Check:
         others = " or any of its aliases" if len(aliases) > 1 else ""
         return Outcome(False, reason=f"the answer does not state {quoted(aliases[0])}{others}")
 
-    return make_rule(grade, "content", validate=require_text)
+    return make_rule(grade, "content", validate=require_text, reads=("expected",))
 
 
 @functools.lru_cache(maxsize=4096)

@@ -70,7 +70,7 @@ def _on_calls(problem: Callable[[list[ToolCall], Item], str], **traits: Any) -> 
             return Outcome(error=why)
         return Outcome(False, reason=reason) if (reason := problem(reply_of(answer).tool_calls, item)) else PASSED
 
-    return make_rule(grade, "content", takes_records=True, **traits)
+    return make_rule(grade, "content", takes_records=True, is_about_tools=True, **traits)
 
 
 def _named(rule_name: str, name: Any, arguments: Mapping[str, Any] | None) -> tuple[list[ToolCall], str]:

@@ -80,9 +80,9 @@ def test_a_measure_never_fails_and_never_passes_a_gate_alone():
     assert "Nothing graded a" in ek.gate(run).reasons[0]
 
 
-def test_expected_alone_is_not_a_check():
+def test_a_rubric_with_no_judge_is_not_a_check():
     with pytest.raises(ek.EvalkitError, match="Nothing would check"):
-        ek.check("yes", {"id": "a", "expected": "yes"})
+        ek.check("yes", {"id": "a", "rubric": "yes"})
 
 
 def test_rules_combine_with_and():

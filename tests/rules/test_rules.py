@@ -262,7 +262,15 @@ def test_a_rule_named_in_a_file_sorts_answers_and_says_why(spec, fields, good, b
 
 def test_every_rule_has_a_case_or_only_measures():
     tried = {rules.from_data(spec).name for spec, *_ in CASES}
-    assert set(dir(rules)) - tried <= {"any_of", "from_data", "emoji_count", "word_count", "tool_calls", "retrieval"}
+    assert set(dir(rules)) - tried <= {
+        "any_of",
+        "reference",
+        "from_data",
+        "emoji_count",
+        "word_count",
+        "tool_calls",
+        "retrieval",
+    }
 
 
 @pytest.mark.parametrize("suffix", ["yaml", "csv", "xlsx"])

@@ -67,7 +67,7 @@ def test_ids_match_as_numbers_or_text():
     [
         ([], {}, "empty"),
         (items(1) * 2, {}, "duplicate id 'i0'"),
-        ([*items(1), {"id": "bare", "question": "?", "expected": "x"}], {}, "Nothing would check item 'bare'"),
+        ([*items(1), {"id": "bare", "question": "?", "rubric": "x"}], {}, "Nothing would check item 'bare'"),
         ([{"id": "a", "must": "x"}], {}, "'a'.*no 'question'"),
         ([{"id": "a", "question": "?", "must": [""]}], {}, "empty phrase"),
         ("set.jsonl", {}, "load_set"),

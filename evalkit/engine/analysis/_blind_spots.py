@@ -11,7 +11,7 @@ import pandas as pd
 
 from ...errors import EvalkitError, join_limited, plural, shorten
 from ...rules._length import sentence_spans
-from .._plan import Checks, Planner, unchecked
+from .._plan import Checks, Planner, require_verdicts
 from ..data._answer import as_answer
 from ..data._as_check import Item
 from ..data._item import EvalSet, as_items
@@ -109,8 +109,9 @@ def blind_spots(answers: Any, eval_set: EvalSet, *, checks: Checks = (), seed: i
             f"blind_spots calls no model, so leave {join_limited(judges)} out. Test a judge with calibrate."
         )
     plans = [planner.plan(item) for item in items]
-    if ungraded := [repr(item["id"]) for item, plan in zip(items, plans, strict=True) if not plan.has_verdict]:
-        raise unchecked(f"item {join_limited(ungraded)}")
+    if any(plan.lacks_judge for plan in plans):
+        raise EvalkitError("blind_spots calls no model, so give a 'must' to each item whose 'expected' is a sentence.")
+    require_verdicts(items, plans)
     answered = [(item, given[str(item["id"])]) for item in items if str(item["id"]) in given]
     rows, untested = [], {}
     for item, plan in zip(items, plans, strict=True):

@@ -21,6 +21,10 @@ LAYERS = ("format", "safety", "content", "quality")
 Direction = Literal["higher", "lower"]
 
 
+class NeedsJudge(EvalkitError):
+    """An item's `expected` is a sentence, and there is no judge to grade it."""
+
+
 @dataclass(slots=True)
 class Outcome:
     """What a check returns: whether the answer is `ok`, with a score and a reason if you wish.
@@ -64,6 +68,7 @@ class Check:
     validate: Callable[[Item], None] | None = None  # raises EvalkitError for an item that it cannot grade
     validate_text_only: Callable[[Item], None] | None = None  # the same, for a source that reports no passages
     reads: tuple[str, ...] = ()  # the item's fields that one of the kit's checks reads. A user's check is watched.
+    is_about_tools: bool = False  # it says how tool calls are graded, so `expected_tools` is not checked by default
     better: Direction | None = None  # which way its score, and each of its parts', is better
     despite_content: bool = False  # in the quality layer, it runs even where a content check failed
     _reads_words: bool = False  # it looks for something in the words, so a record is an error for it

@@ -5,10 +5,13 @@ import numbers
 import types
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
-from typing import Annotated, Any, Literal, TypedDict, TypeVar, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict, TypeVar, get_args
 
 from ...errors import EvalkitError
 from ..utils.validate import closest_name, require_between
+
+if TYPE_CHECKING:
+    from ...judging._prompt import JudgeModel
 
 USUAL_CONCURRENCY = 16
 MAX_CONCURRENCY = 4096
@@ -21,6 +24,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 class OptionsButCache(TypedDict, total=False):
     """Each option, as `Annotated[its type, its default]`. `run_eval` says what they mean."""
 
+    judge: Annotated["JudgeModel | None", None]
     repeats: Annotated[int, 1]
     concurrency: Annotated[int | None, None]
     resume: Annotated[bool, False]

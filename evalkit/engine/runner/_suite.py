@@ -4,7 +4,7 @@ import functools
 from typing import Any
 
 from ...errors import EvalkitError, join_limited
-from .._plan import Checks, Planner, unchecked
+from .._plan import Checks, Planner, require_verdicts
 from ..data._as_check import Item
 from ..data._images import as_stored, may_have_images
 from ..data._item import EvalSet, as_items
@@ -21,16 +21,14 @@ class Suite:
         self._stored = {item["id"]: as_stored(item, make_images_folder) for item in filter(may_have_images, self.items)}
         self.stored_items = list(map(self.stored, self.items)) if self._stored else self.items
 
-        self.planner = Planner(checks)
+        self.planner = Planner(checks, options.judge)
         self.plans = [self.planner.plan(item) for item in self.items]
-        distinct = set(self.plans)
-        if not options.allow_ungraded and not all(plan.has_verdict for plan in distinct):
-            ids = [repr(item["id"]) for item, plan in zip(self.items, self.plans, strict=True) if not plan.has_verdict]
-            raise unchecked(f"item {join_limited(ids)}")
-        self.checks = {check.name: check for plan in distinct for check in plan.checks}  # those that grade some item
-        self.is_async = any(plan.is_async for plan in distinct)
-        self.judged = any(check.layer == "quality" for check in self.planner.checks)
-        self.judges = [model for check in self.planner.checks for model in check.models]
+        if not options.allow_ungraded:
+            require_verdicts(self.items, self.plans)
+        self.checks = self.planner.checks_used()
+        self.is_async = any(plan.is_async for plan in set(self.plans))
+        self.judged = any(check.layer == "quality" for check in self.checks.values())
+        self.judges = [model for check in self.checks.values() for model in check.models]
 
     def require_every_check_used(self) -> None:
         if idle := [check.name for check in self.planner.checks if check.name not in self.checks]:
