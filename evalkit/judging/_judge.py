@@ -46,7 +46,10 @@ def judge(
 
 def agrees_with_expected(model: JudgeModel, *, name: str = "agrees", threshold: float = 0.5) -> Check:
     """Make a judge of whether the answer says what the item's `expected` says, in any words."""
-    rubric = "The answer gives every fact of `expected` that the question needs, and contradicts none. Wording is free."
+    rubric = (
+        "The answer gives every fact of `expected` that the question needs, and contradicts none. Wording is free. "
+        "Give your reason in the language of the question."
+    )
     return _judge(rubric, model, name, threshold, (0, 1), [], fields=("expected",))
 
 
@@ -141,7 +144,8 @@ class _Grader:
         return self.templates or _criteria(item["rubric"])
 
     def _criteria_for(self, answer: str, item: Item) -> list[str]:
-        values = {**item, "answer": to_json(answer)}
+        values = {key: dict.get(item, key) for key in item}  # past the watch, or every field would count as read
+        values["answer"] = to_json(answer)
         if "question" in item:
             values["question"] = without_images(item["question"])
         return [render(template, values) for template in self._templates_for(item)]

@@ -79,6 +79,11 @@ def preference(original: Any, swapped: Any, *, lengths: tuple[Any, Any] | None =
     table = pd.DataFrame({"original": _choices(original), "swapped": _choices(swapped)})
     if table.empty:
         raise EvalkitError("There are no pairs.")
+    if table.isna().all().sum() == 1:
+        raise EvalkitError(
+            "The choices are for one order only, and a judge favours one position. Record the other order too, or "
+            "give the same choices twice to tally them as they are."
+        )
     agreed = table["original"].where(table["original"] == table["swapped"], "tie")
     table["winner"] = agreed.mask(table.isna().any(axis=1), "error")
     if lengths is not None:

@@ -68,4 +68,6 @@ def not_shown(item: Item, shown: list[str]) -> list[str]:
     used = row.prompt_fields if (row := current_row.get(None)) else ()
     if fields := [f"`{field}`" for field in used if field in item and field not in seen]:
         hidden.append(f"of these fields, which were in the assistant's prompt: {', '.join(fields)}")
+    if "expected" not in shown and "expected" in list(item):  # a look-up in the item would count as reading it
+        hidden.append("reference answer (`expected`)")
     return hidden

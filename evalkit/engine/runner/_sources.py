@@ -1,12 +1,15 @@
 """`Source`: recorded answers, a function, a `Model` and a conversation, as the one thing that the runner asks."""
 
+import contextlib
 import dataclasses
+import inspect
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ..data._answer import as_answer, as_recorded_answer, as_reply
 from ..data._as_check import Item, copy_item, name_of, require_arguments
+from ..data._item import question_text
 from ..data._reply import NotRun, Reply
 from ..data._row import Row, SetUp
 from ..models import is_model
@@ -21,7 +24,7 @@ if TYPE_CHECKING:
 
     from ..models._model import Model
 
-SourceLike: TypeAlias = "Mapping[Any, Any] | pd.Series[Any] | pd.DataFrame | Callable[[Item], Any] | Model"
+SourceLike: TypeAlias = "Mapping[Any, Any] | pd.Series[Any] | pd.DataFrame | Callable[[Any], Any] | Model"
 _NO_COST = (
     "returns neither Reply(cost=...) nor the tokens of a model with a listed price, so max_cost cannot be kept. "
     "Report the cost, or leave max_cost out"
@@ -90,6 +93,7 @@ def _model(model: "Model", suite: Suite, repeats: int) -> Source:
 
 def _function(function: Callable[[Item], Any], suite: Suite, repeats: int) -> Source:
     models = getattr(function, "evalkit_models", ())  # set on an async function that calls `ask`
+    argument_from = question_text if _takes_the_question(function) else copy_item
 
     async def answer(row: Row, costs: RowCosts) -> str:
         if models:
@@ -97,7 +101,7 @@ def _function(function: Callable[[Item], Any], suite: Suite, repeats: int) -> So
         session = costs.session
         if session.options.requests_per_minute:
             await session.pause(session.throttle(costs.run).delay_s())
-        reply = await session.ask_app(costs.run, function, [copy_item(row.item)], row.item["question"], costs)
+        reply = await session.ask_app(costs.run, function, [argument_from(row.item)], row.item["question"], costs)
         if reply.cost is None:
             costs.pay(None)
             if session.budget and not suite.judged:
@@ -107,6 +111,16 @@ def _function(function: Callable[[Item], Any], suite: Suite, repeats: int) -> So
     set_up = _set_up(f"function:{name_of(function)}", function)
     set_up.fingerprint = fingerprint(function)
     return Source(answer, set_up, repeats, tuple(models))
+
+
+def _takes_the_question(function: Callable[..., Any]) -> bool:
+    """Tell whether a function wants the question's text. Given the item, it would put the answer key in its prompt."""
+    with contextlib.suppress(ValueError):  # some built-ins have no signature
+        first = next(iter(inspect.signature(function).parameters.values()))
+        if first.annotation is first.empty:
+            return first.name == "question"
+        return first.annotation in (str, "str", str | None, "str | None")
+    return False
 
 
 def _conversation(play: Any, repeats: int) -> Source:
