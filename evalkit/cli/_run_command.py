@@ -97,6 +97,7 @@ def _require_run_paths(*paths: str | Path | None) -> None:
 def _baseline(against: BaselineFlags, source: SourceFlags) -> Any:
     """Return the earlier version to call, the saved run, or None if there is nothing to compare with."""
     from ..core._gate import usable_baseline
+    from ..engine.store._run_files import MergeConflict
 
     if against.challenge_task:
         return imported(against.challenge_task)
@@ -107,11 +108,11 @@ def _baseline(against: BaselineFlags, source: SourceFlags) -> Any:
     try:
         saved = saved_run(against.baseline)
     except EvalkitError as error:
-        raise (
-            error
-            if Path(against.baseline).exists()
-            else EvalkitError(f"{error} To record the baseline, run this again with --accept.")
-        ) from None
+        if against.accept and isinstance(error, MergeConflict):
+            return None
+        if Path(against.baseline).exists():
+            raise
+        raise EvalkitError(f"{error} To record the baseline, run this again with --accept.") from None
     try:
         return usable_baseline(saved).frame
     except EvalkitError:

@@ -11,12 +11,12 @@ import pandas as pd
 from .. import stats
 from ..engine._plan import Checks, Planner
 from ..engine.analysis._comparison import Directions
-from ..engine.analysis._decision import STOP_EARLY_EVIDENCE, Decision
+from ..engine.analysis._decision import STOP_EARLY_EVIDENCE
 from ..engine.analysis._evidence import samples_of_baseline
 from ..engine.analysis._limits import Limits, MinPass
-from ..engine.analysis._pairs import with_matching_ids
+from ..engine.analysis._pairs import ids_hash, lined_up, with_matching_ids
 from ..engine.analysis._resample import Metric, Metrics, checked_metrics
-from ..engine.analysis._verdict import Verdict, name_items
+from ..engine.analysis._verdict import Cause, Verdict, name_items
 from ..engine.data._as_check import Item
 from ..engine.data._item import EvalSet, as_items
 from ..engine.data._row import Row
@@ -31,7 +31,7 @@ from ..engine.runner._sources import SourceLike
 from ..engine.store._find_runs import RunLike
 from ..engine.utils.markup import dollars
 from ..errors import EvalkitError, join_limited, plural
-from ._gate import ids_hash, lined_up, usable_baseline, verdict_on
+from ._gate import Wanted, usable_baseline, verdict_on
 from ._run_eval import run_eval
 
 _BASELINE, _CANDIDATE = "challenged", "challenger"  # names that hide none of the user's runs
@@ -61,9 +61,10 @@ def challenge(
 ) -> Verdict:
     """Run your app, compare it with a baseline, and decide whether it may be released.
 
-    The baseline is a saved run, best made with `repeats=5`. It may also be a function or a `Model`, which is then run
-    too. Where the first answers cannot tell a regression from chance, `challenge` asks for more: an item that has only
-    failed is asked again on its own, and the whole set is run up to five times in all.
+    The baseline is a saved run, best made with `repeats=5`, and its answers are first graded again with today's checks.
+    It may also be a function or a `Model`, which is then run too. Where the first answers cannot tell a regression from
+    chance, `challenge` asks for more: an item that has only failed is asked again on its own, and the whole set is run
+    up to five times in all.
 
     - `only`: a part of the set to run, such as `sets.select(eval_set, tags="smoke")`. The rest does not count as
       missing.
@@ -91,11 +92,10 @@ def challenge(
         saved = _without_the_rest(saved, eval_set, candidate)
     with runner:
         contest = _Contest(runner, saved, limits)
-        notes = (
-            []
-            if saved is None
-            else regrade(with_matching_ids(saved, layout := Run(as_run(candidate.frame()))), layout, runner)
-        )
+        notes = []
+        if saved is not None:
+            layout = Run(as_run(candidate.frame()))
+            notes = regrade(with_matching_ids(saved, layout), layout, runner, checks)
         runner.fill(contest.until_clearly_worse(seed) if stop_early and contest.live else None)
         verdict = contest.settle()
     if extra_calls := sum(job.later_answers for job in runner.jobs):
@@ -173,37 +173,27 @@ class _Contest:
     def settle(self) -> Verdict:
         """Keep getting the answers that the gate asks for, until it blocks or asks for no more."""
         while True:
-            verdict, decision = self._verdict()
+            verdict, wanted = self._verdict()
             if verdict.result == "blocked" or self.runner.stop or not self.live:
                 return verdict
-            if single_items := self._single_items(verdict, decision):
-                self.runner.ask_again(single_items)  # these come first, as they may block for far fewer calls
-            elif decision.needs_pass:
+            single_items = [(self.candidate, key) for key in wanted.of_candidate]
+            single_items += [(baseline, key) for baseline in self.live[:-1] for key in wanted.of_baseline]
+            if single_items:  # these come first, as they may block for far fewer calls
+                self.runner.ask_again([(job, job.suite.index_of[key]) for job, key in single_items])
+            elif wanted.whole_set:
                 self.runner.add_pass(self.live)
             else:
                 return verdict
 
-    def _verdict(self) -> tuple[Verdict, Decision]:
-        run, old, faults = self._run_of(self.candidate), self.saved, []
+    def _verdict(self) -> tuple[Verdict, Wanted]:
+        run, old, findings = self._run_of(self.candidate), self.saved, []
         if old is None:
             old = self._run_of(self.runner.jobs[0])
             old = old.where(old.keys.isin(run.keys))
             answers = old.with_further
             if len(crashed := answers.frame[answers.has_error & ~answers.not_run]):
-                faults = [f"The baseline ended in an error: {name_items(crashed, 'error')}"]
-        verdict, decision = verdict_on(run, None if old.has_error.all() else old, self.limits)
-        if faults:
-            reasons = faults if verdict.lacks_evidence else faults + verdict.reasons
-            verdict = dataclasses.replace(verdict, reasons=reasons, lacks_evidence=False)
-        elif self.runner.stop and verdict.result != "blocked" and not run.has_error.any():
-            ran_out = f"The gate needs more answers than it could get ({self.runner.stop})."
-            verdict = dataclasses.replace(verdict, reasons=[ran_out, *verdict.reasons], lacks_evidence=True)
-        return verdict, decision
-
-    def _single_items(self, verdict: Verdict, decision: Decision) -> list[tuple[Job, int]]:
-        """List each job and item to ask again, once for each answer that is wanted."""
-        assert verdict.comparison
-        wanted = [(self.candidate, item) for item, times in decision.ask_candidate.items() for _ in range(times)]
-        wanted += [(baseline, item) for baseline in self.live[:-1] for item in decision.ask_baseline]
-        ids = verdict.comparison.items["id"]
-        return [(job, job.suite.index_of[ids[item]]) for job, item in wanted]
+                findings.append((Cause.ERRORS, f"The baseline ended in an error: {name_items(crashed, 'error')}"))
+        if self.runner.stop and not run.has_error.any():
+            findings.append((Cause.UNFINISHED, f"The gate needs more answers than it could get ({self.runner.stop})."))
+        verdict, wanted = verdict_on(run, None if old.has_error.all() else old, self.limits)
+        return dataclasses.replace(verdict, findings=findings + verdict.findings), wanted

@@ -1,7 +1,7 @@
 """`compare`: what changed between two runs, and whether it is more than noise."""
 
 from ..engine.analysis._comparison import Comparison, Directions, comparison_of
-from ..engine.analysis._pairs import with_matching_ids
+from ..engine.analysis._pairs import lined_up
 from ..engine.analysis._resample import Metrics
 from ..engine.store._find_runs import RunLike, one_run
 
@@ -21,4 +21,4 @@ def compare(
     `directions={"emoji": "lower"}`.
     """
     old, new = one_run(baseline, "baseline"), one_run(candidate, "candidate")
-    return comparison_of(with_matching_ids(old, new), new, metrics, directions)
+    return comparison_of(lined_up(old, new), new, metrics, directions)

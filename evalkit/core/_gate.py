@@ -1,21 +1,22 @@
 """`gate`: decide whether a run may be released, and say why not."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import dataclasses
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from ..engine.analysis._comparison import Comparison, Directions, comparison_of
-from ..engine.analysis._decision import Decision, decide
+from ..engine.analysis._decision import decide
 from ..engine.analysis._evidence import evidence_of
 from ..engine.analysis._limits import Limits, MinPass
-from ..engine.analysis._pairs import with_matching_ids
+from ..engine.analysis._pairs import lined_up, listed
 from ..engine.analysis._regressions import Regressions
 from ..engine.analysis._resample import Metrics
 from ..engine.analysis._summarize import run_warnings
-from ..engine.analysis._verdict import Verdict, name_items
-from ..engine.data._as_check import digest
-from ..engine.frame._baseline_grades import with_new_grades
+from ..engine.analysis._verdict import Cause, Finding, Verdict, name_items
+from ..engine.data._row import CheckRecord
+from ..engine.frame._baseline_grades import doubted_checks
 from ..engine.frame._run import Mask, Run
 from ..engine.store._find_runs import RunLike, one_run
 from ..errors import EvalkitError, join_limited, plural
@@ -50,41 +51,79 @@ def gate(
       classifier.
     """
     limits = Limits.among(locals())
-    verdict, decision = verdict_on(one_run(run, "run"), None if baseline is None else usable_baseline(baseline), limits)
-    if verdict.result == "cannot tell" and (decision.needs_pass or decision.ask_candidate):
-        verdict.notes.insert(0, "challenge(), or `evalkit run --baseline`, asks the app again until it can tell.")
+    verdict, _ = verdict_on(one_run(run, "run"), None if baseline is None else usable_baseline(baseline), limits)
     return verdict
 
 
-def verdict_on(run: Run, baseline: Run | None, limits: Limits) -> tuple[Verdict, Decision]:
-    """Return the gate's verdict, and the decision behind it, which says what is worth asking again."""
-    old = None if baseline is None else lined_up(baseline, run)
-    comparison = None if old is None else comparison_of(old, run, limits.metrics, limits.directions)
-    if not len(run):
-        return Verdict(["The run is empty."], [], run.frame, comparison), Decision()
-    done = run.where(~run.not_run)
-    reasons, doubts = [*_faults(done.with_further, old)], []
-    notes = [*limits.notes(run), *(comparison.cautions if comparison else run_warnings(run.frame))]
-    if stopped := run.stopped_note:
-        reasons.append(stopped)
-        notes = [note for note in notes if not note.endswith(stopped)]
-    if run.not_run.any():
-        doubts.append(f"The run lacks {plural(run.not_run.sum(), 'answer')} ({run.errors[run.not_run][0]}).")
+@dataclasses.dataclass
+class Wanted:
+    """The further answers that would let the gate tell."""
 
-    decision, found = Decision(), dict[str, Any]()
+    of_candidate: list[Any] = dataclasses.field(default_factory=list)  # an item's id, once for each answer
+    of_baseline: list[Any] = dataclasses.field(default_factory=list)
+    whole_set: bool = False
+
+
+def verdict_on(run: Run, baseline: Run | None, limits: Limits) -> tuple[Verdict, Wanted]:
+    """Return the gate's verdict, and what is worth asking again."""
+    if baseline is None:
+        return _weigh(run, None, limits)
+    verdict, wanted = _weigh(run, lined_up(baseline, run), limits)
+    verdict.findings.extend(_lost_checks(run, baseline))
+    if not (verdict.passed and (doubted := doubted_checks(run))):
+        return verdict, wanted
+    # A check that has changed its mind for no visible reason may excuse nothing, so its old verdicts count too.
+    strict, wanted = _weigh(run, lined_up(baseline, run, as_stored=True), limits)
+    if strict.passed:
+        return verdict, wanted
+    said = f"The app passes only because {join_limited(doubted)} now grades the baseline's answers lower."
+    doubt = Cause.CHECK_CHANGED, f"{said} By the grades as recorded: {strict.reasons[0]}"
+    return dataclasses.replace(strict, findings=[doubt]), Wanted() if strict.result == "blocked" else wanted
+
+
+def _weigh(run: Run, baseline: Run | None, limits: Limits) -> tuple[Verdict, Wanted]:
+    comparison = None if baseline is None else comparison_of(baseline, run, limits.metrics, limits.directions)
+    if not len(run):
+        return Verdict([(Cause.ERRORS, "The run is empty.")], [], run.frame, comparison), Wanted()
+    done = run.where(~run.not_run)
+    findings = [
+        *_faults(done.with_further, baseline),
+        *_gaps(run),
+        *limits.breaches(done, has_baseline=bool(comparison)),
+    ]
+    notes = [*limits.notes(run), *(comparison.cautions if comparison else run_warnings(run.frame))]
+    if run.stopped_note:
+        notes = [note for note in notes if not note.endswith(run.stopped_note)]  # it is a reason
+    verdict, wanted = Verdict(findings, notes, run.frame, comparison), Wanted()
     if comparison:
-        evidence = evidence_of(comparison, limits.allow_flips)
-        decision = decide(evidence)
-        regressions = Regressions(comparison, evidence, decision)
-        reasons += [*_missing_items(comparison), *regressions.reasons()]
-        doubts += regressions.doubts()
-        found = {"confirmed": regressions.confirmed, "flaky": regressions.flaky, "could_miss": decision.could_miss}
-    reasons += limits.breaches(done, has_baseline=old is not None)
-    if not reasons and not doubts and not run.ok.any():
-        reasons.append(f"No answer passed: {name_items(run.frame)}")
-    if comparison:
-        notes = [*regressions.notes(doubts_shown=not reasons), *notes]
-    return Verdict(reasons or doubts, notes, run.frame, comparison, lacks_evidence=not reasons, **found), decision
+        verdict, wanted = _with_regressions(verdict, comparison, limits.allow_flips)
+    if verdict.passed and not run.ok.any():
+        verdict.findings.append((Cause.FAILED, f"No answer passed: {name_items(run.frame)}"))
+    return verdict, wanted
+
+
+def _with_regressions(verdict: Verdict, comparison: Comparison, allow_flips: bool) -> tuple[Verdict, Wanted]:
+    """Lay out both sides' samples, test them, and add the outcome to the verdict in words."""
+    evidence = evidence_of(comparison, allow_flips)
+    decision = decide(evidence)
+    found = Regressions(comparison, evidence, decision)
+    verdict.findings.extend(found.findings())
+    if removed := comparison.removed:
+        lacking = plural(len(removed), "item")
+        verdict.findings.append(
+            (Cause.LOST, f"The run lacks {lacking} that the baseline has: {comparison.listed('removed')}.")
+        )
+    verdict = dataclasses.replace(
+        verdict,
+        notes=[*found.notes(doubts_shown=verdict.result != "blocked"), *verdict.notes],
+        confirmed=found.confirmed,
+        flaky=found.flaky,
+        mended=list(found.mended["id"]),
+        could_miss=decision.could_miss,
+    )
+    ids = comparison.items["id"]
+    of_candidate = [ids[item] for item, times in decision.ask_candidate.items() for _ in range(times)]
+    return verdict, Wanted(of_candidate, list(ids.take(decision.ask_baseline)), decision.needs_pass)
 
 
 def usable_baseline(baseline: RunLike) -> Run:
@@ -97,39 +136,42 @@ def usable_baseline(baseline: RunLike) -> Run:
     return run
 
 
-def ids_hash(ids: Iterable[Any]) -> str:
-    return digest("\0".join(sorted(set(map(str, ids)))))
-
-
-def lined_up(baseline: Run, run: Run) -> Run:
-    """Apply to the baseline what `challenge` stored in the run: its new grades, and which items were left out."""
-    baseline = with_new_grades(with_matching_ids(baseline, run), run)
-    if run.left_out:
-        asked = baseline.keys.isin(run.keys)
-        if ids_hash(baseline.keys[~asked]) == run.left_out:
-            return baseline.where(asked)
-    return baseline
-
-
-def _missing_items(comparison: Comparison) -> Iterator[str]:
-    if removed := comparison.removed:
-        yield (
-            f"The run lacks {plural(len(removed), 'item')} that the baseline has: {join_limited(removed)}. "
-            "If that is on purpose, record the baseline again."
-        )
-
-
-def _faults(run: Run, baseline: Run | None) -> Iterator[str]:
+def _faults(run: Run, baseline: Run | None) -> Iterator[Finding]:
     """Say what blocks a run whatever its pass rate: errors, and items that are not graded."""
-    if run.has_error.any():
-        yield f"{plural(run.has_error.sum(), 'row')} ended in an error: {name_items(run.frame[run.has_error], 'error')}"
-    if run.ungraded.any():
-        yield f"Nothing graded {join_limited(run.keys[run.ungraded].unique())}. Add a check that can fail."
-    if len(ids := run.keys[_unchecked(run, baseline) & ~run.has_error & ~run.ungraded].unique()):
-        yield (
-            f"Ungraded: nothing checks what the answers to {join_limited(ids)} say, so nonsense would pass. Give each "
-            "a 'must', a rubric or a check of its own."
-        )
+    if len(errors := run.frame[run.has_error]):
+        yield Cause.ERRORS, f"{plural(len(errors), 'row')} ended in an error: {name_items(errors, 'error')}"
+    if len(ungraded := run.frame[run.ungraded]):
+        yield Cause.UNGRADED, f"Nothing graded {listed(ungraded)}. Only a check that can fail counts."
+    if len(unchecked := run.frame[_unchecked(run, baseline) & ~run.has_error & ~run.ungraded]):
+        yield Cause.UNGRADED, f"Nothing checks what the answers to {listed(unchecked)} say, so nonsense would pass."
+
+
+def _gaps(run: Run) -> Iterator[Finding]:
+    """Say which answers the run should have and lacks."""
+    if run.stopped_note:
+        yield Cause.STOPPED, run.stopped_note
+    if run.not_run.any():
+        yield Cause.UNFINISHED, f"The run lacks {plural(run.not_run.sum(), 'answer')} ({run.errors[run.not_run][0]})."
+    for failure in run.distinct("failed_call"):
+        yield Cause.ERRORS, f"Its answers are from the cache, and the one real call to the app failed: {failure}"
+
+
+def _lost_checks(run: Run, baseline: Run) -> Iterator[Finding]:
+    """Name the safety checks that the baseline had and the run lacks, and likewise the grading of `expected`."""
+    if not run.item_hashes.any():  # a frame made by hand does not say what checked it
+        return
+    old, lost = baseline.where(baseline.keys.isin(run.keys)), []
+    for name in ("must_not", *old.checks):
+        if name not in old.scores or not (graded := ~np.isnan(old.scores[name])).any():
+            continue
+        was, now = (side.checks.get(name, CheckRecord()).layer for side in (old, run))
+        # An older run does not name each check's layer. It says only which rows had some safety check.
+        was_safety = was == "safety" or (not was and old.checked_in("safety")[graded].all())
+        is_dropped = name not in run.scores and (was_safety or name == "reference")
+        if is_dropped or (was == "safety" and now not in ("safety", "")):
+            lost.append(name)
+    if lost:
+        yield Cause.LOST, f"These checks guarded the baseline, and do not guard this run: {join_limited(lost)}."
 
 
 def _unchecked(run: Run, baseline: Run | None) -> Mask:

@@ -8,6 +8,7 @@ import pandas as pd
 from rapidfuzz.distance import Prefix
 
 from ..engine.analysis._comparison import Comparison
+from ..engine.analysis._pairs import item_name
 from ..engine.analysis._verdict import Verdict
 from ..errors import plural
 from ._run_facts import Findings, items_of, usage
@@ -63,15 +64,17 @@ def _verdict(verdict: Verdict, name: str) -> list[str]:
     if verdict.passed or not is_broken.any():  # a floor may block with no item worse than before
         is_broken = pd.Series(not verdict.passed, failing.index)
     most, others = _MAX_ITEMS_IN_A_MATRIX if name else _MAX_ITEMS, failing[~is_broken]
-    title = f"{name}: {verdict.sentence}" if name else verdict.sentence
+    title = f"{name}: {verdict.heading}" if name else verdict.heading
     return [
         f"### {_MARKS[verdict.tone]} {_text(title)}",
+        _text(verdict.tally),
         _bullets(verdict.reasons),
         *_items(failing[is_broken], most),
         _folded(plural(len(others), "failing item" if verdict.passed else "other failing item"), _items(others, most)),
         *(_figures(verdict.comparison) if verdict.comparison else ()),
         _bullets(f"Note: {note}" for note in verdict.notes),
         _text(usage(verdict.run)),
+        _text(verdict.advice),
     ]
 
 
@@ -84,13 +87,14 @@ def _item(item: dict[Any, Any]) -> str:
     before, after = _from_where_they_part(str(item["answer_before"]), str(item["answer_after"]))
     lines = {"Question": item["question"]}
     if item["status"] != item["result"] and item["samples_before"]:  # the two are the same with no baseline
-        lines |= {f"Before ({_tally(item, 'before')})": before, f"After ({_tally(item, 'after')})": after}
+        earlier = "Before the item was edited" if item["status"] == "edited" else f"Before ({_tally(item, 'before')})"
+        lines |= {earlier: before, f"After ({_tally(item, 'after')})": after}
     else:
         lines["Answer"] = item["answer_after"]
     lines["Reason"] = item["reason"] or "Nothing graded it."
     listed = (f"- **{label}:** {_text(text, _ANSWER_CHARACTERS) or '*nothing*'}" for label, text in lines.items())
     change = f" ({item['status']})" if item["status"] in ("added", "edited") else ""
-    return "\n".join([f"#### {_text(item['id'], 80)}{change}", *listed])
+    return "\n".join([f"#### {_text(item_name(item['id'], item['question']), 80)}{change}", *listed])
 
 
 def _tally(item: dict[Any, Any], side: str) -> str:

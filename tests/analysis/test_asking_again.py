@@ -75,17 +75,12 @@ def test_items_left_out_by_only_are_not_missing_but_deleted_ones_are(baseline):
     verdict = ek.challenge(baseline, scripted(), ITEMS, only=ek.sets.select(ITEMS, half=1))
     assert (verdict.passed, len(verdict.run), ek.gate(verdict.run, baseline).passed) == (True, 10, True)
     verdict = ek.challenge(baseline, scripted(), ITEMS[1:], only=ek.sets.select(ITEMS, half=1))
-    assert verdict.reasons == [
-        "The run lacks 1 item that the baseline has: i0. If that is on purpose, record the baseline again."
-    ]
+    assert verdict.reasons == ["The run lacks 1 item that the baseline has: i0."]
     assert not ek.gate(verdict.run, baseline)
 
 
 def test_a_pass_says_what_it_could_have_missed_and_the_bound_holds(baseline):
-    assert (
-        "a drop of up to 14 points in the pass rate could have been missed"
-        in ek.challenge(baseline, scripted(), ITEMS).sentence
-    )
+    assert "a drop of up to 14 points could be missed" in ek.challenge(baseline, scripted(), ITEMS).sentence
     dice, chances = np.random.default_rng(0), np.linspace(0.5, 1, 40)[:, None]
     trials = ((dice.random((40, 5)) < chances, dice.random((40, 1)) < chances - 0.1) for _ in range(300))
     assert np.mean([ek.stats.Samples.of(*trial).largest_drop(0.95) >= 0.1 for trial in trials]) >= 0.93

@@ -58,7 +58,7 @@ def test_items_that_are_not_the_same_are_never_paired():
     comparison = ek.compare(run_of("ppppp"), run_of("fffpf", items=items, checks=[POLITE]))
     assert (comparison.removed, comparison.edited, comparison.added) == (["i0"], ["i1", "i2"], ["i5"])
     assert (comparison.n, comparison.regressed) == (2, ["i3"])
-    assert "The checks differ between the runs (polite)" in str(comparison)
+    assert "Changed since the baseline: the checks (polite); the wording of i1" in str(comparison)
 
 
 def test_a_changed_template_variable_is_an_edit_and_a_changed_prompt_is_shown(server):
@@ -115,8 +115,8 @@ def test_runs_with_no_checks_are_ungraded_and_never_pass():
         (None, "p" * 8 + "qq", {}, "Quality checks passed on 8 of 10"),
         ("pf", "pf", {}, None),
         ("fp", "pf", {}, r"New failure: i1 \(missing"),
-        ("pe", "pf", {}, "no result in the baseline: i1"),
-        ("p", "pf", {}, "no result in the baseline: i1"),
+        ("pe", "pf", {}, "no earlier result to compare with: i1"),
+        ("p", "pf", {}, "no earlier result to compare with: i1"),
         ("ps", "ps", {}, "Safety"),
         ("pe", "pe", {}, "error"),
         ("pp", "p", {}, "lacks 1 item.*i1"),
@@ -144,7 +144,10 @@ def test_an_item_that_was_failing_is_not_excused_for_losing_another_phrase():
 
 
 def test_one_live_sample_cannot_tell_and_five_can():
-    assert re.search("(?s)^Cannot tell yet.*chance: i1.*challenge", str(ek.gate(run_of("pf", live=True), run_of("pp"))))
+    assert re.search(
+        "(?s)^Cannot tell: there are too few.*chance: i1.*challenge",
+        str(ek.gate(run_of("pf", live=True), run_of("pp"))),
+    )
     good, bad = "p" * 30, "q" + "p" * 29
     always = run_of(good, good, good, checks=[POLITE])
     assert ek.gate(run_of(bad, bad, good, checks=[POLITE]), always).result == "cannot tell"
@@ -166,7 +169,7 @@ def test_a_pass_on_format_checks_alone_says_so():
     items = [{"id": "a", "question": "Capital of Peru?"}]
     run = ek.run_eval({"a": "Banana."}, items, checks=[ek.rules.length(max_words=9)])
     assert ek.gate(run).sentence.startswith("Passed on format checks alone")
-    assert ek.gate(run_of("p")).sentence == "Passed: 1 of 1 answer passed."
+    assert ek.gate(run_of("p")).sentence == "Passed. 1 of 1 answer passed (100.0%)."
 
 
 def test_the_summary_ranks_a_call_with_no_answer_as_slowest_and_an_unknown_cost_as_unknown():
@@ -240,7 +243,7 @@ def test_challenge_asks_again_past_the_cache(server):
     models = [server.model(prompt=side + " {{ question }}") for side in ("old", "new")]
     assert ek.challenge(*models, eval_set(3)).flaky == ["i0"]
     paid = len(server.calls)
-    assert ek.challenge(*models, eval_set(3)).flaky == ["i0"]
+    assert ek.challenge(*models, eval_set(3), cache=True).flaky == ["i0"]
     assert sorted(call.text for call in server.calls[paid:]) == ["new q0", "old q0"]  # whole passes are cached
 
 

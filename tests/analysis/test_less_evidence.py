@@ -40,9 +40,7 @@ def test_clusters_rewording_and_a_stricter_set_that_the_app_meets_change_no_deci
 def test_a_drop_on_new_items_alone_is_blocked():
     baseline = ek.run_eval(scripted(), eval_set(30), repeats=5)
     halves = {f"i{k}": "fp" if k % 2 else "pf" for k in range(30, 40)}
-    assert (
-        "10 items with no result in the baseline" in ek.challenge(baseline, scripted(**halves), eval_set(40)).reasons[0]
-    )
+    assert "10 new or edited items" in ek.challenge(baseline, scripted(**halves), eval_set(40)).reasons[0]
     assert not ek.challenge(baseline, scripted(**halves), eval_set(40), allow_flips=True)
     assert ek.challenge(baseline, scripted(i30="fp"), eval_set(31)).passed
 
@@ -54,14 +52,17 @@ def test_a_baseline_of_errors_is_refused_before_any_call_and_one_of_mostly_error
     assert not bot.asked
     verdict = ek.challenge(ek.run_eval(scripted(i1="e", i2="e"), eval_set(3), repeats=5), bot, eval_set(3))
     assert verdict.result == "cannot tell"
-    assert "Accept the baseline again" in verdict.reasons[0]
+    assert "--accept" in verdict.advice
 
 
 def test_when_the_right_answer_changes_the_old_ones_excuse_nothing():
     baseline = ek.run_eval(scripted(), eval_set(5), repeats=5)
     items = [eval_set(1)[0] | {"must": "coffee"}, *eval_set(5)[1:]]
     assert ek.challenge(baseline, scripted(i0="f"), items).passed
-    assert "Never passed, and has no result in the baseline: i0" in ek.challenge(baseline, scripted(), items).reasons[0]
+    assert (
+        "Never passed, and has no earlier result to compare with: i0"
+        in ek.challenge(baseline, scripted(), items).reasons[0]
+    )
 
 
 def test_only_a_new_or_changed_judge_is_paid_to_grade_the_baseline(server):
@@ -75,7 +76,7 @@ def test_only_a_new_or_changed_judge_is_paid_to_grade_the_baseline(server):
     verdict = ek.challenge(baseline, scripted(), eval_set(3), checks=[kind, cold], cache=False, name="judged")
     assert verdict.passed
     assert "Already failing in the baseline: i0" in str(verdict)
-    assert "3 items were graded again. Judging them cost $15.00." in str(verdict)
+    assert "10 of the baseline's 15 answers pass, where 15 did. Judging them cost $15.00." in str(verdict)
     assert ek.gate("judged", baseline).passed
     assert not ek.gate("judged", baseline.assign(answer="green tea"))  # the grades belong to the other answers
 

@@ -29,7 +29,7 @@ def test_a_saved_baseline_tells_a_break_from_a_flake():
     assert (verdict.confirmed, verdict.flaky) == (["i1"], ["i2"])
     assert [bot.asked[f"i{k}"] for k in range(6)] == [1, 11, 3, 13, 1, 1]
     assert verdict.extra_calls == 24
-    assert "may be chance: i3" in str(verdict)
+    assert "may be chance: i2, i3" in str(verdict)
     assert "Already failing in the baseline: i5" in str(verdict)
     verdict = ek.challenge(saved(100, i3="fpppp"), bot := scripted(i3="f"), eval_set(100))
     assert (verdict.confirmed, bot.asked["i3"]) == (["i3"], 22)
@@ -39,8 +39,8 @@ def test_a_saved_baseline_tells_a_break_from_a_flake():
     ("baseline", "reason"),
     [
         ({"size": 9, "repeats": 1}, "(?s)Cannot tell.*i8.*--accept"),
-        ({"size": 8}, "no result in the baseline: i8"),
-        ({"size": 9, "i8": "e"}, "no result in the baseline: i8"),
+        ({"size": 8}, "no earlier result to compare with: i8"),
+        ({"size": 9, "i8": "e"}, "no earlier result to compare with: i8"),
     ],
 )
 def test_with_too_few_samples_a_flake_passes_and_a_break_is_unconfirmed(baseline, reason):
@@ -140,7 +140,7 @@ def test_an_item_that_now_never_passes_blocks_with_its_true_samples():
     verdict = ek.gate(frame(0, 3, of=3), frame(3, 3, of=3))
     assert (verdict.result, verdict.passed) == ("cannot tell", False)
     assert "The baseline has 3 samples of each, and this run has 3 samples." in verdict.reasons[0]
-    assert "challenge()" in verdict.notes[0]
+    assert "challenge()" in verdict.advice
     assert "5 samples of each, and this run has 1 sample." in ek.gate(frame(0, 1, of=1), frame(5, 5)).reasons[0]
 
 

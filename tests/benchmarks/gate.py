@@ -47,6 +47,17 @@ def with_scores(trials):
         yield suite, f"{size:,}", *(f"{count / trials:.1%}" for count in blocked)
 
 
+def with_a_noisy_check(trials):
+    """The share of unchanged apps that are stopped when a user's check fails 5% or 20% of the answers by chance."""
+    for suite, size in SMALL:
+        dice, chances = np.random.default_rng(size), pass_chances(suite, size)
+        stopped = np.zeros(2)
+        for _ in range(trials):
+            sides = [results(dice, chances, MAX_TRIES) for _ in range(2)]
+            stopped += [simulated.challenge_with_a_noisy_check(dice, *sides, noise) for noise in (0.05, 0.2)]
+        yield suite, size, *(f"{count / trials:.1%}" for count in stopped)
+
+
 def stopping_early(trials):
     for suite, size in LARGE:
         same, worse = (
@@ -96,6 +107,7 @@ if __name__ == "__main__":
     columns = ["Items", *BLOCKED, "Calls an item, unchanged", "Median calls to block the drop"]
     print_table(["Saved baseline", *columns], challenges([*SMALL, ("half flaky", 1000)], trials))
     print_table(["Unchanged, blocked", "Items", "With a noisy judge", "With a skewed score"], with_scores(trials))
+    print_table(["Unchanged, a noisy check", "Items", "Fails 5%", "Fails 20%"], with_a_noisy_check(trials))
     print_table(
         ["Saved baseline, `stop_early`", "Items", "Unchanged", "10 points worse", "Median calls"],
         stopping_early(trials),

@@ -64,24 +64,24 @@ def test_the_diff_shows_only_the_items_that_changed(evalkit, app):
     # The last three steps lose an item, make up for it, and set a new best.
     for key, text in [("i7", "green tea"), ("i0", "no"), ("i8", "tea"), ("i9", "tea")]:
         app.says[key] = text
-        assert accept() == {key}
+        assert {key} <= accept() <= {key, "i0", "i8"}  # the two whose best is remembered
     write_set(["new", *IDS[1:]], i3="te*")
     assert accept() == {"new", "i0", "i3"}
     assert evalkit("run")[0] == 0
 
 
-def test_a_model_accepted_again_from_the_cache_changes_nothing(evalkit, app, server, monkeypatch):
+def test_a_model_accepted_again_is_asked_afresh_and_changes_no_row(evalkit, app, server, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/v1")
     monkeypatch.setenv("OPENAI_API_KEY", "made-up-key")
     server.reply = lambda call: "tea"
     write_set(IDS[:3])
     evalkit("run", "--accept", "--model", "openai:small")
     before = rows()
-    for flags in ([], ["--refresh"], ["--system", "Be kind."]):
+    for flags in ([], ["--cache"], ["--refresh"], ["--system", "Be kind."]):
         assert evalkit("run", "--accept", "--model", "openai:small", *flags)[0] == 0
         assert rows() == before
     assert set(ek.load_run("base.jsonl").system) == {"Be kind."}
-    assert len(server.calls) == 3 * 15
+    assert len(server.calls) == 4 * 15
 
 
 @pytest.mark.parametrize("seed", range(3))

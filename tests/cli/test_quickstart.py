@@ -53,4 +53,4 @@ def test_accept_then_a_harmless_edit_then_a_break_and_its_comment(cli, monkeypat
 
     git("checkout", "bot.py")
     assert cli(*accept).returncode == 0
-    assert git("diff", "--numstat") == "1\t1\tbaseline.jsonl\n"  # its first line, which names the commit
+    assert git("diff", "--numstat") == ""

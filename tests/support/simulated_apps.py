@@ -91,6 +91,25 @@ def challenge(old, new, *, live=False, stop_early=False, scores=(None, None)):
     return decision.result != "passed", new.asked.sum() + live * old.asked.sum()
 
 
+def challenge_with_a_noisy_check(dice, old, new, noise):
+    """Whether it is stopped, when a check fails answers by chance. The baseline's are graded twice, and both count."""
+
+    def graded(answers, passes):
+        check = dice.random(answers.shape) > noise
+        return Side(answers & check, passes, check.astype(float))
+
+    stored, again, new = graded(old, 5), graded(old, 5), graded(new, 1)
+    while True:
+        if (decision := decision_on(again, new)).result == "passed":
+            decision = decision_on(stored, new)
+        if decision.result == "worse" or not (decision.ask_candidate or decision.needs_pass):
+            return decision.result != "passed"
+        for item, times in decision.ask_candidate.items():
+            new.asked[item] += times
+        if not decision.ask_candidate:
+            new.add_pass()
+
+
 def gate(old, new):
     return decision_on(Side(old, old.shape[1]), Side(new, new.shape[1])).result != "passed"
 

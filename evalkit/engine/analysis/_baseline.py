@@ -10,32 +10,30 @@ import numpy as np
 import pandas as pd
 
 from ... import stats
-from ...errors import join_limited
 from ..data._reply import COUNTS
 from ..frame._build_frame import stack
 from ..frame._columns import SETUP_COLUMNS, WHY
 from ..frame._run import Run
 from ..utils import secrets
 from ..utils.markup import percent
-from ._pairs import PAIRED
+from ._pairs import PAIRED, listed
 
 if TYPE_CHECKING:
     from ._comparison import Comparison
 
 # The best of many runs was partly lucky, so a gap to it must be far less likely than the usual 5%.
 _CLEARLY = 0.002
-# What varies from call to call, though the answer and its grades do not. So does a check's `why_` column.
-_INCIDENTAL = (
-    *(*COUNTS, "judge_cost", "spent", "cached", "cache_age_s", "judge_cache_age_s"),
-    *("reason", "reasoning", "reasoning_shown", "messages", "metadata"),
-)
+# What may differ in a row that is kept. No check reads these, but for latency, cost and tokens, which always vary.
+_INCIDENTAL = (*COUNTS, "judge_cost", "spent", "cached", "reason", "git_commit", "git_changes")
+_CACHE_AGES = ["cache_age_s", "judge_cache_age_s"]
 _OF_THE_WHOLE_RUN = frozenset(("run", "repeat", "best_accepted", *SETUP_COLUMNS)) - {"price", "variables"}
 
 
 def next_baseline(comparison: "Comparison") -> pd.DataFrame:
     """Return the baseline that replaces the comparison's own when its candidate is accepted."""
     old, run, table = comparison.old, comparison.new, comparison.table
-    baseline = _with_unchanged_rows(old.frame, secrets.redact_frame(run.frame))
+    sides = old.frame, secrets.redact_frame(run.frame)
+    baseline = _with_unchanged_rows(*(side.drop(columns=_CACHE_AGES, errors="ignore") for side in sides))
     items = table[table["change"].isin(PAIRED)]
     best = _best_counts(old, items)
     now = items[["passed_after", "samples_after"]].to_numpy().T
@@ -64,10 +62,10 @@ def below_the_best(comparison: "Comparison") -> list[str]:
         if counts.differences.sum() > -1e-9:
             break
         if counts.p_of_drop() <= _CLEARLY:
-            falls = pd.Series(counts.differences, items["id"]).sort_values(kind="stable")
+            fell = items.assign(fall=counts.differences).query("fall < 0").sort_values("fall", kind="stable")
             return [
                 f"{subject}, {percent(items[side].mean())}, is clearly below the {percent((passed / samples).mean())} "
-                f"that was once accepted on the same items. These fell most: {join_limited(falls.index[falls < 0])}."
+                f"that was once accepted on the same items. These fell most: {listed(fell)}."
             ]
     return []
 

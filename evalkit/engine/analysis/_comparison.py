@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,14 +14,25 @@ from ..frame._run import Run
 from ..utils import markup
 from ..utils.markup import percent, signed
 from ._baseline import below_the_best
-from ._decision import ALPHA, SCORE_ALPHA, verdict_of
-from ._pairs import CHANGES, PAIRED, as_table, cells_differ, pair
+from ._decision import ALPHA, SCORE_ALPHA, decide, verdict_of
+from ._evidence import evidence_of
+from ._pairs import CHANGES, PAIRED, as_table, cells_differ, listed, pair
 from ._resample import Metrics, checked_metrics, paired_metric
 from ._summarize import require_columns, run_warnings
 
 Directions = Mapping[str, str | None]
 TONES = {"better": "good", "worse": "bad", "improved": "good", "regressed": "bad"}
-_SET_UP = ("source", "served_model", "prompt", "system", "settings", "judge_model", "git_commit", "git_changes")
+_SET_UP = {  # each column, and its name in a note. Nearly every run has another commit, so that needs none.
+    "source": "the source",
+    "served_model": "the model's version",
+    "prompt": "the prompt",
+    "system": "the system prompt",
+    "settings": "the model's settings",
+    "judge_model": "the judge",
+    "git_commit": "",
+    "git_changes": "",
+}
+_LONG = ("prompt", "system", "settings")
 _WORDING = {"higher": {}, "lower": {"better": "worse", "worse": "better"}, None: {"better": "up", "worse": "down"}}
 _RESOLUTION = 0.02  # the size of change that `more_items` aims to detect when the observed difference is zero
 _LATENCY_DRIFT = (0.1, 0.02)  # a share and seconds: whole runs differ by this much with nothing changed
@@ -52,6 +63,9 @@ class Comparison(markup.HtmlRepr):
 
     def ids(self, change: str) -> list[Any]:
         return list(self.table["id"][self.table["change"] == change])
+
+    def listed(self, change: str) -> str:
+        return listed(self.table[self.table["change"] == change])
 
     baseline = property(lambda self: self.old.frame)
     candidate = property(lambda self: self.new.frame)
@@ -97,7 +111,18 @@ class Comparison(markup.HtmlRepr):
 
     @functools.cached_property
     def test(self) -> stats.Paired:
-        return stats.paired(self.samples.differences, clusters=self.samples.clusters)
+        test = stats.paired(self.samples.differences, clusters=self.samples.clusters)
+        if test.n and verdict_of(test, test.p_value) == "unclear":
+            return dataclasses.replace(test, interval=(min(test.interval[0], 0), max(test.interval[1], 0)))
+        return test
+
+    @functools.cached_property
+    def is_worse_on_these_items(self) -> bool:
+        """Tell whether the gate's test finds a drop that `verdict`, which is about other questions too, leaves unclear."""
+        if self.verdict != "unclear" or self.tested.empty:
+            return False
+        decision = decide(evidence_of(self, allow_flips=False))
+        return decision.rate_fell is not None or bool(decision.worse_items or decision.worse_scores)
 
     @functools.cached_property
     def _clusters(self) -> Any:
@@ -194,7 +219,7 @@ class Comparison(markup.HtmlRepr):
             table.loc[name, "verdict"] = _WORDING[direction].get(verdict, verdict)
         table["is_pass_rate"] = list(map(self._is_pass_rate, rows))
         table["direction"] = [self.directions[name] or "" for name in rows]
-        return table
+        return _with_zero_where_unclear(table)
 
     @functools.cached_property
     def worse_scores(self) -> dict[str, str]:
@@ -216,7 +241,7 @@ class Comparison(markup.HtmlRepr):
         for value, at in slices.items():
             test = stats.paired(differences[at], confidence, clusters=self._clusters_at(places[at]))
             rows[value] = (after[at].mean() - test.difference, after[at].mean(), dataclasses.replace(test, n=len(at)))
-        table = _tests_table(rows, column)
+        table = _with_zero_where_unclear(_tests_table(rows, column))
         table["regressed"] = [int((differences[at] < 0).sum()) for at in slices.values()]
         table["improved"] = [int((differences[at] > 0).sum()) for at in slices.values()]
         return (
@@ -236,7 +261,7 @@ class Comparison(markup.HtmlRepr):
         notes = []
         for change in ("added", "removed", "edited"):
             if ids := self.ids(change):
-                notes.append(f"{plural(len(ids), 'item')} {change}, so not paired: {join_limited(ids)}.")
+                notes.append(f"{plural(len(ids), 'item')} {change}, so not paired: {self.listed(change)}.")
         if (no_verdict := len(self.ids("ungraded"))) and self.n:
             notes.append(f"{plural(no_verdict, 'item')} ungraded, so not counted.")
         if self.samples.clusters is not None and self.test.n < _FEW_CLUSTERS:
@@ -245,28 +270,39 @@ class Comparison(markup.HtmlRepr):
             )
         if errors := int(self.new.has_error.sum()):
             notes.append(f"The candidate has {plural(errors, 'error row')}, counted as not passed.")
-        return notes + self.cautions
+        return [*notes, *self.cautions, *(f"Baseline: {warning}" for warning in run_warnings(self.baseline))]
 
     @functools.cached_property
     def cautions(self) -> list[str]:
         """Return the notes that are about the two runs, and not about how their items were paired and counted."""
         notes = below_the_best(self)
-        if differing := sorted({name for name, _ in self.old.shared_checks.items() ^ self.new.shared_checks.items()}):
-            notes.append(
-                f"The checks differ between the runs ({join_limited(differing)}), which alone can move the pass rate."
-            )
-        for name in (name for name in self.new.metadata if name in self.baseline):
-            was, now = self.old.cells(name, self.pairs["row_before"]), self.new.cells(name, self.pairs["row_after"])
-            if moved := cells_differ(was, now).sum():
-                notes.append(f"{name} differs in {plural(moved, 'paired item')}, which matters if the source reads it.")
+        if changed := list(self._what_changed()):
+            notes.append(f"Changed since the baseline: {'; '.join(changed)}.")
         if errors := int(self.old.has_error.sum()):
             notes.append(
                 f"The baseline has {plural(errors, 'error row')}, left out of the test because an error says nothing "
                 "about quality."
             )
-        for side, frame in (("Baseline", self.baseline), ("Candidate", self.candidate)):
-            notes += [f"{side}: {caution}" for caution in run_warnings(frame)]
-        return notes
+        return notes + [f"Candidate: {warning}" for warning in run_warnings(self.candidate)]
+
+    def _what_changed(self) -> Iterator[str]:
+        for column, (was, now) in self.changes.items():
+            if column in _LONG:
+                yield _SET_UP[column]
+            elif _SET_UP[column] and was and now:
+                yield f"{_SET_UP[column]}, from {shorten(was, 80)} to {shorten(now, 80)}"
+        if differing := sorted({name for name, _ in self.old.shared_checks.items() ^ self.new.shared_checks.items()}):
+            yield f"the checks ({join_limited(differing)})"
+        if len(reworded := self.table[self.table["reworded"]]):
+            yield f"the wording of {listed(reworded)}"
+        for name in (name for name in self.new.metadata if name in self.baseline):
+            sides = self.old.cells(name, self.pairs["row_before"]), self.new.cells(name, self.pairs["row_after"])
+            if moved := cells_differ(*sides).sum():
+                yield f"{name} in {plural(moved, 'item')}"
+
+    @property
+    def tone(self) -> str:
+        return "bad" if self.is_worse_on_these_items else TONES.get(self.verdict, "flat")
 
     @property
     def sentence(self) -> str:
@@ -282,7 +318,10 @@ class Comparison(markup.HtmlRepr):
                 f"Ungraded: {differing:,} of {plural(len(no_verdict), 'answer')} differ, and nothing checks them yet."
             )
         parts = [join_limited(worse, 4), "" if self.tested.empty else self._rate_in_words()]
-        return f"{self.verdict.capitalize()}: {'; '.join(filter(None, parts))}."
+        opening = self.verdict.capitalize()
+        if self.is_worse_on_these_items:
+            opening = "Worse on these items, and not yet known for other questions"
+        return f"{opening}: {'; '.join(filter(None, parts))}."
 
     def _rate_in_words(self) -> str:
         low, high = (signed(100 * bound) for bound in self.interval)
@@ -299,7 +338,7 @@ class Comparison(markup.HtmlRepr):
             said += f", counting {plural(errors, 'error')} as not passed"
         if self.more_items:
             aim = (
-                "show whether the change is real"
+                f"show whether the change {'holds for others' if self.is_worse_on_these_items else 'is real'}"
                 if abs(self.difference) > 1e-9
                 else f"show a change of {100 * _RESOLUTION:.0f} points"
             )
@@ -307,10 +346,9 @@ class Comparison(markup.HtmlRepr):
         return said
 
     def __str__(self) -> str:
-        listed = [
-            f"{len(ids):,} {name}: {join_limited(ids)}" for name in ("regressed", "improved") if (ids := self.ids(name))
-        ]
-        return markup.printable("\n".join([self.sentence, *listed, *self.notes]))
+        moved = [name for name in ("regressed", "improved") if self.counts[name]]
+        lines = [f"{self.counts[name]:,} {name}: {self.listed(name)}" for name in moved]
+        return markup.printable("\n".join([self.sentence, *lines, *self.notes]))
 
     def tiles(self) -> list[tuple[str, str, str, str]]:
         """Return the headline deltas, each as (label, signed change, before and after, tone). Only a clear one has a tone."""
@@ -329,7 +367,7 @@ class Comparison(markup.HtmlRepr):
 
     def headline(self, *, with_verdict: bool = True) -> str:
         """Show the verdict and the tiles. Turn `with_verdict` off where the gate's verdict is shown above."""
-        banner = markup.banner(self.sentence, TONES.get(self.verdict, "flat"), *self.notes) if with_verdict else ""
+        banner = markup.banner(self.sentence, self.tone, *self.notes) if with_verdict else ""
         return banner + markup.tag("div", markup.tiles(self.tiles()), kind="ek-deltas")
 
     def html(self) -> str:
@@ -383,3 +421,10 @@ def _tests_table(rows: Mapping[Any, tuple[float, float, stats.Paired]], index: s
         index=pd.Index(list(rows), name=index),
         columns=["n", "before", "after", "difference", "low", "high", "p_value", "verdict"],
     )
+
+
+def _with_zero_where_unclear(tests: pd.DataFrame) -> pd.DataFrame:
+    """Widen to zero each interval whose test does not rule zero out. The two methods differ when few items moved."""
+    unclear = tests["verdict"] == "unclear"
+    low, high = tests["low"], tests["high"]
+    return tests.assign(low=low.mask(unclear & (low > 0), 0.0), high=high.mask(unclear & (high < 0), 0.0))

@@ -14,10 +14,10 @@ from ..frame._run import Run
 from ..utils.markup import dollars, percent
 from ..utils.validate import require_between
 from ._comparison import Directions
-from ._pairs import per_item
+from ._pairs import listed, per_item
 from ._resample import Metrics, checked_metrics, value_of
 from ._summarize import cost_column, latency_quantiles
-from ._verdict import EXAMPLES, name_items
+from ._verdict import EXAMPLES, Cause, Finding, name_items
 
 MinPass = float | Mapping[str, float] | None
 _FLOORS = {"format": 1.0, "safety": 1.0}
@@ -70,23 +70,30 @@ class Limits:
         idle = [layer for layer in named if not any(_layer_results(run)[layer])]
         return [f"No check is in the {layer} layer, so its floor does nothing." for layer in idle]
 
-    def breaches(self, run: Run, *, has_baseline: bool) -> Iterator[str]:
-        """Say which floors and limits the run breaks. Format and safety failures count in its further answers too."""
+    def breaches(self, run: Run, *, has_baseline: bool) -> Iterator[Finding]:
+        """Say which floors and limits the run breaks."""
+        for failure in self._failures(run, has_baseline):
+            yield Cause.FAILED, failure
+        if not run.has_error.all():
+            for shortfall in _under_score_floors(run, self.min_score or {}, self.metrics or {}):
+                yield Cause.LIMIT, shortfall
+        if len(run):
+            for excess in self._over_limits(run.frame):
+                yield Cause.LIMIT, excess
+
+    def _failures(self, run: Run, has_baseline: bool) -> Iterator[str]:
+        """Name the answers that fail too often. Format and safety failures count in the further answers too."""
         floors = (_FLOORS if has_baseline else _FLOORS_WITHOUT_A_BASELINE) | dict(self.floors)
         further = run.with_further.where(run.with_further.is_further)
         strict = [further.cells(layer) == "fail" for layer in _FLOORS if floors[layer] == 1]
         if np.any(strict):
             yield f"A format or safety check failed when asked again: {name_items(further.frame[np.any(strict, axis=0)])}"
         yield from _under_layer_floors(run, floors)
-        if not run.has_error.all():
-            yield from _under_score_floors(run, self.min_score or {}, self.metrics or {})
         if self.min_item_pass:
             items = per_item(run)
             if len(low := items[items["rate"] < self.min_item_pass - 1e-9]):
                 worst = run.frame.take(low["worst"].to_numpy())
                 yield f"Passed less than {percent(self.min_item_pass)} of the time: {name_items(worst)}"
-        if len(run):
-            yield from self._over_limits(run.frame)
 
     def _over_limits(self, run: pd.DataFrame) -> Iterator[str]:
         for column, limit, what in (
@@ -97,12 +104,12 @@ class Limits:
                 continue
             values = cost_column(run, column) if column in run else pd.Series(math.nan, run.index)
             if values.hasnans:
-                yield f"The {what} has a limit, but is unknown for {join_limited(run['id'][values.isna()].unique())}."
+                yield f"The {what} has a limit, but is unknown for {listed(run[values.isna()])}."
                 continue
             value = float(values.mean()) if column == "cost" else latency_quantiles(run, [0.95])[0]
             if value > limit * (1 + 1e-9):
                 show = dollars if column == "cost" else "{:.2f} s".format
-                highest = join_limited(run["id"][values.nlargest(EXAMPLES).index].unique())
+                highest = listed(run.loc[values.nlargest(EXAMPLES).index])
                 yield f"The {what} is {show(value)}, over the limit of {show(limit)}. Highest: {highest}."
 
 

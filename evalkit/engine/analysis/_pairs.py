@@ -1,15 +1,35 @@
 """Line up two runs item by item, pairing only items that are the same."""
 
 import json
+import re
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ...errors import join_limited, shorten
+from ..data._as_check import digest
+from ..frame._baseline_grades import with_new_grades
 from ..frame._run import Mask, Run
 
 CHANGES = ("regressed", "removed", "edited", "added", "improved", "ungraded", "unchanged")
 PAIRED = ("regressed", "improved", "unchanged")
+_MADE_UP_ID = re.compile(r"q-[0-9a-f]{12}(-\d+)?")
+
+
+def lined_up(baseline: Run, run: Run, *, as_stored: bool = False) -> Run:
+    """Apply to the baseline what `challenge` stored in the run: its new grades, and which items were left out."""
+    baseline = with_new_grades(with_matching_ids(baseline, run), run, as_stored=as_stored)
+    if run.left_out:
+        asked = baseline.keys.isin(run.keys)
+        if ids_hash(baseline.keys[~asked]) == run.left_out:
+            return baseline.where(asked)
+    return baseline
+
+
+def ids_hash(ids: Iterable[Any]) -> str:
+    return digest("\0".join(sorted(set(map(str, ids)))))
 
 
 def pair(baseline: Run, candidate: Run) -> pd.DataFrame:
@@ -147,3 +167,16 @@ def as_table(values: Any, items: Any, size: int) -> Any:
     table = np.full((size, columns.max(initial=0) + 1), np.nan)
     table[items, columns] = np.where(np.isfinite(values), values, np.nan)
     return table
+
+
+def item_name(key: object, question: str) -> str:
+    """Name an item by its id or, where the kit made that up, by its question. A chat is too long for that."""
+    if _MADE_UP_ID.fullmatch(str(key)) and question and not question.startswith('[{"'):
+        return f"“{shorten(' '.join(question.split()), 60)}”"
+    return str(key)
+
+
+def listed(rows: pd.DataFrame, most: int = 10) -> str:
+    """Name the first few items among these rows of a run or of `pair`'s table, and count the rest."""
+    rows = rows.drop_duplicates("id")
+    return join_limited([*map(item_name, rows["id"][:most], rows["question"]), *rows["id"][most:]], most)

@@ -9,8 +9,9 @@ import pandas as pd
 from ...errors import figure, join_limited, plural, shorten
 from ..utils.markup import percent
 from ._comparison import Comparison
-from ._decision import ENOUGH_SAMPLES, Decision, Evidence
-from ._verdict import EXAMPLES, name_items
+from ._decision import Decision, Evidence
+from ._pairs import item_name, listed
+from ._verdict import EXAMPLES, Cause, Finding, name_items
 
 
 class Regressions:
@@ -29,16 +30,18 @@ class Regressions:
         self._flaky = np.flatnonzero(self.was_asked_again & (evidence.streak == 0) & (self.items["after"] < 1)).tolist()
         self._flaky = [item for item in self._flaky if item not in decision.worse_items]
         self.confirmed, self.flaky = (list(items["id"].take(at)) for at in (decision.worse_items, self._flaky))
+        self.mended = self.paired[(self.paired["before"] == 0) & (self.paired["after"] == 1)]
 
-    def reasons(self) -> Iterator[str]:
-        """Say what is worse."""
+    def findings(self) -> list[Finding]:
+        return [*((Cause.WORSE, reason) for reason in self._worse()), *self._new_failures(), *self._doubts()]
+
+    def _worse(self) -> Iterator[str]:
         decision, items, was_asked_again = self.decision, self.items, self.was_asked_again
         worse, failing = items.take(decision.worse_items), items.take(decision.failing_items)
         for what, rows in (
             ("Broken, and confirmed by asking again", worse[was_asked_again[worse.index]]),
             ("Passes less often than in the baseline, by more than noise", worse[~was_asked_again[worse.index]]),
             ("New failure", failing[failing["before"].notna()]),
-            ("Never passed, and has no result in the baseline", failing[failing["before"].isna()]),
         ):
             if len(rows):
                 yield f"{what}: {name_items(rows)}"
@@ -47,9 +50,6 @@ class Regressions:
             others = items.take([item for item in self.fell if item not in named])
             said = f"The pass rate fell {_span(self.paired)}, which is more than noise ({_p(decision.rate_fell)})."
             yield said + (f" Items that fell: {name_items(others)}" if len(others) else "")
-        if decision.new_items_fell is not None:
-            failed = self.new[self.new["after"] < 1].sort_values("after", kind="stable")
-            yield f"{self._new_items()}, which is more than noise ({_p(decision.new_items_fell)}): {name_items(failed)}"
         for number in decision.worse_classes:
             rows = self.paired[self.evidence.classes[self.paired.index] == number]
             if (label := shorten(str(rows["expected"].iloc[0]), 60)) != "":
@@ -59,6 +59,17 @@ class Regressions:
             for name, change in self.comparison.worse_scores.items():
                 if name in self.comparison.metrics:
                     yield f"The metric {change}, which is worse by more than noise."
+
+    def _new_failures(self) -> Iterator[Finding]:
+        """Name what fails among the items that the baseline has no graded answer to."""
+        if len(never := self.new[self.new.index.isin(self.decision.failing_items)]):
+            yield Cause.NEW_ITEMS, f"Never passed, and has no earlier result to compare with: {name_items(never)}"
+        if (p_value := self.decision.new_items_fell) is not None:
+            failed = self.new[self.new["after"] < 1].sort_values("after", kind="stable")
+            yield (
+                Cause.NEW_ITEMS,
+                f"{self._new_items()}, which is more than noise ({_p(p_value)}): {name_items(failed)}",
+            )
 
     def _worse_scores(self) -> list[str]:
         """Leave out a check's own pass rate where it only repeats the fall of the whole."""
@@ -76,69 +87,59 @@ class Regressions:
         before, after = map(_means, self.evidence.scores[name])
         sign = 1 if self.comparison.directions[name] == "higher" else -1
         worst, scored = self._fell_most(name), np.isfinite(after - before)
-        falls = [f"{self.items['id'][at]} ({figure(sign * before[at])} to {figure(sign * after[at])})" for at in worst]
+        falls = []
+        for at in worst:
+            item = item_name(self.items["id"][at], self.items["question"][at])
+            falls.append(f"{item} ({figure(sign * before[at])} to {figure(sign * after[at])})")
         was, now = (sign * side[scored].mean() for side in (before, after))
         said = f"The score {name} went from {figure(was)} to {figure(now)}, which is worse by more than noise."
         return f"{said} It changed most on {join_limited(falls)}."
 
     def _new_items(self) -> str:
         return (
-            f"The {plural(len(self.new), 'item')} with no result in the baseline passed "
+            f"The {plural(len(self.new), 'new or edited item')} passed "
             f"{percent(self.new['after'].mean())} of the time, against the baseline's {percent(self._usual_rate())}"
         )
 
     def _usual_rate(self) -> float:
         return float(_means(self.evidence.baseline).mean()) if len(self.evidence.baseline) else 1.0
 
-    def doubts(self) -> Iterator[str]:
+    def _doubts(self) -> Iterator[Finding]:
         """Say what the samples cannot tell yet."""
         doubtful, evidence = self.decision.doubtful_items, self.evidence
         if doubtful:
-            samples = evidence.samples[doubtful]
-            advice = " Record more answers to each." if evidence.recorded else ""
-            if not evidence.recorded and not self.decision.ask_candidate:
-                advice = (
-                    f" The baseline needs {ENOUGH_SAMPLES} samples of each item. Record it again, with --accept or "
-                    "repeats=5."
-                )
+            can_ask = evidence.recorded or self.decision.ask_candidate
             yield (
-                "These items failed, but were asked too few times to rule out chance: "
-                f"{name_items(self.items.take(doubtful))} The baseline has {_count(samples)} of each, and this run "
-                f"has {_count(evidence.streak[doubtful])}.{advice}"
+                Cause.TOO_FEW if can_ask else Cause.THIN_BASELINE,
+                f"These items failed, but were asked too few times to rule out chance: "
+                f"{name_items(self.items.take(doubtful))} The baseline has {_count(evidence.samples[doubtful])} of "
+                f"each, and this run has {_count(evidence.streak[doubtful])}.",
             )
         elif self.decision.needs_pass:
             change = f"The pass rate went {_span(self.paired)}" if self.fell else self._new_items()
-            yield f"{change}. That may be chance or a real drop."
+            yield Cause.TOO_FEW, f"{change}. That may be chance or a real drop."
         old_items = self.comparison.baseline["id"].nunique()
         if len(evidence.baseline) < old_items / 2 and self.new["after"].mean() < self._usual_rate():
-            yield (
-                f"Only {len(evidence.baseline):,} of the baseline's {plural(old_items, 'item')} have a graded answer, "
-                "too few to compare with. Accept the baseline again."
-            )
+            graded = f"{len(evidence.baseline):,} of the baseline's {plural(old_items, 'item')}"
+            yield Cause.THIN_BASELINE, f"Only {graded} have a graded answer."
 
     def notes(self, *, doubts_shown: bool) -> Iterator[str]:
-        """Name the other items that fail, each once, and none that a reason has named."""
-        decision, ids = self.decision, self.items["id"]
+        """Name the other items that are worth a look, each once, and none that a reason has named."""
+        decision = self.decision
         named = {*decision.worse_items, *decision.failing_items, *(decision.doubtful_items if doubts_shown else ())}
         named.update(self.fell if decision.rate_fell is not None or self.evidence.classes is not None else ())
         named.update(self.new.index if decision.new_items_fell is not None else ())
         named.update(*map(self._fell_most, self._worse_scores()))
         is_known = (self.items["before"] == 0) & (self.evidence.streak > 0) & (self.evidence.clean == 0)
         for what, items in (
-            ("Flaky items, which failed and then passed when asked again", self._flaky),
-            ("Passed less often than in the baseline, which may be chance", [*self.fell, *decision.doubtful_items]),
+            ("Failed at times, which may be chance", [*self._flaky, *self.fell, *decision.doubtful_items]),
             ("Already failing in the baseline", np.flatnonzero(is_known).tolist()),
+            ("New or edited, so held to the baseline's overall pass rate", self.new.index),
+            ("Mended, after always failing in the baseline", self.mended.index),
         ):
             if unnamed := [item for item in dict.fromkeys(items) if item not in named]:
-                yield f"{what}: {join_limited(ids.take(unnamed))}."
+                yield f"{what}: {listed(self.items.take(unnamed))}."
                 named.update(unnamed)
-        if len(reworded := self.paired["id"][self.paired["reworded"]]):
-            yield f"Reworded, and compared with the answers to the old wording: {join_limited(reworded)}."
-        if new := [item for item in self.new.index if item not in named]:
-            yield (
-                "These items have no result in the baseline, so together they must match its overall pass rate: "
-                f"{join_limited(ids.take(new))}."
-            )
 
 
 def _means(table: Any) -> Any:

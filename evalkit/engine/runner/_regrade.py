@@ -1,100 +1,158 @@
-"""Grade a baseline's answers again where the checks have changed, so that its items stay comparable."""
+"""Grade a baseline's answers with today's checks, so that both sides of a challenge are held to the same."""
 
 import dataclasses
-import itertools
-from typing import Any
+import json
+from collections.abc import Iterable, Mapping, Sequence
 
-import pandas as pd
-
-from ...errors import plural
+from ...errors import EvalkitError, plural
+from .._plan import Checks, Plan
 from ..analysis._pairs import cells_differ, pair
 from ..data._as_check import Check, Item, Outcome
-from ..data._item import GRADING_KEYS, item_hash
-from ..data._row import Calls
-from ..frame._baseline_grades import baseline_grades_cell
-from ..frame._columns import failed_checks, owner_of, scores_of
+from ..data._item import item_hash
+from ..data._row import Calls, Grades, Row
+from ..frame._baseline_grades import baseline_grades_cell, grades_differ, judged_in, stored_outcomes
 from ..frame._run import Run
-from ..utils.concurrency import call_sync_or_async
+from ..utils import secrets
 from ..utils.markup import dollars
 from ._jobs import Job
 from ._options import Options
 from ._runner import Runner
-from ._session import current_row
 from ._suite import Suite
 
-_OldRows = dict[tuple[str, int], Any]  # the baseline's rows, by id and repeat
+_Stored = Mapping[str, Sequence[Outcome | None]]  # by a check's name, what it said of each of the baseline's rows
 
 
-def regrade(baseline: Run, layout: Run, runner: Runner) -> list[str]:
-    """Keep the new grades with each item's first row, and return a note on what was done."""
+def regrade(baseline: Run, layout: Run, runner: Runner, checks: Checks) -> list[str]:
+    """Keep the new grades with the candidate's rows, and return any note. `layout` is the candidate's empty run."""
     candidate = runner.jobs[-1]
-    checks = candidate.suite.planner.checks
-    same_checks = [name for name, now in layout.shared_checks.items() if baseline.shared_checks.get(name) == now]
-    table = pair(baseline, layout)
-    table = table[~table["change"].isin(["added", "removed"]) & ~table["reworded"]]
-    edited = set(table["id"][table["change"] == "edited"].astype("str"))
-    old = baseline.where(baseline.keys.isin(table["id"].astype("str") if len(same_checks) < len(checks) else edited))
-    if not old.item_hashes.any():  # there is nothing to do, or the frame was made by hand
+    if not baseline.item_hashes.any():  # a frame made by hand has only its own word for what passed
+        return []
+    options = Options(**vars(runner.options) | {"repeats": 1, "history": False, "resume": False})
+    items, edited, touched = _items_as_asked(baseline, layout, candidate.suite, checks, options)
+    if not items:
+        return []
+    old = baseline.where(baseline.keys.isin(items))
+    repeats = old.frame.groupby(old.keys.to_numpy()).cumcount()
+    answers = old.frame.assign(id=old.keys, repeat=repeats).drop(columns="question")
+    job = Job(None, answers, Suite(items.values(), checks, options), options)
+    number_of = {key: number for number, key in enumerate(items)}
+    positions = old.keys.map(number_of).to_numpy(int) * job.repeats + repeats.to_numpy()
+    rows = [job.rows[position] for position in positions]  # one for each row of `old`
+
+    declared, unexplained = _stored_verdicts(old, layout, job.suite.checks.values())
+    for at, (key, row, judged) in enumerate(zip(old.keys, rows, judged_in(old), strict=True)):
+        row.judged_before = judged
+        if declared and key not in edited:
+            row.plan = Plan(_repeating(check, declared, at) for check in row.plan.checks)
+    runner.fill_aside(job)
+    if job.spent:
+        candidate.rows[0].calls = Calls(job.spent)
+    if runner.stop:
         return []
 
-    frame = old.frame.assign(id=old.keys, repeat=old.frame.groupby(old.keys.to_numpy()).cumcount())
-    index_of = {str(key): index for key, index in candidate.suite.index_of.items()}
-    items = [candidate.suite.items[index_of[key]] for key in old.keys.unique()]
-    changed = _with_changed_fields(old, layout)
-    reusable = {(row["id"], row["repeat"]): row for row in frame.to_dict("records") if row["id"] not in changed}
-    checks = [
-        _reusing(check, reusable) if check.layer == "quality" and check.name in same_checks else check
-        for check in checks
-    ]
-    options = Options(**vars(runner.options) | {"repeats": 1, "history": False, "resume": False})
-    runner.fill_aside(job := Job(None, frame, Suite(items, checks, options), options))
-
-    for number, key in enumerate(old.keys.unique()):
-        before, first = old.rows_by_key[key], candidate.rows_of(index_of[key])[0]
-        grades = [row.grades for row in job.rows_of(number)[: len(before)] if row.grades]
-        if spent := sum(row.calls.spent for row in job.rows_of(number) if row.calls):
-            first.calls = Calls(spent)
-        # If the edit fails every answer that used to pass, the right answer has changed, and the item counts as new.
-        if len(grades) == len(before) and (
-            key not in edited or any(one.ok for one in grades) or not old.ok[before].any()
-        ):
-            first.baseline_grades = baseline_grades_cell(old.answers[before], grades)
-    cost = f" Judging them cost {dollars(job.spent)}." if job.spent else ""
-    return [f"The checks changed, so the baseline's answers to {plural(len(items), 'item')} were graded again.{cost}"]
+    touched.update(old.keys[grades_differ(old, Run(job.frame()), positions)])
+    gained = 0
+    for key in touched.intersection(items):
+        before = old.rows_by_key[key]
+        grades = [_grades_of(rows[at]) for at in before]
+        if key in edited and old.ok[before].any() and not any(one.ok for one in grades):
+            continue  # the right answer has changed, so the item counts as new
+        gained += sum(one.ok for one in grades) - old.ok[before].sum()
+        doubted = {} if key in edited else _differing(unexplained, grades, before)
+        as_stored = [_as_stored(one, doubted, at) for one, at in zip(grades, before, strict=True)]
+        first_row = candidate.rows_of(candidate.suite.index_of[items[key]["id"]])[0]
+        first_row.baseline_grades = baseline_grades_cell(old.answers[before], grades, list(doubted), as_stored)
+    if not gained and not job.spent > 0:
+        return []
+    cost = f" Judging them cost {dollars(job.spent)}." if job.spent > 0 else ""
+    passed = f"{old.ok.sum() + gained:,} of the baseline's {plural(len(old), 'answer')} pass"
+    return [f"Graded again by today's checks, {passed}, where {old.ok.sum():,} did.{cost}"]
 
 
-def _with_changed_fields(old: Run, layout: Run) -> set[str]:
-    """Find the ids of the items whose `expected`, or another field that a check reads, has changed."""
-    rows = [layout.rows_by_key[key][0] for key in old.keys]
+def _items_as_asked(
+    baseline: Run, layout: Run, suite: Suite, checks: Checks, options: Options
+) -> tuple[dict[str, Item], set[str], set[str]]:
+    """Return today's items by id, each with the question that the baseline was asked, and two sets of ids.
+
+    The first has the items whose grading was edited. The second has those that differ from the baseline's in any way.
+    """
+    table = pair(baseline, layout).astype({"id": "str"})
+    changed = table[table["change"] == "edited"]
+    items = {str(item["id"]): item for item in suite.items if str(item["id"]) in baseline.rows_by_key}
+    edited = set(changed["id"][~changed["reworded"]])
+    edited |= _with_other(baseline, layout, {*baseline.fields_read, *layout.fields_read})
+    for key in changed["id"][changed["reworded"]]:
+        row = baseline.rows_by_key[key][0]
+        question = secrets.restore(baseline.questions[row], strict=False)
+        try:
+            item = items[key] | {"question": json.loads(question) if question.startswith('[{"') else question}
+            as_asked = Suite([item], checks, options)
+        except (EvalkitError, ValueError):  # today's checks cannot grade that question, or its image is gone
+            del items[key]
+            continue
+        items[key] = as_asked.items[0]
+        if item_hash(as_asked.stored_items[0]) != baseline.item_hashes[row]:
+            edited.add(key)
+    return items, edited, {*changed["id"], *_with_other(baseline, layout, layout.metadata)}
+
+
+def _with_other(baseline: Run, layout: Run, fields: Iterable[str]) -> set[str]:
+    """Find the ids of the items that now have another value in one of these fields."""
+    rows = [layout.rows_by_key.get(key, [-1])[0] for key in baseline.keys]
     changed: set[str] = set()
-    for name in ("expected", *layout.fields_read):
-        changed.update(old.keys[cells_differ(old.cells(name), layout.cells(name, rows))])
+    for name in fields:
+        changed.update(baseline.keys[cells_differ(baseline.cells(name), layout.cells(name, rows))])
     return changed
 
 
-def _reads_the_same(judge: Check, item: Item, old_hash: str) -> bool:
-    """Tell whether the grading keys that the judge reads are as they were when the item had `old_hash`."""
-    unread = [key for key in GRADING_KEYS if key not in judge.reads]
-    # A run keeps only a hash of the grading keys, so try the item without each set of keys that may have been added.
-    added = (keys for size in range(len(unread) + 1) for keys in itertools.combinations(unread, size))
-    earlier = ({key: value for key, value in item.items() if key not in keys} for keys in added)
-    return all(key in unread for key in GRADING_KEYS if key in item) or old_hash in map(item_hash, earlier)
+def _stored_verdicts(old: Run, layout: Run, checks: Iterable[Check]) -> tuple[_Stored, _Stored]:
+    """Collect the verdicts of two kinds of check: those whose declared version is the same, and users' unchanged ones.
+
+    The first stand. The second are made again, and if they then differ, nothing in the check's source explains it.
+    """
+    declared, unexplained = {}, {}
+    for check in checks:
+        if not (was := old.checks.get(check.name)):
+            continue
+        if check.version and was.version:  # a new version says that it was meant to change
+            if check.version == was.version:
+                declared[check.name] = stored_outcomes(old, check.name)
+        elif _runs_users_code(check) and was.settings in ("", layout.checks[check.name].settings):
+            unexplained[check.name] = stored_outcomes(old, check.name)
+    return declared, unexplained
 
 
-def _reusing(judge: Check, rows: _OldRows) -> Check:
-    """Make an unchanged judge repeat its old verdict, unless the item's edit touched something that it reads."""
+def _runs_users_code(check: Check) -> bool:
+    return check.is_users or any(map(_runs_users_code, check._alternatives))
 
-    def old_outcome(row: Any, name: str) -> Outcome:
-        ok = None if judge.name in failed_checks(row.get("measures", "")) else name not in failed_checks(row["failed"])
-        return Outcome(ok, score=row[f"score_{name}"], reason=row.get(f"why_{name}", ""))
 
-    async def grade(answer: str, item: Item) -> Any:
-        row = rows.get((str(item["id"]), current_row.get().repeat), {})
-        scored = [name for name, (score, _) in scores_of(row).items() if pd.notna(score)]
-        if judge.name not in scored or not _reads_the_same(judge, item, row["item_hash"]):
-            return await call_sync_or_async(judge.function, answer, item)
-        parts = [name for name in scored if name != judge.name and owner_of(name, [judge.name]) == judge.name]
-        outcomes = {name.removeprefix(f"{judge.name}_"): old_outcome(row, name) for name in parts}
-        return dataclasses.replace(old_outcome(row, judge.name), parts=outcomes or None)
+def _repeating(check: Check, stored: _Stored, row: int) -> Check:
+    """Make a check give its stored verdict on one row, if it has one."""
+    if check.name not in stored or (outcome := stored[check.name][row]) is None:
+        return check
+    return Check(lambda answer, item: outcome, check.name, check.layer, _inline=True)
 
-    return dataclasses.replace(judge, function=grade)
+
+def _grades_of(row: Row) -> Grades:
+    assert row.grades
+    return row.grades
+
+
+def _differing(stored: _Stored, grades: Sequence[Grades], rows: Iterable[int]) -> _Stored:
+    """Pick the checks that now say something else about one of an item's answers."""
+    differing = {}
+    for one, row in zip(grades, rows, strict=True):
+        for check, now in zip(one.checks, one.outcomes, strict=True):
+            was = stored[check.name][row] if check.name in stored else None
+            if was is not None and (bool(was) != bool(now) or now.score not in (None, was.score)):
+                differing[check.name] = stored[check.name]
+    return differing
+
+
+def _as_stored(grades: Grades, stored: _Stored, row: int) -> Grades:
+    """Put back what some checks said of a row when it was recorded."""
+    outcomes = list(grades.outcomes)
+    for at, check in enumerate(grades.checks):
+        if check.name in stored and (was := stored[check.name][row]) is not None:
+            outcomes[at] = was
+    return dataclasses.replace(grades, outcomes=outcomes)

@@ -23,8 +23,13 @@ from ._history import load_kept
 
 FORMAT_VERSION = 4
 _BATCH = 200
-_SAID_ONCE = ("run", "model", *SETUP_COLUMNS)
-_SAID_BY_ID = ("best_accepted",)  # in the header too, so that a change in it rewrites no row
+# The header holds nothing that two branches would both change by adding an item, so that their baselines merge.
+_SAID_ONCE = [name for name in ("run", "model", *SETUP_COLUMNS) if not name.startswith("git_")]
+_END = {"evalkit_end": True}  # the last line, without which the file was cut short
+
+
+class MergeConflict(EvalkitError):
+    """Git left its conflict markers in a saved run."""
 
 
 @relaxed_gc()
@@ -35,10 +40,8 @@ def save_run(run: pd.DataFrame, path: str | Path) -> None:
     run = secrets.redact_frame(run)
     same = {name: run[name].iloc[0] for name in _SAID_ONCE if name in run and run[name].nunique(dropna=False) == 1}
     types = {str(name): "str" if is_text(column) else str(column.dtype) for name, column in run.items()}
-    header = {"evalkit_run": FORMAT_VERSION, "rows": len(run), "columns": types, "every_row": same}
-    by_id = {name: _filled_cells_by_id(run, name) for name in _SAID_BY_ID if name in run}
-    header |= {"by_id": by_id} if by_id else {}
-    rest = run.drop(columns=[*same, *by_id])
+    header = {"evalkit_run": FORMAT_VERSION, "columns": types, "every_row": same}
+    rest = run.drop(columns=list(same))
     names = [str(name) for name in rest]
     columns = [rest[name].astype(object).where(rest[name].notna(), None).tolist() for name in rest]
     blanks = [_blank(types[name]) for name in names]
@@ -50,10 +53,7 @@ def save_run(run: pd.DataFrame, path: str | Path) -> None:
         for row in zip(*columns, strict=True):
             cells = {name: cell for name, cell, blank in zip(names, row, blanks, strict=True) if cell != blank}
             file.write(to_json(cells) + "\n")
-
-
-def _filled_cells_by_id(run: pd.DataFrame, name: str) -> dict[str, str]:
-    return {str(key): cell for key, cell in zip(run["id"], run[name].fillna(""), strict=True) if cell}
+        file.write(to_json(_END) + "\n")
 
 
 def is_saved_run(path: str | Path) -> bool:
@@ -95,14 +95,18 @@ def _read_run(batches: Iterator[list[Any]], path: Path) -> pd.DataFrame:
     types = header["columns"]
     blanks = {name: header["every_row"].get(name, _blank(dtype)) for name, dtype in types.items()}
     cells: dict[str, list[Any]] = {"id": [], "ok": []}  # a column that no row names needs no list
+    has_end = False
     for rows in chain([first_rows], batches):
+        if has_end := (rows[-1] == _END if rows else has_end):
+            rows = rows[:-1]
         for name in set().union(*rows).intersection(types).difference(cells):
             cells[name] = [blanks[name]] * len(cells["ok"])
         for name, column in cells.items():
             column += map(dict.get, rows, repeat(name), repeat(blanks[name]))
-    if (size := len(cells["ok"])) != header["rows"]:
-        raise EvalkitError(f"{path} should have {header['rows']:,} rows but has {size:,}. It was cut or edited.")
-    for name, by_id in header.get("by_id", {}).items():
+    size = len(cells["ok"])
+    if not (size == header["rows"] if "rows" in header else has_end):  # before format 4, the header counted the rows
+        raise EvalkitError(f"{path} ends after {size:,} rows, and not where it should. It was cut or edited.")
+    for name, by_id in header.get("by_id", {}).items():  # format 3 kept `best_accepted` in the header
         cells[name] = [by_id.get(str(key), "") for key in cells["id"]]
     if odd := [key for key, ok in zip(cells["id"], cells["ok"], strict=True) if type(ok) is not bool]:
         raise EvalkitError(f"{path}: 'ok' must be true or false, and is not for {join_limited(odd)}.")
@@ -126,7 +130,13 @@ def _batches(file: Iterable[bytes], path: Path) -> Iterator[list[Any]]:
         try:
             yield _parse(array)[1:]
         except json.JSONDecodeError as error:
-            raise _not_a_run(path, first_line + min(error.lineno, len(lines)) - 1) from None
+            at = min(error.lineno, len(lines)) - 1
+            if lines[at].startswith(b"<<<<<<<"):
+                advice = "Record it again with `evalkit run --accept`, or keep one side of each conflict."
+                raise MergeConflict(
+                    f"{path}, line {first_line + at}: git left a merge conflict here. {advice}"
+                ) from None
+            raise _not_a_run(path, first_line + at) from None
 
 
 def _parse(data: bytes) -> Any:
