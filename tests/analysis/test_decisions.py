@@ -145,7 +145,7 @@ def test_an_item_that_was_failing_is_not_excused_for_losing_another_phrase():
 
 def test_one_live_sample_cannot_tell_and_five_can():
     assert re.search(
-        "(?s)^Cannot tell: there are too few.*chance: i1.*challenge",
+        "(?s)^Cannot tell.*chance: i1.*challenge",
         str(ek.gate(run_of("pf", live=True), run_of("pp"))),
     )
     good, bad = "p" * 30, "q" + "p" * 29

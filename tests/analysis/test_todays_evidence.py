@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support import simulated_apps as simulated
+from support.fake_provider import failure
 from support.runs import eval_set, scripted
 
 import evalkit as ek
@@ -138,7 +139,7 @@ def test_cached_answers_are_counted_and_do_not_pass_if_the_real_call_fails(serve
     verdict = ek.challenge(baseline, server.model(), ITEMS, cache=True)
     assert (verdict.passed, "10 answers came from the cache" in str(verdict)) == (True, True)
     monkeypatch.setattr("evalkit.engine.store._cache.FRESH_FOR_S", -60)
-    server.reply = lambda call: 500
+    server.reply = lambda call: failure(500)
     with pytest.warns(UserWarning, match="Could not check"):
         verdict = ek.challenge(baseline, server.model(), ITEMS, cache=True, name="new")
     assert (verdict.passed, verdict.run.ok.all(), ek.gate("new", baseline).passed) == (False, True, False)

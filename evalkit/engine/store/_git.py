@@ -11,7 +11,7 @@ from ...errors import join_limited
 _TIMEOUT_S = 5
 _COMMIT_CHARACTERS = 10
 # From a notebook's heading in a patch up to the next file's heading.
-_NOTEBOOK_PATCH = re.compile(rb'^diff --git .*\.ipynb"?\n(?:(?!diff --git ).*\n)*+', re.MULTILINE)
+_NOTEBOOK_PATCH = re.compile(rb'^diff --git .*\.ipynb"?\n(?:(?!diff --git ).*\n)*', re.MULTILINE)
 
 
 class GitState(NamedTuple):
