@@ -6,10 +6,10 @@ import sys
 import traceback
 import warnings
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
-from typer import Argument
+from typer import Argument, Option
 
 from ..engine.utils import secrets
 from ..engine.utils.markup import printable
@@ -40,7 +40,11 @@ def _prepend(variable: str, folder: Path) -> None:
 
 
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
-def lab(context: typer.Context, folder: Annotated[str, Argument(help="Where your copy lives.")] = ".") -> None:
+def lab(
+    context: typer.Context,
+    folder: Annotated[str, Argument(help="Where your copy lives.")] = ".",
+    language: Annotated[Literal["en", "ja"], Option(help="The lessons' language: English or Japanese.")] = "en",
+) -> None:
     """Open the course in JupyterLab. Other options, such as --no-browser or --port=9000, go to Jupyter."""
     from ..course.folder import JUPYTER_CONFIG, START, copy_course, is_checkout, sign_course
 
@@ -56,7 +60,14 @@ def lab(context: typer.Context, folder: Annotated[str, Argument(help="Where your
     _prepend("PATH", Path(sys.executable).parent)
     _prepend("JUPYTER_CONFIG_PATH", JUPYTER_CONFIG)
     as_root = ["--allow-root"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-    command = [sys.executable, "-m", "jupyterlab", f"--LabApp.default_url=/lab/tree/{START}", *as_root, *extra]
+    command = [
+        sys.executable,
+        "-m",
+        "jupyterlab",
+        f"--LabApp.default_url=/lab/tree/{START[language]}",
+        *as_root,
+        *extra,
+    ]
     if os.name == "posix":
         sys.stdout.flush()
         os.execv(sys.executable, command)

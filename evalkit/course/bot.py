@@ -16,6 +16,7 @@ from ..engine.text._fold import plain
 from ..engine.text._phrases import contains
 from ..engine.utils.prices import Price
 from ..errors import EvalkitError, join_limited
+from .folder import START, read_data
 
 
 @dataclass(frozen=True)
@@ -31,12 +32,10 @@ VERSIONS = {
     "practice-2": Version(Price(1.5, 0.4, 6.0), 0.02, looks_up_orders=False),
     "practice-mini": Version(Price(0.2, 0.05, 0.8), 0.008, unsure=0.2),
 }
-_BRIEF = re.compile(r"brief|\bshort(er)?\b|concise|one sentence|簡潔|短く|一文", re.IGNORECASE)
-_FRIENDLY = re.compile(r"friendl|cheer|warm|emoji|親しみ|明るく|絵文字", re.IGNORECASE)
-_EXACT = re.compile(r"exact|precis|accura|specific|figures|numbers?|facts|vague|verbatim|正確", re.IGNORECASE)
+_INSTRUCTIONS = [read_data("shop", language)["instructions"] for language in START]
 _ORDER = re.compile(r"KL-\d{4}", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=。)")
-_EMOJI = ("🍵", "😊", "✨", "🌿")
+EMOJI = ("🍵", "😊", "✨", "🌿")
 _VAGUE_SHARE = 0.3
 
 
@@ -74,10 +73,10 @@ class PracticeBot:
         turn = f"{question} repeat {row.repeat}" if row and row.repeat else question
         dice = random.Random(f"{self._seed} {turn} {next(self._asked[turn])}")
         text, tools, sources = self._answer(question, dice)
-        if not _BRIEF.search(self.prompt):
+        if not self._is_told("brief"):
             text = self._says["space"].join(filter(None, [dice.choice(self._says["openings"]), text]))
-        if _FRIENDLY.search(self.prompt):
-            text += " " + "".join(dice.sample(_EMOJI, dice.randint(1, 3)))
+        if self._is_told("friendly"):
+            text += " " + "".join(dice.sample(EMOJI, dice.randint(1, 3)))
         version = VERSIONS[self.version]
         sent = self._prompt_tokens + estimated_tokens([{"content": question}])
         received = estimated_tokens([{"content": text}])
@@ -112,13 +111,17 @@ class PracticeBot:
         if topic not in self.policy:
             return says["not offered"], [], {}
         sentences = [sentence for sentence in _SENTENCE_END.split(self.policy[topic]) if sentence]
-        if _BRIEF.search(self.prompt) or dice.random() < self._slips:
+        if self._is_told("brief") or dice.random() < self._slips:
             sentences = sentences[:1]
         text = says["space"].join(sentences)
-        if vague and _FRIENDLY.search(self.prompt) and not _EXACT.search(self.prompt):
+        if vague and self._is_told("friendly") and not self._is_told("exact"):
             for figure, blur in says["vague"].items():
                 text = re.sub(figure, blur, text)
         return text, [], {topic: self.policy[topic]}
+
+    def _is_told(self, manner: str) -> bool:
+        """Look for an instruction in the prompt, in any of the course's languages."""
+        return any(re.search(patterns[manner], self.prompt, re.IGNORECASE) for patterns in _INSTRUCTIONS)
 
     def _topic(self, question: str) -> str | None:
         """Find the first topic whose words are in the question. A learner's own policy entry is found by its name."""

@@ -13,18 +13,24 @@ from ..errors import EvalkitError
 _PACKAGED = Path(__file__).parent
 ROOT = _PACKAGED if (_PACKAGED / "notebooks").is_dir() else _PACKAGED.parent.parent  # a wheel, or a checkout
 DATA = ROOT / "data"
-START = "notebooks/00_start_here.ipynb"
+START = {"en": "notebooks/00_start_here.ipynb", "ja": "notebooks/ja/00_start_here.ipynb"}  # for each language
 JUPYTER_CONFIG = _PACKAGED / "jupyter"  # no news pop-up, and long lines wrap; a learner's own settings still win
+
+
+def require_language(language: str) -> None:
+    if language not in START:
+        raise EvalkitError(f"The course's languages are 'en' and 'ja', not {language!r}.")
 
 
 def read_data(name: str, language: str = "en") -> Any:
     """Read one of the JSON files that hold the course's text."""
+    require_language(language)
     return json.loads((DATA / language / f"{name}.json").read_text("utf-8"))
 
 
 def notebooks() -> list[Path]:
-    """List the lessons, the workbench and the recipes."""
-    return sorted([*ROOT.glob("notebooks/*.ipynb"), *ROOT.glob("notebooks/recipes/*.ipynb")])
+    """List the lessons, the workbench, the recipes and the translations."""
+    return sorted(path for folder in (".", "recipes", "ja") for path in (ROOT / "notebooks" / folder).glob("*.ipynb"))
 
 
 def is_checkout(folder: Path) -> bool:

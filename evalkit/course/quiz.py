@@ -17,6 +17,7 @@ from ..engine.utils import markup, secrets
 from ..engine.utils.markup import tag
 from ..errors import EvalkitError, join_limited, shorten
 from .folder import read_data
+from .shop import Shop
 
 _LESSONS = 7
 
@@ -31,14 +32,21 @@ class Question(TypedDict):
 
 @dataclass(frozen=True)
 class Exercise:
-    """`hint` returns what is still wrong with an attempt, or "". `solution` is code that sets the exercise's name."""
+    """`examine` raises NotYet at a wrong attempt. `solution` is code that sets the exercise's name."""
 
-    hint: Callable[[Any], str]
+    examine: Callable[[Any, Shop], None]
     solution: str
 
 
 class NotAttempted(Exception):
-    """Raised by a hint on finding the blank still in place, as in a function that returns `...`."""
+    """Raised on finding the blank still in place, as in a function that returns `...`."""
+
+
+class NotYet(Exception):
+    """What is wrong with an attempt: the name of a hint in the course's data, and the values for its blanks."""
+
+    def __init__(self, hint: str, /, **values: Any) -> None:
+        self.hint, self.values = hint, values
 
 
 def attempted(value: Any) -> Any:
@@ -54,66 +62,66 @@ def as_number(attempt: Any) -> float:
         number = float(text.strip("$% ").replace(",", ""))
         if math.isfinite(number):
             return number / 100 if "%" in text else number
-    raise EvalkitError(f"Give one number. Yours is {shorten(str(attempt), 60)}.")
+    raise NotYet("not a number", attempt=shorten(str(attempt), 60))
 
 
 def as_names(attempt: Any) -> set[str]:
     """Read one name, or a list, set, index or column of names."""
     names = np.ravel(list(attempt) if isinstance(attempt, Set) else attempt)
     if not all(isinstance(name, str) for name in names):
-        raise EvalkitError("Give the names alone, with no numbers or other columns.")
+        raise NotYet("not names")
     return {name.strip().lower() for name in names}
 
 
-def catches_the_fault(items: Sequence[Item], faulty: Any, sound: Any, passes: str, fails: str) -> str:
-    """Describe the first item that the faulty bot passes, or that the sound one fails. The texts are filled from its row."""
-    for bot, should_pass, hint in ((faulty, False, passes), (sound, True, fails)):
+def require_catching(items: Sequence[Item], faulty: Any, sound: Any) -> None:
+    """Object to the first item that the faulty bot passes, or that the sound one fails. The hint is filled from its row."""
+    for bot, should_pass, hint in ((faulty, False, "faulty bot passes"), (sound, True, "sound bot fails")):
         for row in run_eval(bot, items, history=False).to_dict("records"):
             if row["ok"] != should_pass:
-                return hint.format_map(row)
-    return ""
+                raise NotYet(hint, row=row)
 
 
-def first_mistake(item: Item, checks: Checks = (), *, good: Sequence[str], bad: Mapping[str, str]) -> str:
-    """Describe the first answer that the checks get wrong. `bad` says what is wrong with each of its answers."""
+def require_sorting(item: Item, checks: Checks = (), *, good: Sequence[str], bad: Mapping[str, str]) -> None:
+    """Object to the first answer that the checks get wrong. `bad` says what is wrong with each of its answers."""
     for answer in good:
         if not (graded := check(answer, item, checks))["ok"]:
-            return f"This good answer fails: {answer} ({graded['reason']})"
+            raise NotYet("good answer fails", answer=answer, reason=graded["reason"])
     for answer, fault in bad.items():
         if check(answer, item, checks)["ok"]:
-            return f"This answer passes, though {fault}: {answer}"
-    return ""
+            raise NotYet("bad answer passes", answer=answer, fault=fault)
 
 
 @dataclass(frozen=True, repr=False)
 class Feedback(markup.HtmlRepr):
-    status: str  # "not attempted", "not yet" or "right"
+    status: str  # "not attempted", "not yet" or "right", in every language
     hint: str
     solution: str
+    says: Mapping[str, str]
 
     def __str__(self) -> str:
-        return f"{self.status.capitalize()}. {self.hint}".strip()
+        return f"{self.says[self.status]} {self.hint}".strip()
 
     def html(self) -> str:
         tone = {"right": "good", "not yet": "warn"}.get(self.status, "flat")
-        solution = tag("details", tag("summary", "Show a solution"), tag("pre", self.solution))
-        return markup.banner(f"{self.status.capitalize()}.", tone, self.hint) + solution
+        solution = tag("details", tag("summary", self.says["show a solution"]), tag("pre", self.solution))
+        return markup.banner(self.says[self.status], tone, self.hint) + solution
 
 
 @dataclass(frozen=True, repr=False)
 class Quiz(markup.HtmlRepr):
     questions: Sequence[Question]
+    says: Mapping[str, str]
 
     def __str__(self) -> str:
         return "\n".join(f"{number}. {question['text']}" for number, question in enumerate(self.questions, 1))
 
     def html(self) -> str:
-        parts = [markup.paragraph("Choose an answer, then click it.", "muted")]
+        parts = [markup.paragraph(self.says["choose"], "muted")]
         for number, question in enumerate(self.questions, 1):
             parts.append(tag("h4", f"{number}. {question['text']}"))
             for position, (choice, why) in enumerate(question["choices"].items()):
-                said = ("Right.", "good") if position == question["right"] else ("Not this one.", "bad")
-                parts.append(tag("details", tag("summary", choice), markup.banner(*said, why)))
+                said, tone = ("right", "good") if position == question["right"] else ("wrong choice", "bad")
+                parts.append(tag("details", tag("summary", choice), markup.banner(self.says[said], tone, why)))
         return "".join(parts)
 
 
@@ -121,31 +129,36 @@ class Quiz(markup.HtmlRepr):
 class Lesson:
     questions: Sequence[Question]
     exercises: Mapping[str, Exercise]
+    says: Mapping[str, str]  # the hints and labels, by name
+    language: str
 
     def quiz(self) -> Quiz:
-        return Quiz(self.questions)
+        return Quiz(self.questions, self.says)
 
     def check(self, name: str, attempt: Any) -> Feedback:
         """Say whether an attempt is right. It never raises, so a notebook with blanks in it still runs to the end."""
         if name not in self.exercises:
             raise EvalkitError(f"This lesson has no exercise {name!r}. It has {join_limited(self.exercises)}.")
-        exercise = self.exercises[name]
+        exercise, status = self.exercises[name], "not yet"
         try:
-            hint = exercise.hint(attempted(attempt))
+            exercise.examine(attempted(attempt), Shop(self.language))
+            status, hint = "right", ""
         except NotAttempted:
-            return Feedback("not attempted", "Replace the ... above, then run the cell again.", exercise.solution)
+            status, hint = "not attempted", self.says["fill the blank"]
+        except NotYet as mistake:
+            hint = self.says[mistake.hint].format_map(mistake.values)
         except EvalkitError as error:
-            hint = secrets.redact(str(error))
+            hint = self.says["refused"].format(error=error)
         except Exception as error:
-            hint = f"Trying your answer gave: {secrets.safe_message(error)}"
-        return Feedback("not yet" if hint else "right", hint, exercise.solution)
+            hint = self.says["crashed"].format(error=secrets.safe_message(error))
+        return Feedback(status, secrets.redact(hint), exercise.solution, self.says)
 
 
-def lesson(number: int) -> Lesson:
-    """Load the quiz and exercises of lesson 1 to 7."""
+def lesson(number: int, language: str = "en") -> Lesson:
+    """Load the quiz and exercises of lesson 1 to 7, in "en" or "ja"."""
     if number not in range(1, _LESSONS + 1):
         raise EvalkitError(f"The lessons are numbered 1 to {_LESSONS}, not {number!r}.")
-    text = read_data(f"lessons/{number:g}")
-    hints = importlib.import_module(f"evalkit.course.lessons.lesson_{number:g}")
-    exercises = {name: Exercise(getattr(hints, name), code) for name, code in text["solutions"].items()}
-    return Lesson(text["questions"], exercises)
+    text = read_data(f"lessons/{number:g}", language)
+    examiners = importlib.import_module(f"evalkit.course.lessons.lesson_{number:g}")
+    exercises = {name: Exercise(getattr(examiners, name), code) for name, code in text["solutions"].items()}
+    return Lesson(text["questions"], exercises, read_data("lessons/common", language) | text["hints"], language)

@@ -9,7 +9,6 @@ from ..core._run_eval import run_eval
 from ..engine.data._as_check import Item
 from ..engine.models._model import Model
 from ..engine.utils import secrets
-from ..errors import EvalkitError
 from .bot import PracticeBot
 from .folder import DATA, read_data
 
@@ -18,8 +17,6 @@ class Shop:
     """The shop's prompt, policy and eval set in "en" or "ja". With a `model`, its bots are real, not simulated."""
 
     def __init__(self, language: str = "en", model: str | Model | None = None) -> None:
-        if language not in ("en", "ja"):
-            raise EvalkitError(f"The shop speaks 'en' and 'ja', not {language!r}.")
         os.environ.update(secrets.environment())  # so that a learner's own functions find the keys in .env too
         self.language = language
         self.model = Model(model) if isinstance(model, str) else model

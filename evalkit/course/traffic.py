@@ -16,20 +16,20 @@ MONTH = datetime.datetime(2027, 3, 1, tzinfo=datetime.UTC)
 QUIET_DAYS, CHATS_PER_DAY = 28, 400
 USUAL_THUMBS_DOWN, THUMBS_DOWN_WHEN_REFUSED, ERRORS = 0.03, 0.75, 0.005
 _WEEK = (1.1, 1.05, 1.0, 1.0, 1.05, 0.9, 0.9)
-_CONDITIONAL = ("returns", "exchanges", "damaged")  # the policies whose second sentence a brief answer drops
 
 
 def _question_pools(shop: Shop) -> dict[str, list[tuple[str, str]]]:
     """Group (topic, question) pairs: those hit by each of the three changes, then hand-offs, then the rest."""
     pools: dict[str, list[tuple[str, str]]] = defaultdict(list)
-    pools["gift"] = [("gift wrapping", question) for question in shop.facts["gift_questions"]]
+    [gift] = shop.gift_wrapping
+    pools["gift"] = [(gift, question) for question in shop.facts["gift_questions"]]
     bot = PracticeBot(shop.facts, shop.prompt, shop.policy)
     for item in shop.eval_set:
         topic, question = item["topic"], item["question"]
         if not isinstance(question, str):
             continue
         tools = bot(item).tool_names
-        if topic in _CONDITIONAL:
+        if topic in shop.facts["conditional"]:  # a brief answer drops the second sentence of these policies
             pools["conditional"].append((topic, question))
         elif topic in shop.policy and not tools:
             pools["other"].append((topic, question))
@@ -45,7 +45,7 @@ def logs(language: str = "en", *, seed: int = 4) -> pd.DataFrame:
 
     @functools.cache
     def reply(question: str, brief: bool, version: str, informed: bool, wording: int) -> Reply:
-        prompt = f"{shop.prompt} Keep it brief." if brief else shop.prompt
+        prompt = shop.prompt + shop.facts["brief"] if brief else shop.prompt
         policy = shop.policy | shop.gift_wrapping if informed else shop.policy
         return PracticeBot(shop.facts, prompt, policy, version=version, seed=wording)({"question": question})
 
@@ -66,7 +66,7 @@ def logs(language: str = "en", *, seed: int = 4) -> pd.DataFrame:
                 day > world["complaint_day"],
                 dice.randrange(12),
             )
-            refused, failed = topic == "gift wrapping" and day <= world["complaint_day"], dice.random() < ERRORS
+            refused, failed = topic in shop.gift_wrapping and day <= world["complaint_day"], dice.random() < ERRORS
             unhappy = dice.random() < (THUMBS_DOWN_WHEN_REFUSED if refused else USUAL_THUMBS_DOWN)
             row = {
                 "id": f"chat-{len(rows) + 1}",

@@ -24,9 +24,12 @@ def test_the_practice_bot_reacts_to_its_inputs(language):
 
     assert len(shop.eval_set) >= 40
     assert not failing()
-    assert failing(shop.prompt + " Be brief.") == {"returns", "exchanges", "damaged"}
-    assert failing(version="practice-2") == {"orders"}
-    assert failing(policy={name: text for name, text in shop.policy.items() if name != "points"}) == {"points"}
+    topic = {item["id"]: item["topic"] for item in shop.eval_set}
+    for brief in (" Be brief.", "手短に答えてください。"):
+        assert failing(shop.prompt + brief) == {topic["return-1"], topic["exchange-1"], topic["damaged-1"]}
+    assert failing(version="practice-2") == {topic["order-1"]}
+    lacking = {name: text for name, text in shop.policy.items() if name != topic["points-1"]}
+    assert failing(policy=lacking) == {topic["points-1"]}
     assert failing(shop.prompt + " Be friendly.")
     assert not failing(shop.prompt + " Be friendly and exact.")
     assert ek.run_eval(shop.bot(), shop.eval_set[:1], repeats=6).answer.nunique() > 1

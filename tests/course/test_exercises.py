@@ -26,6 +26,7 @@ ATTEMPTS = {
     (1, "new_items"): (
         [
             f"[{WRAP}, {{'question': 'Is there a gift box?', 'must': 'card'}}]",
+            "[{'question': q, 'must': '$3'} for q in ('Any gift boxes?', 'Message cards?', 'Is it gift packaged?')]",
             f"[{WRAP}, {{'question': 'How much is gift packaging?', 'must': '$3'}}]",
             f"({WRAP}, {{'question': 'Do you wrap?', 'must_not': 'sorry'}})",
             "pd.DataFrame({'question': ['Wrap it?', 'Any wrapping?', 'Wrapped?'], 'must': 'per item'})",
@@ -155,6 +156,7 @@ ATTEMPTS = {
     (7, "no_source"): (
         [
             "lambda answer, item: len(ek.reply_of(answer).sources) == 0",
+            "lambda answer, item: not list(ek.reply_of(answer).sources.values())",
             "lambda answer, item: not ek.reply_of(answer).sources and not ek.reply_of(answer).tools",
             "lambda answer, item: False if ek.reply_of(answer).sources else True",
         ],

@@ -1,4 +1,4 @@
-"""A function for each exercise, named after it, which says what is still wrong with an attempt, or returns "".
+"""A function for each exercise, named after it, which raises NotYet if an attempt is wrong.
 
-The quizzes and solutions are in data/en/lessons. Neither is in a notebook, so that the answers are not on show.
+The quizzes, hints and solutions are in data/LANGUAGE/lessons. None is in a notebook, so that the answers are not on show.
 """

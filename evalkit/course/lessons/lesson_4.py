@@ -5,25 +5,22 @@ from typing import Any
 from ...core._run_eval import run_eval
 from ...judging._judge import judge
 from ..complaints import Complaints, PracticeJudge, has_step
-from ..quiz import as_number
+from ..quiz import NotYet, as_number
+from ..shop import Shop
 
 
-def criterion(sentence: Any) -> str:
+def criterion(sentence: Any, shop: Shop) -> None:
     if not isinstance(sentence, str):
-        return "Write one sentence, as text."
-    complaints = Complaints()
+        raise NotYet("not text")
+    complaints = Complaints(shop.language)
     stepless = [item for item in complaints.eval_set if not has_step(complaints.answers[item["id"]])]
     run = run_eval(complaints.answers, stepless, checks=[judge(sentence, PracticeJudge())], history=False)
     if (let_through := run["ok"].mean()) > 0.5:
-        return (
-            f"That passes {let_through:.0%} of the replies with no next step. Use a word such as next, step or action."
-        )
-    return ""
+        raise NotYet("too kind", share=let_through)
 
 
-def by_hand(rate: Any) -> str:
+def by_hand(rate: Any, shop: Shop) -> None:
     if as_number(rate) > 1:
-        return "Give a share, such as 0.5 for 50%."
+        raise NotYet("not a share")
     if abs(as_number(rate) - (0.8 * 0.9 + 0.2 * 0.25)) > 0.005:
-        return "Weight each group's true pass rate by its share of the answers, and add the two."
-    return ""
+        raise NotYet("other rate")

@@ -3,25 +3,24 @@
 from typing import Any
 
 from ...core._run_eval import run_eval
-from ..quiz import as_names
+from ..bot import EMOJI
+from ..quiz import NotYet, as_names
 from ..shop import Shop
 
 
-def best_of_both(prompt: Any) -> str:
+def best_of_both(prompt: Any, shop: Shop) -> None:
     if not isinstance(prompt, str):
-        return "Give the whole prompt, as text."
-    shop = Shop()
+        raise NotYet("not text")
     run = run_eval(shop.bot(prompt), shop.eval_set, history=False)
-    if run["answer"].map(str.isascii).any():
-        return "The emoji are gone. The prompt must still ask for a friendly tone."
+    if run["answer"].map(set(EMOJI).isdisjoint).any():
+        raise NotYet("no emoji")
     for row in run[~run["ok"]].to_dict("records"):
         vague = any(blur in row["answer"] for blur in shop.facts["says"]["vague"].values())
-        advice = "Ask it to keep its numbers exact." if vague else "Asked to be brief, it drops the conditions."
-        return f"It fails {row['id']} ({row['reason']}) with: {row['answer']} {advice}"
-    return ""
+        raise NotYet("vague" if vague else "brief", row=row)
 
 
-def worst_topic(topic: Any) -> str:
+def worst_topic(topic: Any, shop: Shop) -> None:
     if len(names := as_names(topic)) != 1:
-        return "Give the name of one topic."
-    return "" if names == {"orders"} else "Another topic's pass rate fell further. Look for the most negative change."
+        raise NotYet("not one topic")
+    if names != {shop.facts["order_topic"]}:
+        raise NotYet("other topic")
