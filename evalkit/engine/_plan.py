@@ -182,6 +182,16 @@ class Planner:
             read.update(*(_variables_in(item.get("rubric", "")) for item in items))
         return read
 
+    def fields_unread(self) -> list[str]:
+        """Name the grading fields that some item has, and that none of its checks has read so far."""
+        unread: set[str] = set()
+        for plan in self._plans.values():
+            fields = plan.fields - plan.fields_read - {"must", "must_not"}
+            if _RUBRIC_WITH_EXPECTED in fields and "rubric" not in fields:
+                fields -= {"expected"}
+            unread |= fields
+        return sorted(unread & _GRADING_FIELDS)
+
 
 def _variables_in(rubric: object) -> list[str]:
     texts = rubric if isinstance(rubric, list) else [rubric]

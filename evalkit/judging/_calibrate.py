@@ -53,15 +53,27 @@ class Calibration(markup.HtmlRepr):
     @property
     def false_pass_rate(self) -> float:
         """Return the share of bad answers that the judge lets through."""
-        return self._passed_share("label: fail")
+        return self._error_rate(label=False)[0]
 
     @property
     def false_fail_rate(self) -> float:
-        return 1 - self._passed_share("label: pass")
+        return self._error_rate(label=True)[0]
 
-    def _passed_share(self, row: str) -> float:
-        passed, failed = self.confusion.loc[row].to_numpy() * self.weights
-        return float(passed / (passed + failed)) if passed + failed else math.nan
+    def _error_rate(self, *, label: bool) -> list[float]:
+        """Return the share of the answers with this label that the judge gets wrong, and the ends of its interval."""
+        wrong = self.table["judge"][self.table["label"] == label] != label
+        if wrong.empty:
+            return [math.nan] * 3
+        worth = _worth((wrong - wrong.mean()).reset_index(drop=True), pd.Series(wrong.index))
+        shares = wrong.mean(), *stats.wilson(wrong.sum() * worth, len(wrong) * worth)
+        if_wrong, if_right = self.weights[::-1] if label else self.weights
+        return [float(share * if_wrong / (share * if_wrong + (1 - share) * if_right)) for share in shares]
+
+    @property
+    def beats_chance(self) -> bool:
+        """Tell whether the labels show that the judge passes good answers more often than bad ones (Newcombe's test)."""
+        (passes, _, most_passes), (fails, _, most_fails) = self._error_rate(label=False), self._error_rate(label=True)
+        return 1 - passes - fails > math.hypot(most_passes - passes, most_fails - fails)
 
     @property
     def confusion(self) -> pd.DataFrame:
@@ -89,20 +101,28 @@ class Calibration(markup.HtmlRepr):
             return (
                 f"Reviewers agree {percent(self.reviewer_agreement)} of the time, on {plural(self.labelled, 'answer')}."
             )
-        raw = f"The judge passes {percent(self.raw_rate)} of {plural(self.judged, 'answer')}."
+        raw = f"The judge passes {self._errors(label=False)}, and fails {self._errors(label=True)}."
+        if self.table["label"].nunique() > 1 and not self.beats_chance:
+            raw += " On these labels it is no better than chance."
+        raw += f" It passes {percent(self.raw_rate)} of {plural(self.judged, 'answer')}."
         if math.isnan(self.corrected_rate):
             return f"{raw} These labels give no corrected rate."
         rate, low, high = map(percent, (self.corrected_rate, *self.interval))
         return f"{raw} Corrected by {plural(self.labelled, 'label')}, the pass rate is {rate} ({low} to {high})."
 
+    def _errors(self, *, label: bool) -> str:
+        kind = "good" if label else "bad"
+        if not (count := int((self.table["label"] == label).sum())):
+            return f"an unknown share of {kind} answers (none is labelled)"
+        rate, low, high = map(percent, self._error_rate(label=label))
+        return f"{rate} of {plural(count, f'{kind} answer')} ({low} to {high})"
+
     def _figures(self) -> list[tuple[str, str, str, str]]:
         if not self.judged:
             return []
-        labels, bad = len(self.table), int((~self.table["label"]).sum())
         figures = [
-            ("agreement", percent(self.agreement), f"of {plural(labels, 'label')}", "flat"),
+            ("agreement", percent(self.agreement), f"of {plural(len(self.table), 'label')}", "flat"),
             ("kappa", "n/a" if math.isnan(self.kappa) else f"{self.kappa:.2f}", "0 is chance, 1 is perfect", "flat"),
-            ("bad answers let through", percent(self.false_pass_rate), f"of {bad:,} labelled fail", "flat"),
         ]
         if not math.isnan(self.reviewer_agreement):
             figures.insert(1, ("between reviewers", percent(self.reviewer_agreement), "the mark to aim at", "flat"))
@@ -118,7 +138,7 @@ class Calibration(markup.HtmlRepr):
         if not self.judged:
             return markup.banner(self.sentence, "flat", *self.notes)
         confusion = markup.table(["", *self.confusion.columns], self.confusion.itertuples())
-        tone = "warn" if math.isnan(self.corrected_rate) else "flat"
+        tone = "warn" if math.isnan(self.corrected_rate) or not self.beats_chance else "flat"
         return markup.banner(self.sentence, tone, *self.notes) + markup.tiles(self._figures()) + confusion
 
 

@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import functools
 import inspect
-import itertools
 import json
 import math
 import numbers
@@ -17,18 +16,14 @@ from ..engine.data._answer import as_answer
 from ..engine.data._as_check import Check, CheckFunction, Item, Outcome, as_check
 from ..engine.data._item import question_text
 from ..engine.data._reply import why_not_words
-from ..engine.files._headers import normalize_header
+from ..engine.files._headers import is_reference, normalize_header
 from ..engine.utils.json_data import to_json
 from ..engine.utils.validate import as_flag, closest_name, require_between
 from ..errors import EvalkitError, join_limited, shorten
 
 Arguments = ParamSpec("Arguments")
 Texts = str | Sequence[str]
-_USUAL_NAMES = (
-    *("groundtruth", "reference", "ideal", "target", "truth", "gold", "correct", "expected", "best", "正解"),
-    *("模範解答", "solution", "label", "answer"),
-)
-_NOUN = "(?:answer|output|response|label)?s?"
+_MAY_BE_EXPECTED = ("target", "gold", "correct", "best", "solution", "label", "answer", "answers", "回答", "答え")
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -170,10 +165,14 @@ def require_expected(item: Item) -> None:
 
 def mapping_advice(item: Item) -> str:
     """Offer to map the column that probably holds the right answer, if the item has one."""
-    for name, key in itertools.product(_USUAL_NAMES, item):
-        if "expected" not in item and re.fullmatch(name + _NOUN, normalize_header(key)):
-            return f"If {key!r} holds the right answer, load the set with columns={{{key!r}: 'expected'}}. "
-    return ""
+    spelt = {normalize_header(key): key for key in item}
+    keys = [*filter(is_reference, item), *(spelt[name] for name in _MAY_BE_EXPECTED if name in spelt)]
+    if not keys or "expected" in item:
+        return ""
+    return (
+        f"If {keys[0]!r} holds the right answer, load the set with columns={{{keys[0]!r}: 'expected'}} "
+        f'(--columns "{keys[0]}=expected"). '
+    )
 
 
 def expected_of(item: Item) -> Any:

@@ -10,7 +10,7 @@ from ..engine.data._images import paths_for_file
 from ..engine.data._item import CORE_KEYS, EvalSet, as_items, question_text
 from ..engine.files._cell_syntax import to_rows
 from ..engine.files._delimited import delimited_bytes
-from ..engine.files._item_rows import ANSWER_WORD
+from ..engine.files._item_rows import ANSWER_WORD, with_references
 from ..engine.files._tables import SPREADSHEETS, format_of
 from ..engine.files._write import atomic_write, write_sealed
 from ..engine.utils.json_data import to_json
@@ -23,12 +23,12 @@ def save_set(eval_set: EvalSet, path: str | Path) -> None:
     A file that holds anything but an earlier version of this set, such as comments, other sheets, recorded answers or
     another set, is first copied to NAME.bak.SUFFIX.
     """
-    suffix, items = format_of(path), paths_for_file(as_items(eval_set, copy=False), path)
+    suffix, items = format_of(path), _as_saved(as_items(eval_set, copy=False), path)
 
     def is_earlier_version(file: Path) -> bool:
         try:
             with warnings.catch_warnings(action="ignore"):
-                old = paths_for_file(load_set(file), file)
+                old = _as_saved(load_set(file), file)
         except EvalkitError:
             return False
         return _carries_on(old, items) and (suffix == ".xlsx" or _content(old, suffix) == file.read_bytes())
@@ -40,6 +40,12 @@ def save_set(eval_set: EvalSet, path: str | Path) -> None:
         return write_sealed(path, content, "set", is_earlier_version)
     with atomic_write(path, is_own=is_earlier_version) as draft:
         draft.write_bytes(_content(items, suffix))
+
+
+def _as_saved(items: list[Item], path: str | Path) -> list[Item]:
+    """Leave out an `expected` that loading fills from another column. The copy would hide later edits of that column."""
+    bare = [{key: item[key] for key in item if key != "expected"} for item in items]
+    return paths_for_file(bare if with_references(bare) == items else items, path)
 
 
 def _carries_on(old: list[Item], new: list[Item]) -> bool:

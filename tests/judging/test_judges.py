@@ -388,3 +388,8 @@ def test_a_judge_sees_any_field_and_is_told_which_of_the_prompts_fields_it_lacks
     with pytest.raises(ek.EvalkitError, match="Item 1: judge needs the item's 'documnet'. Did you mean 'document'"):
         run(server.model(name="unasked"), sees="documnet")
     assert len(server.calls) == 1
+
+
+def test_choices_from_one_order_are_refused():
+    with pytest.raises(ek.EvalkitError, match="one order only"):
+        ek.judging.preference(pd.Series(["candidate", "baseline"]), None)

@@ -359,7 +359,7 @@ def test_a_rule_that_cannot_tell_gives_an_error(rule, answer):
     assert graded["error"]
 
 
-@pytest.mark.parametrize("column", ["ground_truth", "Reference answer", "ideal", "target", "truth"])
+@pytest.mark.parametrize("column", ["target", "Solution", "label"])
 def test_the_advice_on_a_missing_expected_works(column, tmp_path):
     (tmp_path / "set.csv").write_text(f"id,question,answer,{column}\na,Capital?,Quito,Lima\n")
     with pytest.raises(ek.EvalkitError, match="columns=") as refusal:

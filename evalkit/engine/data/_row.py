@@ -99,6 +99,7 @@ class SetUp:
     run: str = ""  # its name
     checks: dict[str, CheckRecord] = field(default_factory=dict)
     fields_read: list[str] | None = None
+    fields_unread: str | None = None  # the grading fields that some item has and none of its checks read
     judge_model: str | None = None
     # Of a Model. A function may have a `system` too.
     model: str | None = None

@@ -15,7 +15,7 @@ from ._json_files import parsed_or_text
 ColumnMap: TypeAlias = Mapping[Any, str]  # from a header, a dotted path or a position to one of the kit's names
 USUAL_QUESTIONS = (
     *("prompt", "query", "user_input", "user_query", "user_message", "questions", "inputs", "instruction", "problem"),
-    *("messages", "質問", "質問文", "問題", "問い合わせ"),
+    *("messages", "質問", "質問文", "問題", "問題文", "問い合わせ"),
 )
 _USUAL = frozenset(map(normalize_header, USUAL_QUESTIONS))
 

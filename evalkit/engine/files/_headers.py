@@ -12,6 +12,10 @@ from typing import NamedTuple
 TABBED = (".tsv", ".txt")  # Excel saves UTF-16 as .txt
 Score = Callable[[Sequence[str]], int]  # how many known names a row holds, or 0 if it lacks the one that is needed
 _HEADER_WITHIN = 50  # rows
+_REFERENCE = re.compile(
+    "(?:reference|ideal|gold|golden|groundtruth|expected|correct|best|target)(?:answer|response|output)s?"
+    "|reference|ideal|truth|groundtruths?|正解|正答|模範[解回]答|(?:想定|期待する|期待される)回答"
+)
 
 
 class Header(NamedTuple):
@@ -25,6 +29,11 @@ class Header(NamedTuple):
 def normalize_header(name: str) -> str:
     """Drop a header's case, width, spaces and punctuation."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold()) or name.strip()
+
+
+def is_reference(name: str) -> bool:
+    """Tell whether a column has a usual name for the right answer. A bare "Answer" may be the app's, so it has not."""
+    return bool(_REFERENCE.fullmatch(normalize_header(name)))
 
 
 def find_header(rows: Iterable[list[str]], score: Score) -> Header:

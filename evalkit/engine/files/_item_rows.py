@@ -9,6 +9,8 @@ from ..data._images import paths_from_file
 from ..data._item import CORE_KEYS, as_items
 from ..utils.json_data import to_json
 from ._cell_syntax import JSON_COLUMN, from_cells
+from ._headers import is_reference
+from ._json_files import parsed_or_text
 from ._tables import Source, Table
 
 ANSWER_WORD = re.compile("answer|response|output|reply|content|turns|回答", re.IGNORECASE)
@@ -24,7 +26,22 @@ def items_of(table: Table, source: Source) -> list[Item]:
     if any(key == "id" or ANSWER_WORD.search(str(key)) for fields in table.records[:1] for key in fields):
         kept = list(dict.fromkeys(first_rows(table)))
     items = as_items([table.records[index] for index in kept], lambda index: table.place(kept[index]), copy=False)
+    items = with_references(items)
     return paths_from_file(items, source) if isinstance(source, str | Path) else items
+
+
+def with_references(items: list[Item]) -> list[Item]:
+    """Fill `expected` from the one column with a usual name for it, unless the set already says what is right."""
+    keys = set[str]().union(*items)
+    usual = list(filter(is_reference, keys))
+    if len(usual) != 1 or "must" in keys or "expected" in keys:
+        return items
+    filled = []
+    for item in items:
+        value = item.get(usual[0], "")
+        expected = parsed_or_text(value) if isinstance(value, str) else value
+        filled.append(item if expected in ("", []) else item | {"expected": expected})
+    return filled
 
 
 def read_cells(table: Table) -> None:

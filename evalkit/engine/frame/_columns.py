@@ -28,7 +28,7 @@ DETAIL_COLUMNS = (
 )
 SETUP_COLUMNS = (
     *("source", "prompt", "system", "variables", "settings", "price", "judge_model", "checks", "fields_read"),
-    *("git_commit", "git_changes", "stopped_after", "stopped_by", "left_out", "failed_call"),
+    *("git_commit", "git_changes", "stopped_after", "stopped_by", "left_out", "failed_call", "fields_unread"),
 )
 # No frame that users get has `asked_again`. It marks the further answers while they are laid out as rows.
 CHALLENGE_COLUMNS = ("asked_again", "further_answers", "baseline_grades")

@@ -76,6 +76,8 @@ class Job:
     def note_fields_read(self) -> None:
         read = self.suite.planner.fields_read(self.suite.items)
         self.set_up.fields_read = metadata_columns_among(read, self.suite.items) or None
+        if not self.options.executor:  # in another process, what a check reads cannot be seen
+            self.set_up.fields_unread = ", ".join(self.suite.planner.fields_unread()) or None
 
     def earlier_reply(self, row: Row) -> Reply | None:
         """Find the row's answer in the run that this one resumes."""

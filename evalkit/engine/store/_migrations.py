@@ -19,7 +19,7 @@ _NEW_COLUMNS = {
         *("git_commit", "git_changes", "stopped_after", "stopped_by", "asked_again", "baseline_grades"),
         *("left_out", "best_accepted", "is_record", "not_run"),
     ),
-    4: ("further_answers", "judge_requests", "failed_call"),
+    4: ("further_answers", "judge_requests", "failed_call", "fields_unread"),
 }
 
 
