@@ -92,6 +92,7 @@ def _weigh(run: Run, baseline: Run | None, limits: Limits) -> tuple[Verdict, Wan
         *limits.breaches(done, has_baseline=bool(comparison)),
     ]
     notes = [*limits.notes(run), *(comparison.cautions if comparison else run_warnings(run.frame))]
+    notes += [f"No check read these fields of some items: {fields}." for fields in run.distinct("fields_unread")]
     if run.stopped_note:
         notes = [note for note in notes if not note.endswith(run.stopped_note)]  # it is a reason
     verdict, wanted = Verdict(findings, notes, run.frame, comparison), Wanted()

@@ -10,6 +10,7 @@ import pandas as pd
 
 from ...errors import join_limited, shorten
 from ..data._as_check import digest
+from ..files._headers import is_reference
 from ..frame._baseline_grades import with_new_grades
 from ..frame._run import Mask, Run
 
@@ -117,7 +118,11 @@ def _edits(baseline: Run, rows_before: Any, candidate: Run, rows_after: Any) -> 
     for at in np.flatnonzero(_known_to_differ(used_before, used_after)):
         was, now = json.loads(used_before[at]), json.loads(used_after[at])
         reworded[at] |= any(str(was[name]) != str(now[name]) for name in was.keys() & now.keys())
-    edited = reworded | _known_to_differ(*both("item_hash"))
+    edited = _known_to_differ(*both("item_hash"))
+    # A baseline from before such a column filled `expected` has other hashes for the same items.
+    for name in filter(is_reference, map(str, () if "expected" in baseline.frame else baseline.frame.columns)):
+        edited &= (both("expected")[1] == "") | cells_differ(*both(name))
+    edited |= reworded
     for name in {*baseline.fields_read, *candidate.fields_read}:
         edited |= cells_differ(*both(name))
     return reworded, edited
