@@ -1,11 +1,13 @@
 """The errors that a user can cause, and the wording that they share."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import pandas as pd
+
+hide_secrets: Callable[[str], str] = str  # `secrets`, which this module cannot import, sets it once it knows one
 
 
 class EvalkitError(Exception):
@@ -38,4 +40,7 @@ def figure(number: float, digits: int = 3) -> str:
 
 
 def shorten(text: str, most: int = 200) -> str:
+    """Cut a text. A secret at the cut is hidden first, as what would be left of it may be too short to recognise."""
+    if len(text) > most and hide_secrets(near_the_cut := text[max(most - 20, 0) : most + 20]) != near_the_cut:
+        text = hide_secrets(text)
     return text if len(text) <= most else text[: most - 1] + "…"

@@ -25,6 +25,12 @@ SHAPES = {
     "AUTHORIZATION_HEADER": "Bearer {}.{}",
     "PGPASSWORD": "\"{}\\'{}&<é",
     "secretForTheShop": "合言葉{}　{}",
+    "DB_PASS": "{}#{}",
+    "GITHUB_PAT": "ghp_{}{}{}",
+    "DATABASE_URL": "postgresql+psycopg://app:{}%40{}@db.example:5432/shop",
+    "REDIS_URL": "rediss://:{}@{}@cache.example",
+    "WAREHOUSE": "jdbc:mysql://db.example/shop?user=app&password={}",
+    "CONNECTION_STRING": "Server=db.example;User Id=app;Password={};",
 }
 REPORTS = ("md", "xml", "html", "xlsx")
 
@@ -32,6 +38,7 @@ REPORTS = ("md", "xml", "html", "xlsx")
 @pytest.fixture(autouse=True)
 def nothing_remembered(monkeypatch):
     monkeypatch.setattr(secrets, "_markers", {})
+    monkeypatch.setattr(secrets, "_pieces", {})
 
 
 def plant(dice, monkeypatch):
@@ -81,6 +88,7 @@ def test_no_file_holds_a_secret_from_any_part_of_a_reply(seed, monkeypatch, serv
     for name, value in values.items():
         for how, form in {"plain": value, "json": json.dumps(value), "url": quote(value, safe="")}.items():
             said[f"{name} {how}"] = f"{'word ' * dice.randrange(45)}{form} is it"
+    said["a piece"] = f"It ends in {values['GITHUB_PAT'][dice.randrange(4, 15) :]}."
     said["one line"] = values["SIGNING_KEY"].split("\n")[2]
     said["wrapped"] = values["SIGNING_KEY"].replace("\n", " ")
     items = [{"id": key, "question": key, "must": "sorry", "expected": "5"} for key in said]
@@ -118,7 +126,7 @@ def test_promptfoo_results_hold_no_secret(monkeypatch, server):
     tests = [{"vars": {"name": name}, "assert": [{"type": "equals", "value": "no"}]} for name in values]
     config = promptfoo_helpers.write(providers=[provider], prompts=["{{name}}"], tests=tests)
     promptfoo_helpers.evaluate(config, "-o", "results.jsonl")
-    assert Path("results.jsonl").read_text("utf-8").count("It is [hidden:") >= len(values)
+    assert all("[hidden:" in line for line in Path("results.jsonl").read_text("utf-8").splitlines())
     assert not leaks(runs)
 
 
@@ -132,8 +140,68 @@ def test_a_stored_answer_is_graded_again_as_it_was_said(monkeypatch):
     run = ek.run_eval(lambda item: values[item["id"]], items, checks=[as_said], name="leaky")
     ek.save_run(run, "run.jsonl")
     for stored in (run, ek.load_run("run.jsonl"), ek.load_run("leaky")):
-        assert stored["answer"].str.startswith("[hidden:").all()
+        assert stored["answer"].str.contains("[hidden:", regex=False).all()
         assert ek.run_eval(stored, items, checks=[as_said])["ok"].all()
+
+
+@pytest.mark.parametrize("alphabet", [string.ascii_letters + string.digits + "-_+/$!", "0123456789abcdef", "bcdfghjkq"])
+def test_no_file_holds_a_long_piece_of_a_secret_and_each_can_be_put_back(alphabet, monkeypatch):
+    dice = random.Random(0)
+    key = "".join(dice.choices(alphabet, k=60))
+    monkeypatch.setenv("SHOP_API_KEY", key)
+    said = {}
+    for number in range(200):
+        start = dice.randrange(49)
+        piece = key[start : dice.randint(start + 12, 60)]
+        before = "so " * dice.randrange(25) + dice.choice(["", "\n", "\b", "\f", '"', "鍵は", "key="])
+        said[str(number)] = before + dice.choice([piece, piece.lower()]) + dice.choice(["", " it is", "…"])
+    items = [{"id": name, "question": "?", "expected": "no"} for name in said]
+
+    def as_said(answer, item):
+        return answer == said[item["id"]]
+
+    checks = ["equals", ek.rules.regex(r"[\w+/$!-]{12,}", absent=True)]
+    run = ek.run_eval(lambda item: everywhere(said[item["id"]]), items, checks=checks, name="leaky")
+    ek.save_run(run, "run.jsonl")
+    for suffix in REPORTS:
+        ek.report(run, path=f"report.{suffix}")
+    pieces = [key[start : start + 12] for start in range(49)]
+    assert not leaks([piece for piece in pieces if not piece.isdecimal()])
+    for stored in (run, ek.load_run("run.jsonl"), ek.load_run("leaky")):
+        assert ek.run_eval(stored, items, checks=[as_said])["ok"].all()
+    for name in list(said)[:20]:  # alone, with no other cell to give its column away
+        assert "[hidden" in ek.run_eval({name: said[name]}, [items[int(name)]], checks=["equals"])["answer"][0]
+    monkeypatch.delenv("SHOP_API_KEY")
+    monkeypatch.setattr(secrets, "_markers", {})
+    monkeypatch.setattr(secrets, "_pieces", {})
+    assert len([json.loads(cell) for cell in ek.load_run("leaky")["messages"]]) == len(said)
+
+
+def test_a_reason_that_is_cut_inside_a_short_password_keeps_none_of_it(monkeypatch):
+    monkeypatch.setenv("DB_PASS", "Zq8Xv#2mN")
+    answers = {length: "a" * length + " Zq8Xv#2mN and more" for length in range(100)}
+    run = ek.run_eval(answers, [{"id": key, "question": "?", "expected": "no"} for key in answers], checks=["equals"])
+    assert run["reason"].str.contains("…").any()
+    assert not run["reason"].str.contains(" Z").any()
+
+
+def test_the_words_in_a_secret_and_the_rest_of_an_address_stay(monkeypatch):
+    monkeypatch.setenv("APP_SECRET", "Internationalization-of-the-development-team-7Qx9")
+    monkeypatch.setenv("DATABASE_URL", "postgres://teashop_app:postgres@db1.teashop.example:5432/orders")
+    monkeypatch.setenv("HELP_URL", "https://teashop.example:8443/help?to=care@teashop.example")
+    said = (
+        "Internationalization-of-the-development-team: ask teashop_app on postgres at db1.teashop.example:5432/orders, "
+        "or see https://teashop.example:8443/help?to=care@teashop.example"
+    )
+    assert ek.run_eval({"a": said}, [{"id": "a", "question": "?", "must": "ask"}])["answer"][0] == said
+
+
+def test_an_error_loses_the_password_of_an_address_that_no_variable_holds():
+    def crashing(item):
+        raise ConnectionError("no route to amqp://app:swordfish@queue.example")
+
+    error = ek.run_eval(crashing, [{"question": "?", "must": "yes"}])["error"][0]
+    assert "amqp://app:[hidden]@queue.example" in error
 
 
 @pytest.mark.parametrize(
@@ -141,6 +209,9 @@ def test_a_stored_answer_is_graded_again_as_it_was_said(monkeypatch):
     [
         *((f"TOKEN_{ending}", "made-up-0123456789") for ending in ("URL", "NAME", "DIR", "PATH", "FILE", "ID")),
         *(("DB_PASSWORD", word) for word in ("true", "postgres", "Password", "10000000")),
+        ("COOKIE_DOMAIN", "teashop.example"),
+        ("PASSWORD_RESET_EMAIL", "help@teashop.example"),
+        ("PASS_NOTICE", "Well done, you passed"),
         ("SORT_KEY", "input_tokens"),
         ("TOKENIZER_KIND", "made-up-0123456789"),
     ],
