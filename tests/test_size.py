@@ -1,10 +1,13 @@
 """The kit is meant to be small. These limits are never raised: delete something instead."""
 
 import ast
+import re
 import subprocess
 import sys
 from collections import Counter
 from pathlib import Path
+
+from support import ROOT
 
 import evalkit as ek
 
@@ -63,3 +66,11 @@ def test_the_five_verbs_load_few_modules():
 def test_no_two_modules_share_a_name():
     names = Counter(path.stem for path in MODULES if path.parent.name != "replies" and path.stem != "__init__")
     assert [name for name, uses in names.items() if uses > 1] == []
+
+
+def test_the_reading_order_takes_an_hour():
+    page = (ROOT / "docs/architecture.md").read_text("utf-8")
+    table = page.partition("in an hour")[2].split("\n\n")[2]
+    files = [Path(ek.__file__).parent / name for name in re.findall(r"`(\S+\.py)`", table)]
+    lines = [line for file in files for line in file.read_text("utf-8").splitlines() if line.strip()]
+    assert 1000 < len(lines) <= 1500
