@@ -9,6 +9,7 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 from timing import print_table, seconds, whole_process
 
@@ -29,6 +30,11 @@ def timings(size):
     items = [{"id": str(k), "question": f"Question {k}?", "must": "14 days"} for k in range(size)]
     baseline = ek.run_eval({item["id"]: app(item) for item in items}, items, repeats=5, **QUIET)
     yield "`challenge` of an unchanged function", seconds(lambda: ek.challenge(baseline, app, items, **QUIET), 1)
+    with mock.patch("evalkit.core._challenge.regrade", return_value=[]):
+        yield (
+            "The same without grading the baseline again",
+            seconds(lambda: ek.challenge(baseline, app, items, **QUIET), 1),
+        )
     rivals = {f"app {k}": lambda item, k=k: app(item) if int(item["id"]) % 10 >= 2 * k else "No." for k in range(4)}
     yield (
         "`run_matrix(stop_early=True)`, four functions",
