@@ -140,11 +140,16 @@ def usable_baseline(baseline: RunLike) -> Run:
 def _faults(run: Run, baseline: Run | None) -> Iterator[Finding]:
     """Say what blocks a run whatever its pass rate: errors, and items that are not graded."""
     if len(errors := run.frame[run.has_error]):
-        yield Cause.ERRORS, f"{plural(len(errors), 'row')} ended in an error: {name_items(errors, 'error')}"
+        yield (
+            Cause.ERRORS,
+            f"{plural(len(errors), 'row')} ended in an error: {name_items(errors, 'error')}",
+            *errors["id"],
+        )
     if len(ungraded := run.frame[run.ungraded]):
-        yield Cause.UNGRADED, f"Nothing graded {listed(ungraded)}. Only a check that can fail counts."
+        yield Cause.UNGRADED, f"Nothing graded {listed(ungraded)}. Only a check that can fail counts.", *ungraded["id"]
     if len(unchecked := run.frame[_unchecked(run, baseline) & ~run.has_error & ~run.ungraded]):
-        yield Cause.UNGRADED, f"Nothing checks what the answers to {listed(unchecked)} say, so nonsense would pass."
+        said = f"Nothing checks what the answers to {listed(unchecked)} say, so nonsense would pass."
+        yield Cause.UNGRADED, said, *unchecked["id"]
 
 
 def _gaps(run: Run) -> Iterator[Finding]:

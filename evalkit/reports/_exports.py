@@ -7,7 +7,6 @@ from xml.etree import ElementTree
 import pandas as pd
 
 from ..engine.analysis._verdict import Verdict
-from ..engine.data._as_check import digest
 from ..engine.data._reply import STRUCTURED
 from ..engine.files._xlsx import write_workbook
 from ..engine.frame._run import as_run
@@ -16,17 +15,16 @@ from ..engine.utils.markup import hiding, printable
 from ..errors import shorten
 from ._record import rows_of
 from ._run_facts import Findings, items_of, usage
-from ._text import public
+from ._test_cases import case_name, cases_of
 
 _TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
-_XML_CHARACTERS = 10_000
 _CELL_CHARACTERS = 16_000  # a cell holds 32,767 UTF-16 units, and an emoji takes two
 
 
 def junit(findings: Findings) -> str:
     """Write a suite for each run and a case for each item. A suite is red exactly when the gate blocks its run."""
     root = ElementTree.Element("testsuites", name="evalkit")
-    root.extend(_suite(verdict, _name(name or "evalkit")) for name, verdict in findings.named())
+    root.extend(_suite(verdict, case_name(name or "evalkit")) for name, verdict in findings.named())
     for element in (root, *root):
         for total, kind in _TOTALS.items():
             element.set(total, str(len(list(element.iter(kind)))))
@@ -35,28 +33,13 @@ def junit(findings: Findings) -> str:
     return '<?xml version="1.0" encoding="utf-8"?>\n' + ElementTree.tostring(root, encoding="unicode") + "\n"
 
 
-def _name(value: object) -> str:
-    """Mask a suite's or a case's name. CI servers merge cases of one name, so a masked one ends in a short hash."""
-    masked = public(value, _XML_CHARACTERS)
-    return masked if masked == str(value) else f"{masked} {digest(str(value), 3)}"
-
-
 def _suite(verdict: Verdict, name: str) -> ElementTree.Element:
     suite = ElementTree.Element("testsuite", name=name)
-
-    def add(item_id: object, status: str, kind: str, message: object, details: str) -> None:
-        case = ElementTree.SubElement(suite, "testcase", classname=name, name=_name(item_id), group=status)
-        if kind:
-            ElementTree.SubElement(case, kind, message=public(message, 1000)).text = public(details, _XML_CHARACTERS)
-
-    columns = ["id", "status", "result", "reason", "question", "answer_after"]
-    items = items_of(verdict.run, verdict.comparison)[columns]
-    for item_id, status, result, reason, question, answer in items.itertuples(index=False):
-        allowed = verdict.passed or status in ("unchanged", "improved")
-        kinds = {"passed": "", "ungraded": "skipped", "failed": "skipped" if allowed else "failure"}
-        add(item_id, status, kinds.get(result, "error"), reason or status, f"Question: {question}\nAnswer: {answer}")
-    if not verdict.passed and suite.find("*/failure") is None and suite.find("*/error") is None:
-        add("gate", "blocked", "failure", verdict.reasons[0], str(verdict))
+    for key, case in cases_of(verdict).items():
+        title = "gate" if key is None else case_name(key)
+        element = ElementTree.SubElement(suite, "testcase", classname=name, name=title, group=case.status)
+        if case.outcome:
+            ElementTree.SubElement(element, case.outcome, message=case.message).text = case.details
     return suite
 
 

@@ -100,7 +100,7 @@ class ItemView:
             groups["failing"] = (results == "failed").any(axis=0)
             groups["errors"] = np.any([table[f"errors_{side}"] > 0 for table, side in self._sides], axis=0)
         return {"all": np.ones(len(self.items), bool)} | {
-            name: rows for name, rows in groups.items() if rows.any() or name in usual
+            name: rows for name, rows in groups.items() if rows.any() or (name in usual and name != "errored")
         }
 
     def matching(self, words: str) -> Any:

@@ -209,7 +209,10 @@ def test_compare_agrees_with_a_merge_and_an_error_never_passes(pairs, dice):
     old, new = (run_of("".join(letters)) for letters in zip(*pairs, strict=True))
     both = old.merge(new, on="id")
     shuffled = new.sample(frac=1, random_state=dice.randrange(99))
-    assert set(ek.compare(old, shuffled).regressed) == set(both.id[both.ok_x & ~both.ok_y])
+    comparison = ek.compare(old, shuffled)
+    fell = both[both.ok_x & ~both.ok_y]
+    assert set(comparison.regressed) == set(fell.id[fell.error_y == ""])
+    assert set(comparison.ids("errored")) == set(fell.id[fell.error_y != ""])
     if (old.error == "").any():
         assert ek.gate(shuffled, old).passed == (
             new.ok.any() and all(now == "p" or now == was == "f" for was, now in pairs)

@@ -102,10 +102,25 @@ def test_junit_is_red_exactly_when_the_gate_blocks():
         assert root.attrib.items() <= root[0].attrib.items()
         return [int(root[0].get(name)) for name in ("tests", "failures", "errors", "skipped")]
 
-    assert counts(run_of("pffe"), run_of("pfppp")) == [5, 1, 2, 1]
+    assert counts(run_of("pffe"), run_of("pfppp")) == [6, 2, 1, 2]  # the missing item fails the gate's own case
     assert counts(run_of("pf"), run_of("pf")) == [2, 0, 0, 1]
     assert counts(run_of("p"), None, max_mean_cost=1) == [2, 1, 0, 0]
     assert counts(*hostile_runs()[::-1]) == [2, 1, 0, 0]
+
+
+def test_an_item_that_fell_only_by_an_error_is_not_called_regressed():
+    old, new = run_of("pppf", "pppp", "pppp"), run_of("eeep", "ppef", "pfee")
+    assert dict(ek.compare(old, new).table[["id", "change"]].values) == {
+        "i0": "errored",
+        "i1": "regressed",
+        "i2": "errored",
+        "i3": "regressed",
+    }
+    reports = every_report(run_of("ppe"), run_of("ppp"))
+    assert "Items: 1 errored, 2 unchanged." in reports["md"]
+    assert "retries" in reports["md"]
+    assert "regressed" not in reports["md"] + reports["xml"] + str(ek.compare(run_of("ppp"), run_of("ppe")))
+    assert "retries" in ElementTree.fromstring(reports["xml"]).find(".//testcase[@name='i2']/error").text
 
 
 def test_the_workbook_keeps_text_as_text():
@@ -285,7 +300,9 @@ def test_compare_the_widget_and_every_report_agree_on_classes_and_counts(runs):
     assert counted(pair[::-1] for pair in re.findall(r"(\d+) (\w+)", tally)) == counts
     listed = set(re.findall(r"^#### (i\d)", reports["md"], re.M))
     assert {key for key in classes if classes[key] == "regressed"} <= listed <= set(classes)
-    cases = ElementTree.fromstring(reports["xml"]).iter("testcase")
+    root = ElementTree.fromstring(reports["xml"])
+    assert (root.get("failures") == root.get("errors") == "0") == ek.gate(new, old).passed
+    cases = root.iter("testcase")
     assert {case.get("name"): case.get("group") for case in cases if case.get("name") != "gate"} == classes
     assert {row[0]: row[1] for row in sheets_of("r.xlsx")["Items"][1:]} == classes
 
@@ -353,7 +370,7 @@ def test_with_no_check_the_differences_are_ungraded_and_nothing_passes():
         for text in reports.values():
             assert "ungraded" in text
             assert not re.search("Passed|✓ pass|'passed'", text)
-        assert ElementTree.fromstring(reports["xml"]).get("skipped") == "2"
+        assert ElementTree.fromstring(reports["xml"]).get("failures") == "2"
         assert sheets_of("r.xlsx")["Items"][1][sheets_of("r.xlsx")["Items"][0].index("pass rate")] == ""
 
 

@@ -41,7 +41,7 @@ def test_filters_and_search_take_in_every_run_repeat_and_reason():
 
     runs = {"a": run_of("pppp", checks=[judged]), "b": run_of("pppp", checks=[judged])}
     view = ek.widgets.compare(runs | {"c": run_of("ppepp", "qfppp", checks=[judged])})
-    assert (ids(view, show="regressed"), ids(view, show="errors")) == (["i1", "i2"], ["i2"])
+    assert (ids(view, show="regressed"), ids(view, show="errors")) == (["i1"], ["i2"])
     assert (ids(view, show="unchanged"), ids(view, show="added")) == (["i0", "i3"], ["i4"])
     assert view.filtered.change_c.tolist() == ["added"]
     found = [ids(view, search=words) for words in ("coffee", "rude", "no answer", "too terse")]

@@ -21,7 +21,7 @@ from ._resample import Metrics, checked_metrics, paired_metric
 from ._summarize import require_columns, run_warnings
 
 Directions = Mapping[str, str | None]
-TONES = {"better": "good", "worse": "bad", "improved": "good", "regressed": "bad"}
+TONES = {"better": "good", "worse": "bad", "improved": "good", "regressed": "bad", "errored": "bad"}
 _SET_UP = {  # each column, and its name in a note. Nearly every run has another commit, so that needs none.
     "source": "the source",
     "served_model": "the model's version",
@@ -346,7 +346,7 @@ class Comparison(markup.HtmlRepr):
         return said
 
     def __str__(self) -> str:
-        moved = [name for name in ("regressed", "improved") if self.counts[name]]
+        moved = [name for name in ("regressed", "errored", "improved") if self.counts[name]]
         lines = [f"{self.counts[name]:,} {name}: {self.listed(name)}" for name in moved]
         return markup.printable("\n".join([self.sentence, *lines, *self.notes]))
 
@@ -373,7 +373,7 @@ class Comparison(markup.HtmlRepr):
     def html(self) -> str:
         table = self.table
         same = (table["change"] == "ungraded") & (table["answer_before"] == table["answer_after"])
-        moved = table[table["change"].isin(["regressed", "improved", "ungraded"]) & ~same]
+        moved = table[table["change"].isin(["regressed", "errored", "improved", "ungraded"]) & ~same]
         rows = list(map(_table_row, moved.head(_ROWS_SHOWN).to_dict("records")))
         listing = markup.table(["item", "before", "after"], rows) if rows else ""
         rest = f"{len(moved) - len(rows):,} more in .table; long text is cut." if len(moved) > len(rows) else ""

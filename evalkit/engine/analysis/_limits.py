@@ -72,8 +72,7 @@ class Limits:
 
     def breaches(self, run: Run, *, has_baseline: bool) -> Iterator[Finding]:
         """Say which floors and limits the run breaks."""
-        for failure in self._failures(run, has_baseline):
-            yield Cause.FAILED, failure
+        yield from self._failures(run, has_baseline)
         if not run.has_error.all():
             for shortfall in _under_score_floors(run, self.min_score or {}, self.metrics or {}):
                 yield Cause.LIMIT, shortfall
@@ -81,19 +80,21 @@ class Limits:
             for excess in self._over_limits(run.frame):
                 yield Cause.LIMIT, excess
 
-    def _failures(self, run: Run, has_baseline: bool) -> Iterator[str]:
+    def _failures(self, run: Run, has_baseline: bool) -> Iterator[Finding]:
         """Name the answers that fail too often. Format and safety failures count in the further answers too."""
         floors = (_FLOORS if has_baseline else _FLOORS_WITHOUT_A_BASELINE) | dict(self.floors)
         further = run.with_further.where(run.with_further.is_further)
         strict = [further.cells(layer) == "fail" for layer in _FLOORS if floors[layer] == 1]
         if np.any(strict):
-            yield f"A format or safety check failed when asked again: {name_items(further.frame[np.any(strict, axis=0)])}"
+            rows = further.frame[np.any(strict, axis=0)]
+            yield Cause.FAILED, f"A format or safety check failed when asked again: {name_items(rows)}", *rows["id"]
         yield from _under_layer_floors(run, floors)
         if self.min_item_pass:
             items = per_item(run)
             if len(low := items[items["rate"] < self.min_item_pass - 1e-9]):
                 worst = run.frame.take(low["worst"].to_numpy())
-                yield f"Passed less than {percent(self.min_item_pass)} of the time: {name_items(worst)}"
+                said = f"Passed less than {percent(self.min_item_pass)} of the time: {name_items(worst)}"
+                yield Cause.FAILED, said, *worst["id"]
 
     def _over_limits(self, run: pd.DataFrame) -> Iterator[str]:
         for column, limit, what in (
@@ -123,7 +124,7 @@ def _layer_results(run: Run) -> dict[str, Any]:
     return layers
 
 
-def _under_layer_floors(run: Run, floors: Mapping[str, float]) -> Iterator[str]:
+def _under_layer_floors(run: Run, floors: Mapping[str, float]) -> Iterator[Finding]:
     layers, error = _layer_results(run), run.has_error
     for layer, floor in floors.items():
         counted = (layers[layer] != "") & ~error
@@ -131,7 +132,9 @@ def _under_layer_floors(run: Run, floors: Mapping[str, float]) -> Iterator[str]:
         if short.any() and (rate := 1 - short.sum() / counted.sum()) < floor - 1e-9:
             tally = f"{counted.sum() - short.sum():,} of {counted.sum():,}"
             shares = f"{percent(rate)}; min_pass requires {percent(floor)}"
-            yield f"{layer.capitalize()} checks passed on {tally} answers ({shares}): {name_items(run.frame[short])}"
+            said = f"{layer.capitalize()} checks passed on {tally} answers ({shares}): {name_items(run.frame[short])}"
+            to_blame = run.keys[short] if floor == 1 else ()  # a lower floor allows any one of them
+            yield Cause.FAILED, said, *to_blame
 
 
 def _under_score_floors(run: Run, floors: Mapping[str, float], metrics: Metrics) -> Iterator[str]:

@@ -14,8 +14,8 @@ from ..files._headers import is_reference
 from ..frame._baseline_grades import with_new_grades
 from ..frame._run import Mask, Run
 
-CHANGES = ("regressed", "removed", "edited", "added", "improved", "ungraded", "unchanged")
-PAIRED = ("regressed", "improved", "unchanged")
+CHANGES = ("regressed", "errored", "removed", "edited", "added", "improved", "ungraded", "unchanged")
+PAIRED = ("regressed", "errored", "improved", "unchanged")
 _MADE_UP_ID = re.compile(r"q-[0-9a-f]{12}(-\d+)?")
 
 
@@ -37,9 +37,11 @@ def pair(baseline: Run, candidate: Run) -> pd.DataFrame:
     """Return a row for each item of either run, regressions first. `row_before` and `row_after` point to example rows.
 
     An error in the baseline is no evidence, so `difference` leaves it out, and is NaN if there is nothing else.
+    An item that fell only because of the candidate's errors is "errored", not "regressed".
     """
     old, new = _on_the_same_items(baseline, candidate)
-    delta = (new["rate"] - old["passed"] / (old["samples"] - old["errors"])).to_numpy()
+    old_rate, new_rate = (side["passed"] / (side["samples"] - side["errors"]) for side in (old, new))
+    delta = (new["rate"] - old_rate).to_numpy()
     # The examples show the change: a good answer before and a bad one after, or the other way round.
     rows_before = np.nan_to_num(np.where(delta < 0, old["best"], old["worst"]), nan=-1).astype(int)
     rows_after = np.nan_to_num(np.where(delta > 0, new["best"], new["worst"]), nan=-1).astype(int)
@@ -52,7 +54,7 @@ def pair(baseline: Run, candidate: Run) -> pd.DataFrame:
     reworded, edited = _edits(baseline, rows_before, candidate, rows_after)
     no_verdict = (old["ungraded"].eq(True) | new["ungraded"].eq(True)).to_numpy()
     tests = {"removed": rows_after < 0, "added": rows_before < 0, "edited": edited, "ungraded": no_verdict}
-    tests |= {"regressed": delta < 0, "improved": delta > 0}
+    tests |= {"regressed": (new_rate < old_rate).to_numpy(), "errored": delta < 0, "improved": delta > 0}
     rank = np.select(list(tests.values()), [CHANGES.index(name) for name in tests], CHANGES.index("unchanged"))
     columns = {
         "id": either("id"),

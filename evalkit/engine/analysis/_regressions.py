@@ -33,9 +33,10 @@ class Regressions:
         self.mended = self.paired[(self.paired["before"] == 0) & (self.paired["after"] == 1)]
 
     def findings(self) -> list[Finding]:
-        return [*((Cause.WORSE, reason) for reason in self._worse()), *self._new_failures(), *self._doubts()]
+        overall = [(Cause.WORSE, reason) for reason in self._worse_overall()]
+        return [*self._worse_items(), *overall, *self._new_failures(), *self._doubts()]
 
-    def _worse(self) -> Iterator[str]:
+    def _worse_items(self) -> Iterator[Finding]:
         decision, items, was_asked_again = self.decision, self.items, self.was_asked_again
         worse, failing = items.take(decision.worse_items), items.take(decision.failing_items)
         for what, rows in (
@@ -44,7 +45,10 @@ class Regressions:
             ("New failure", failing[failing["before"].notna()]),
         ):
             if len(rows):
-                yield f"{what}: {name_items(rows)}"
+                yield Cause.WORSE, f"{what}: {name_items(rows)}", *rows["id"]
+
+    def _worse_overall(self) -> Iterator[str]:
+        decision, items = self.decision, self.items
         named = {*decision.worse_items, *decision.failing_items}
         if decision.rate_fell is not None:
             others = items.take([item for item in self.fell if item not in named])
@@ -63,7 +67,8 @@ class Regressions:
     def _new_failures(self) -> Iterator[Finding]:
         """Name what fails among the items that the baseline has no graded answer to."""
         if len(never := self.new[self.new.index.isin(self.decision.failing_items)]):
-            yield Cause.NEW_ITEMS, f"Never passed, and has no earlier result to compare with: {name_items(never)}"
+            said = f"Never passed, and has no earlier result to compare with: {name_items(never)}"
+            yield Cause.NEW_ITEMS, said, *never["id"]
         if (p_value := self.decision.new_items_fell) is not None:
             failed = self.new[self.new["after"] < 1].sort_values("after", kind="stable")
             yield (
@@ -114,6 +119,7 @@ class Regressions:
                 f"These items failed, but were asked too few times to rule out chance: "
                 f"{name_items(self.items.take(doubtful))} The baseline has {_count(evidence.samples[doubtful])} of "
                 f"each, and this run has {_count(evidence.streak[doubtful])}.",
+                *self.items["id"].take(doubtful),
             )
         elif self.decision.needs_pass:
             change = f"The pass rate went {_span(self.paired)}" if self.fell else self._new_items()

@@ -20,7 +20,11 @@ _ACCEPT = "accept this run as the baseline (`evalkit run --accept`, or save a ru
 class Cause(enum.Enum):
     """Why a run does not pass, and what to do. Where there are several, the first here is given."""
 
-    ERRORS = "there were errors", "An error says nothing about quality. Mend its cause, and run again."
+    ERRORS = (
+        "there were errors",
+        "An error says nothing about quality. Mend its cause, and run again. If it comes and goes, set `retries`: "
+        "without that, a function of yours is never called twice.",
+    )
     UNGRADED = "some answers are not graded", "Give each item a 'must', an 'expected', a rubric or a check of its own."
     STOPPED = "the run was stopped early", "Mend the app, or run it on the whole set."
     WORSE = "the app got worse", f"Mend the app. If the change is meant, {_ACCEPT}."
@@ -43,7 +47,7 @@ class Cause(enum.Enum):
 
 
 _DOUBTS = (Cause.UNFINISHED, Cause.CHECK_CHANGED, Cause.THIN_BASELINE, Cause.TOO_FEW)
-Finding = tuple[Cause, str]
+Finding = tuple[Cause, str, *tuple[Any, ...]]  # the reason, then the ids of the items that are each to blame for it
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -74,7 +78,7 @@ class Verdict(markup.HtmlRepr):
 
     @property
     def reasons(self) -> list[str]:
-        return [reason for _, reason in self._deciding]
+        return [finding[1] for finding in self._deciding]
 
     @property
     def passed(self) -> bool:
