@@ -104,7 +104,7 @@ class Calibration(markup.HtmlRepr):
         raw = f"The judge passes {self._errors(label=False)}, and fails {self._errors(label=True)}."
         if self.table["label"].nunique() > 1 and not self.beats_chance:
             raw += " On these labels it is no better than chance."
-        raw += f" It passes {percent(self.raw_rate)} of {plural(self.judged, 'answer')}."
+        raw += f" In all it passes {percent(self.raw_rate)} of {plural(self.judged, 'answer')}."
         if math.isnan(self.corrected_rate):
             return f"{raw} These labels give no corrected rate."
         rate, low, high = map(percent, (self.corrected_rate, *self.interval))

@@ -13,7 +13,7 @@ from ..engine.frame._columns import SCORE, is_own_column
 from ..engine.models._model import Model
 from ..engine.runner._options import RunOptions
 from ..engine.store._find_runs import one_run
-from ..engine.text._templates import render
+from ..engine.text._templates import render, variables_of
 from ..errors import EvalkitError, plural
 from ._parse import Unreadable, read_winner
 from ._preference import Preference, preference
@@ -61,6 +61,8 @@ def pairwise(
                 return Outcome(score=_SCORES["tie"], reason="The answers are the same.")
             data = {"question": item["question"], "A": answers[first], "B": answers[second]}
             prompt, both = _CHOOSING.prompt(render(rubric, item), data), " ".join(answers.values())
+            if "expected" in item and "expected" not in variables_of(rubric):
+                prompt = f"You are not shown any reference answer (`expected`). {prompt}"
             try:
                 letter, reason = await call_judge(
                     model, _CHOOSING, prompt, lambda reply: read_winner(reply, both), images_of(item)
@@ -72,7 +74,9 @@ def pairwise(
         def validate(item: Item) -> None:
             render(rubric, item)
 
-        return Check(choose, name, "quality", validate=validate, models=(model,) if isinstance(model, Model) else ())
+        models = (model,) if isinstance(model, Model) else ()
+        # Naming these fields keeps their default checks out of what is only a choice between two answers.
+        return Check(choose, name, "quality", validate=validate, models=models, reads=("expected", "expected_tools"))
 
     checks = [in_order("original", "baseline", "candidate"), in_order("swapped", "candidate", "baseline")]
     answers = pairs.set_index("id")["answer_after"]

@@ -21,9 +21,11 @@ def edit_the_bot(old, new):
 
 def test_accept_then_a_harmless_edit_then_a_break_and_its_comment(cli, monkeypatch):
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    first, accept, gate = (command.split() for command in re.findall(r"```sh\nevalkit (.*)", PAGE))
     for name, content in re.findall(r"```\w+ title=(\S+)\n(.*?)```", PAGE, re.DOTALL):
         Path(name).write_text(content)
-    accept, gate = (command.split() for command in re.findall(r"```sh\nevalkit (.*)", PAGE))
+        if name == "bot.py":  # the first verdict comes before there is a pyproject.toml
+            assert cli(*first).returncode == 0
     assert (accept, gate) == (["run", "--accept"], ["run"])
     git("init")
     git("add", ".")
@@ -45,7 +47,7 @@ def test_accept_then_a_harmless_edit_then_a_break_and_its_comment(cli, monkeypat
         "Question: How long do I have to return a teapot?",
         "Before (passed 5 of 5): Returns are free within 14 days.",
         "After (failed): Good news: returns are free within a fortnight or so.",
-        'Reason: missing "14 days"',
+        'Reason: short_answer: the answer does not state "14 days"',
     ]
     assert "fee" not in lines
     assert not re.search("Unclear|<code>", page)

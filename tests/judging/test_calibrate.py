@@ -225,9 +225,7 @@ def test_failure_modes_count_each_answer_once():
 def test_it_opens_with_both_error_rates_and_says_when_the_judge_is_no_better_than_chance():
     labels = pd.Series([True] * 60 + [False] * 40)
     good = ek.calibrate(labels ^ labels.index.isin([0, 1, 2, 98, 99]), labels)
-    opening = (
-        "The judge passes 5.0% of 40 bad answers (1.4% to 16.5%), and fails 5.0% of 60 good answers (1.7% to 13.7%). It"
-    )
+    opening = "The judge passes 5.0% of 40 bad answers (1.4% to 16.5%), and fails 5.0% of 60 good answers (1.7% to 13.7%). In all"
     assert str(good).startswith(opening)
     assert "no better than chance" in str(ek.calibrate(labels | True, labels)).splitlines()[0]
     dice = np.random.default_rng(0)
