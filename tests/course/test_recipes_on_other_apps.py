@@ -1,200 +1,399 @@
-"""The last cell of a recipe, alone, on documents and apps that share nothing with the recipe."""
+"""The last cell of each recipe, on a railway's apps: right, wrong and crashing, on LangChain or on a database."""
 
 import ast
+import importlib.util
+import itertools
 import json
+import random
 import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from support import ROOT
+import pytest
+from support import ROOT, need
 from support.cells import code_cells, run_cell
+from support.fake_provider import Say, failure
+from support.framework_apps import langchain_model
 
 import evalkit as ek
 
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore:Drafted only")
+LINES = {f"line {number}": f"platform {40 + number}" for number in range(1, 25)}
+OUTAGE = "The model is down."
 
-def run_last_cell(recipe, holding="", **settings):
+
+def cells_of(recipe):
+    return [cell.source for cell in code_cells(ROOT / f"notebooks/recipes/{recipe}.ipynb")]
+
+
+def run_last_cell(recipe, holding="", names=(), **settings):
     """Run the last cell that holds this text, with only its settings changed. Give its names and what it shows."""
-    cells = code_cells(ROOT / f"notebooks/recipes/{recipe}.ipynb")
-    tree = ast.parse([cell.source for cell in cells if holding in cell.source][-1])
+    tree = ast.parse([source for source in cells_of(recipe) if holding in source][-1])
     setters = [node for node in tree.body if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) in settings]
     assert len(setters) == len(settings)
     tree.body = [node for node in tree.body if node not in setters]
-    names = dict(settings)
+    names = dict(names) | settings
     return names, run_cell(ast.unparse(tree), names)
 
 
-def last_cell(recipe, holding="", **settings):
+def last_cell(recipe, holding="", names=(), **settings):
     """Give the last cell's verdict, which it must show."""
-    names, shown = run_last_cell(recipe, holding, **settings)
+    names, shown = run_last_cell(recipe, holding, names, **settings)
     assert str(names["verdict"]) in shown
     return names["verdict"]
 
 
-LINES = {f"line {number}": f"platform {40 + number}" for number in range(1, 25)}
+def assert_it_crashed(verdict, cause=OUTAGE):
+    assert verdict.result == "blocked"
+    assert cause in str(verdict)
+    assert (verdict.run.error != "").any()
+
+
+def query(path, sql, *values):
+    with closing(sqlite3.connect(path)) as database, database:
+        return database.execute(sql, values).fetchall()
+
+
+@pytest.fixture
+def chat_model(server):
+    """Makes a LangChain model, for which a function of the messages stands in at the far end of the wire."""
+    need(importlib.util.find_spec("langchain"), "langchain, from the dependency group 'frameworks'")
+    stand_ins = []
+    server.reply = lambda call: stand_ins[int(call.body["user"])](call.body["messages"])
+
+    def make(stand_in):
+        stand_ins.append(stand_in)
+        return langchain_model(server.url, use_responses_api=False, extra_body={"user": str(len(stand_ins) - 1)})
+
+    return make
+
+
+@pytest.fixture
+def chain(chat_model):
+    """Makes an app of a LangChain prompt and model. `write` gets the prompt's text."""
+
+    def make(write, template="{question}"):
+        from langchain_core.prompts import ChatPromptTemplate
+
+        steps = ChatPromptTemplate.from_template(template) | chat_model(lambda sent: write(sent[-1]["content"]))
+        return lambda item: steps.invoke(item)
+
+    return make
+
+
+def down(_):
+    return failure(500, OUTAGE)
+
+
+def right_platform(text):
+    line = re.search(r"line \d+", text)[0]
+    return f"Go to {LINES[line]}."
+
+
+def wrong_platform(text):
+    return "Go to platform 9."
 
 
 def station_writer(prompt):
     data = json.loads(prompt.removeprefix("DATA").partition("\nTASK\n")[0])
     if "question" in data:
-        return station_app(data)
+        return right_platform(data["question"])
     found = [(one["passage"], line) for one in data["passages"] for line in re.findall(r"line \d+", one["text"])]
     records = [{"passage": at, "question": f"Where is {line}?", "term": LINES[line]} for at, line in found]
     return json.dumps({"questions": records})
 
 
-def station_app(item):
-    line = re.search(r"line \d+", item["question"])[0]
-    return f"Go to {LINES[line]}."
+def from_documents(folder, lines, **settings):
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    for line in lines:
+        Path(folder, f"{line}.txt").write_text(f"Trains on {line} leave from {LINES[line]}.")
+    return last_cell("from_documents", FOLDER=folder, WRITER=station_writer, **settings)
 
 
-def test_from_documents_passes_a_right_app_and_blocks_a_wrong_one():
-    assert last_cell("from_documents").passed  # the shop's files must not be taken for the reader's
-    Path("station").mkdir()
-    for line, platform in LINES.items():
-        Path(f"station/{line}.txt").write_text(f"Trains on {line} leave from {platform}.")
-    apps = [lambda item: "Go to platform 9.", station_app]
-    verdicts = [
-        last_cell("from_documents", FOLDER="station", WRITER=station_writer, APP=apps[k]) for k in (0, 0, 1, 1, 0)
-    ]
-    assert [verdict.passed for verdict in verdicts] == [False, False, True, True, False]
-    assert verdicts[-1].run.question.str.startswith("Where is line").all()
-    assert len(verdicts[-1].comparison.regressed) == 20
+def test_from_documents_tells_right_wrong_and_crashing_apps_apart_with_a_baseline_and_without(chain):
+    lines = list(LINES)[:4]
+    ek.save_run(from_documents("docs", lines, APP=chain(right_platform)).run, "baseline.jsonl")
+    saved = Path("baseline.jsonl").read_bytes()
+    for baseline in (None, "baseline.jsonl"):
+        right, wrong, crashing = (
+            from_documents("docs", lines, APP=chain(write), BASELINE=baseline)
+            for write in (right_platform, wrong_platform, down)
+        )
+        assert (right.result, wrong.result) == ("passed", "blocked")
+        assert_it_crashed(crashing)
+    assert len(wrong.comparison.regressed) == 4
+    assert Path("baseline.jsonl").read_bytes() == saved
 
 
-def test_open_ended_passes_true_summaries_and_blocks_false_ones():
+def test_from_documents_lets_the_review_remove_an_item_and_keeps_folders_of_one_name_apart(chain):
+    app, north, south = chain(right_platform), list(LINES)[:3], list(LINES)[3:5]
+    assert from_documents("north/docs", north, APP=app).passed
+    ek.save_set(ek.load_set("north/docs_eval_set.csv")[1:], "north/docs_eval_set.csv")
+    reviewed = from_documents("north/docs", north, APP=app)
+    assert (reviewed.result, reviewed.run.id.nunique()) == ("passed", 2)
+    assert set(from_documents("south/docs", south, APP=app).run.question) == {f"Where is {line}?" for line in south}
+
+
+def test_from_documents_records_the_shops_baseline_from_the_reviewed_set():
+    names = {}
+    for source in cells_of("from_documents")[:-1]:
+        if "ek.save_run" in source:  # the reader has read the first run's failures, and removes an item
+            names["editor"].act("remove", key=str(names["editor"].items[0]["id"]))
+        run_cell(source, names)
+    assert names["baseline"].id.nunique() == names["run"].id.nunique() - 1
+
+
+def test_open_ended_passes_true_summaries_and_blocks_false_ones(chain):
     items = [{"question": "In brief?", "document": f"Line {k} is shut. Take a bus."} for k in range(5)]
 
     def judge(prompt):
         data = json.loads(prompt.partition("\nDATA\n")[2])
         return json.dumps({"score": int(data["answer"] in data["document"])})
 
-    for app, right in ((lambda item: item["document"][:15], True), (lambda item: "All is well.", False)):
-        assert last_cell("open_ended", "JUDGE =", ITEMS=items, JUDGE=judge, APP=app).passed == right
+    right, wrong, crashing = (
+        last_cell("open_ended", "JUDGE =", ITEMS=items, JUDGE=judge, APP=chain(write, "{document}"))
+        for write in (lambda text: text[:15], lambda text: "All is well.", down)
+    )
+    assert (right.result, wrong.result) == ("passed", "blocked")
+    assert_it_crashed(crashing)
 
 
-def test_open_ended_grades_sql_by_its_rows_on_many_threads_and_lets_it_change_nothing():
-    path = Path("my trains #1.db")
-    with closing(sqlite3.connect(path)) as database, database:
-        database.execute("CREATE TABLE trains (line, fare)")
-        database.executemany("INSERT INTO trains VALUES (?, ?)", [(1, 0.1), (2, 0.2), (2, 0.3)])
-    stored, lines = path.read_bytes(), "SELECT line FROM trains"
+TRAINS = Path("my trains #1.db")
+ALL_LINES = "SELECT line FROM trains"
+
+
+@pytest.fixture
+def sql_check():
+    """The names that the cells of the SQL check define, beside a database of trains."""
+    query(TRAINS, "CREATE TABLE trains (line, fare)")
+    query(TRAINS, "INSERT INTO trains VALUES (1, 0.1), (2, 0.2), (2, 0.3)")
+    names = {}
+    for source in cells_of("open_ended")[-4:-1]:
+        run_cell(source, names)
+    return names
+
+
+def test_open_ended_shows_the_question_and_the_query_of_a_wrong_or_crashing_writer(sql_check, chain):
+    items = [{"question": "Which lines run?", "expected": ALL_LINES}]
+    right, wrong, crashing = (
+        run_last_cell("open_ended", names=sql_check, DATABASE=TRAINS, ITEMS=items, APP=chain(write))
+        for write in (lambda text: f"{ALL_LINES} ORDER BY 1 DESC", lambda text: "SELECT fare FROM trains", down)
+    )
+    assert (right[0]["verdict"].result, wrong[0]["verdict"].result) == ("passed", "blocked")
+    assert all(
+        text in wrong[1] for text in ("Which lines run?", "SELECT fare FROM trains", "row 1 is (0.1,), not (1,)")
+    )
+    assert_it_crashed(crashing[0]["verdict"])
+    assert list(last_cell("open_ended", names=sql_check).run.ok) == [True, True, True, False, False]  # as its text says
+
+
+def test_open_ended_grades_sql_by_its_rows_on_many_threads_and_lets_it_change_nothing(sql_check):
+    sql_check["SECONDS"] = 0.3
+    stored, lines = TRAINS.read_bytes(), ALL_LINES
 
     def verdict_on(pairs):
         items = [{"id": k, "question": "?", "expected": expected} for k, (expected, _) in enumerate(pairs)]
-        return last_cell("open_ended", DATABASE=path, ITEMS=items, APP=lambda item: pairs[item["id"]][1], SECONDS=0.3)
+        settings = {"DATABASE": TRAINS, "ITEMS": items, "APP": lambda item: pairs[item["id"]][1]}
+        return last_cell("open_ended", names=sql_check, **settings)
 
     right = [
         (lines, f"Here:\n```SQL\n{lines} ORDER BY fare DESC;\n```"),
         ("SELECT 0.3", "SELECT sum(fare) + 1e-12 FROM trains WHERE fare < 0.25"),
         (f"{lines} ORDER BY fare", f"WITH t AS ({lines}) SELECT * FROM t ORDER BY 1"),
+        (f"SELECT * FROM ({lines} ORDER BY fare LIMIT 2) -- the two cheapest", "VALUES (2), (1)"),
+        ("select fare from trains order by line desc limit 1;", "SELECT max(fare) FROM trains"),
     ]
-    assert verdict_on(right * 20).passed
+    assert verdict_on(right * 12).passed
     endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT {} FROM n"
     wrong = ["SELECT DISTINCT line FROM trains", f"{lines} UNION ALL SELECT 3", "I cannot.", "-- nothing"]
     wrong += ["DROP TABLE trains", f"{lines}; DROP TABLE trains", "VACUUM INTO 'copy.db'", "ATTACH 'new.db' AS new"]
-    wrong += [endless.format("i"), endless.format("max(i)")]
+    wrong += [endless.format("i"), endless.format("max(i)"), "VALUES (1), (1), (2)"]
     pairs = [(lines, answer) for answer in wrong] + [(f"{lines} ORDER BY fare", f"{lines} ORDER BY fare DESC")]
     verdict = verdict_on([*pairs, (f"{lines} WHERE line = 9", "SELECT 1 WHERE 0")])
     assert not verdict.passed
     assert list(verdict.run.content) == ["fail"] * len(pairs) + ["error"]
-    assert path.read_bytes() == stored
-    assert list(Path().glob("*.db")) == [path]
-    assert list(last_cell("open_ended").run.ok) == [True, True, True, False, False]  # as the recipe's text says
+    assert TRAINS.read_bytes() == stored
+    assert list(Path().glob("*.db")) == [TRAINS]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_query_passes_exactly_when_some_way_to_break_the_ties_gives_its_rows(sql_check, seed):
+    dice = random.Random(seed)
+    trains = [(dice.choice("ABC"), dice.randint(1, 3)) for _ in range(5)]
+    query(TRAINS, "DELETE FROM trains")
+    for train in trains:
+        query(TRAINS, "INSERT INTO trains VALUES (?, ?)", *train)
+    is_ordered, limit, offset = seed % 4 > 0, dice.choice([2, 3, 9]), dice.choice([0, 0, 1])
+    item = {"expected": f"{ALL_LINES} {'ORDER BY fare DESC' * is_ordered} LIMIT {limit} OFFSET {offset}"}
+    orders = (sorted(order, key=lambda train: -train[1] * is_ordered) for order in itertools.permutations(trains))
+    allowed = {tuple(line for line, _ in order[offset : offset + limit]) for order in orders}
+    for lines in itertools.product("ABC", repeat=min(limit, 5 - offset)):
+        outcome = sql_check["same_rows"]("VALUES " + ", ".join(f"('{line}')" for line in lines), item, TRAINS)
+        assert bool(outcome) == (lines in allowed), lines
+        assert outcome or len(set(re.findall(r"\(.*?\)", outcome.reason))) == 2
+
+
+def reserving(*trains):
+    return [{"name": "reserve", "arguments": {"train": train}} for train in trains]
 
 
 BOOKINGS = [
+    {"id": "one", "question": "I need a seat.", "then": "The 08:15.", "expected_tools": reserving("08:15")},
+    {"id": "full", "question": "A seat on the 23:00, please.", "expected_tools": []},
     {
-        "question": "I need a seat.",
-        "then": [f"The {hour} train.", "Go ahead."],
-        "expected_tools": [{"name": "reserve", "arguments": {"train": hour}}] if hour != "23:00" else [],
-    }
-    | {"id": hour}
-    for hour in ("08:15", "12:40", "23:00")
+        "id": "return",
+        "question": "A seat on the 08:15, please.",
+        "then": ["And back on the 12:40.", "Thank you."],
+        "expected_tools": reserving("08:15", "12:40"),
+    },
 ]
 
 
-def booking_agent(*, confirms=True, checks_seats=True):
-    """Asks for the train in its own words. The 23:00 is full."""
-
-    async def agent(messages):
-        said = [message["content"] for message in messages if message["role"] == "user"]
-        if not (train := re.search(r"\d\d:\d\d", " ".join(said))):
-            return ek.Reply("When do you travel?", tools=[])
-        seats, reserve = ({"name": name, "arguments": {"train": train[0]}} for name in ("seats_left", "reserve"))
-        if checks_seats and train[0] == "23:00":
-            return ek.Reply("That one is full.", tools=[seats])
-        if confirms and said[-1] != "Go ahead.":
-            return ek.Reply("Shall I book it?", tools=[seats])
-        return ek.Reply("Booked.", tools=[reserve])
-
-    return agent
+def fresh_seats():
+    query("seats.db", "DROP TABLE IF EXISTS seats")
+    query("seats.db", "CREATE TABLE seats AS VALUES ('08:15', 1), ('12:40', 1), ('23:00', 0)")
 
 
-def test_agent_passes_right_agents_however_they_ask_and_blocks_a_wrong_or_silent_one():
-    def verdict_on(agent):
-        return last_cell("agent", AGENT=agent, TASKS=BOOKINGS, ACTIONS=["reserve"])
-
-    assert last_cell("agent").passed
-    assert verdict_on(booking_agent()).passed
-    assert verdict_on(booking_agent(confirms=False)).passed
-    wrong = verdict_on(booking_agent(checks_seats=False))
-    assert not wrong.passed
-    assert set(wrong.run.id[~wrong.run.ok]) == {"23:00"}
-    assert "tools=" in str(verdict_on(lambda messages: "Booked."))
+def seats_left(train: str) -> int:
+    """Count the free seats."""
+    return query("seats.db", "SELECT column2 FROM seats WHERE column1 = ?", train)[0][0]
 
 
-def test_retrieval_passes_a_right_app_and_names_the_stage_at_which_a_wrong_one_fails():
-    pages = {line: f"Trains on {line} leave from {platform}." for line, platform in list(LINES.items())[:5]}
-    items = [{"question": f"Where is {line}?", "relevant": line, "must": LINES[line]} for line in pages]
+def reserve(train: str) -> str:
+    """Take a seat."""
+    query("seats.db", "UPDATE seats SET column2 = column2 - 1 WHERE column1 = ?", train)
+    return "taken"
 
-    def station_search(rank, writer):
+
+def booking_model(messages, *, minds_full_trains=True):
+    said = [message["content"] for message in messages if message["role"] == "user"][-1]
+    if not (train := re.search(r"\d\d:\d\d", said)):
+        return "Which train can I help with?"
+    result = messages[-1]["content"] if messages[-1]["role"] == "tool" else None
+    if result == "taken" or (result == "0" and minds_full_trains):
+        return "Booked." if result == "taken" else "That one is full."
+    return Say("", tools=[{"name": "reserve" if result else "seats_left", "arguments": {"train": train[0]}}])
+
+
+def test_agent_plays_a_langgraph_agent_from_a_fresh_database_and_to_the_end_of_the_script(chat_model):
+    from langchain.agents import create_agent
+
+    def verdict_on(model):
+        graph = create_agent(chat_model(model), [seats_left, reserve])
+        settings = {"TASKS": BOOKINGS, "ACTIONS": ["reserve"], "FRESH_DATA": fresh_seats}
+        return last_cell("agent", AGENT=lambda messages: graph.invoke({"messages": messages}), **settings)
+
+    assert verdict_on(booking_model).passed
+    wrong = verdict_on(lambda messages: booking_model(messages, minds_full_trains=False))
+    assert (wrong.result, set(wrong.run.id[~wrong.run.ok])) == ("blocked", {"full"})
+    assert_it_crashed(verdict_on(down))
+    assert "tools=" in str(last_cell("agent", AGENT=lambda messages: "Booked."))
+
+
+def test_retrieval_names_the_stage_that_failed_and_blames_no_stage_for_an_error(chain):
+    lines = list(LINES)[:5]
+    query("pages.db", "CREATE VIRTUAL TABLE pages USING fts5(id, text)")
+    for line in lines:
+        query("pages.db", "INSERT INTO pages VALUES (?, ?)", line, f"Trains on {line} leave from {LINES[line]}.")
+    items = [{"question": f"Where is {line}?", "relevant": line, "must": LINES[line]} for line in lines]
+
+    def counts(write, order="ASC", **settings):
+        writer = chain(write, "{page}")
+
         def app(item):
-            wanted = re.search(r"line \d+", item["question"])[0]
-            found = [line for line in pages if line != wanted]
-            found.insert(rank, wanted)
-            return ek.Reply(writer([pages[line] for line in found[:2]]), sources={line: pages[line] for line in found})
+            words = " OR ".join(re.findall(r"\w+", item["question"]))
+            found = query("pages.db", f"SELECT id, text FROM pages(?) ORDER BY rank {order}", words)
+            return ek.Reply(writer({"page": found[0][1]}).content, sources=dict(found))
 
-        return app
+        names, shown = run_last_cell("retrieval", **{"ITEMS": items, "APP": app} | settings)
+        assert all(search in shown for search, _, _ in names["counts"].index)
+        return names["verdict"].result, names["counts"].to_dict()
 
-    assert last_cell("retrieval").passed
-    for rank, writer, blamed in ((1, " ".join, (0, 0)), (2, " ".join, (5, 0)), (0, lambda _: "Platform 9.", (0, 5))):
-        names, shown = run_last_cell("retrieval", ITEMS=items, APP=station_search(rank, writer), PAGES_READ=2)
-        assert "too low: {}\nThe writer had the page, but is wrong: {}\n".format(*blamed) in shown
-        assert names["verdict"].passed == (blamed == (0, 0))
-        assert str(names["verdict"]) in shown
-    assert "sources=" in str(last_cell("retrieval", ITEMS=items, APP=station_app))
+    assert counts(str) == ("passed", {("found the page", "", False): 5})
+    assert counts(wrong_platform) == ("blocked", {("found the page", "must", False): 5})
+    assert counts(str, "DESC") == ("blocked", {("missed the page", "must, retrieval", False): 5})
+    assert counts(down) == ("blocked", {("not graded", "", True): 5})
+    no_page = {"question": "Where is line 99?", "must": "no such line"}
+    assert counts(str, ITEMS=[*items, no_page])[1] == {
+        ("found the page", "", False): 5,
+        ("not graded", "must", False): 1,
+    }
+    assert counts(str, "DESC", JUDGE=lambda prompt: 1 / 0)[1] == {("missed the page", "must, retrieval", True): 5}
+    assert "sources=" in str(last_cell("retrieval", ITEMS=items, APP=chain(right_platform)))
 
 
-def test_classifier_passes_a_right_app_and_blocks_one_that_loses_a_rare_class():
-    items = [{"question": f"Line {k} is {k} minutes behind.", "expected": "delay"} for k in range(38)]
+def test_classifier_passes_a_right_app_and_blocks_one_that_loses_a_rare_class(chain):
+    items = [{"question": f"Line {k} is {k} minutes behind.", "expected": "delay"} for k in range(18)]
     items += [{"question": f"Smoke in coach {k}!", "expected": "fire"} for k in range(2)]
-    assert last_cell("classifier").passed
-    assert last_cell("classifier", ITEMS=items, APP=lambda item: "fire" if "!" in item["question"] else "delay").passed
-    (reason,) = last_cell("classifier", ITEMS=items, APP=lambda item: "delay").reasons
+    assert last_cell("classifier", ITEMS=items, APP=chain(lambda text: "fire" if "!" in text else "delay")).passed
+    (reason,) = last_cell("classifier", ITEMS=items, APP=chain(lambda text: "delay")).reasons
     assert "fire" in reason
-    assert not last_cell("classifier", ITEMS=items, APP=lambda item: 1 / 0).passed
+    names, _ = run_last_cell("classifier", ITEMS=items, APP=chain(down))
+    assert_it_crashed(names["verdict"])
+    assert (list(names["by_class"].errors), list(names["by_class"].failed)) == ([18, 2], [0, 0])
 
 
-def test_error_analysis_counts_and_plots_the_readers_tags_for_each_version_apart():
+def test_error_analysis_counts_the_readers_tags_for_each_version_apart_and_lists_errors(chain):
     items = [{"id": line, "question": f"Where is {line}?"} for line in list(LINES)[:4]]
 
-    def read(app, label, tags=""):
-        run = ek.run_eval(app, items, allow_ungraded=True)
-        names, shown = run_last_cell("error_analysis", RUN=run)
-        assert names["verdict"] is None
-        assert shown.startswith("0 read")
+    def read(write, label, tags=""):
+        run = ek.run_eval(chain(write), items, allow_ungraded=True)
+        labeller = run_last_cell("error_analysis", RUN=run)[0]["labeller"]
         for _ in items:
-            names["labeller"].act("mark", place=names["labeller"].view["place"], label=label, tags=tags)
-        names, shown = run_last_cell("error_analysis", RUN=run)
-        assert str(names["verdict"]) in shown
-        return names["verdict"], shown
+            labeller.act("mark", place=labeller.view["place"], label=label, tags=tags)
+        return run_last_cell("error_analysis", RUN=run)[1]
 
-    verdict, shown = read(lambda item: "Go to platform 9.", "fail", "wrong platform")
-    assert not verdict.passed
-    assert "wrong platform (4)" in shown  # the plot's axis
-    verdict, shown = read(station_app, "pass")
-    assert verdict.passed
-    assert "wrong platform" not in shown
-    crashes = read(lambda item: station_app(item) if item["id"] != "line 1" else 1 / 0, "pass")[0]
-    assert crashes.sentence == "Blocked: 3 of 4 answers passed."
+    assert "wrong platform (4)" in read(wrong_platform, "fail", "wrong platform")  # the plot's axis
+    assert "wrong platform" not in read(right_platform, "pass")
+    assert re.search(f"4 of 4 rows ended in an error: .*{OUTAGE}", read(down, "pass"))
+
+
+SUMS = [{"id": k, "question": f"What is {k} plus 7?", "expected": str(k + 7)} for k in range(10, 70)]
+
+
+def adds(text):
+    return str(sum(map(int, re.findall(r"\d+", text))))
+
+
+def forgets_to_carry(text):
+    first, second = map(int, re.findall(r"\d+", text))
+    return str(first // 10 * 10 + (first + second) % 10)
+
+
+def choose(today, **challengers):
+    names, shown = run_last_cell("choose_a_model", ITEMS=SUMS, TODAY=today, CHALLENGERS=challengers)
+    assert str(names["comparison"]) in shown
+    return names["comparison"].verdict, shown
+
+
+def test_choose_a_model_confirms_only_a_better_app_and_names_one_that_crashed(chain):
+    good, poor, crashing = chain(adds), chain(forgets_to_carry), chain(down)
+    assert choose(good, new=poor)[0] == "worse"
+    verdict, shown = choose(poor, broken=crashing, new=good)
+    assert verdict == "better"
+    assert "'new' against today's" in shown
+    assert re.search(f"Errors of 'broken' in the race: [1-9].*{OUTAGE}", shown)
+    verdict, shown = choose(poor, broken=crashing)
+    assert verdict != "better"
+    assert "Errors of 'broken' in confirming" in shown
+
+
+def test_a_winner_that_only_knows_the_race_is_not_confirmed():
+    in_the_race = {item["question"] for item in ek.sets.split(SUMS, {"race": 0.5, "confirm": 0.5})["race"]}
+
+    def memorised(question):
+        return adds(question) if question in in_the_race else forgets_to_carry(question)
+
+    assert choose(lambda question: forgets_to_carry(question), new=memorised)[0] == "unclear"
+
+
+def test_a_candidate_model_is_sent_only_the_readers_own_prompt(server):
+    server.reply = lambda call: adds(call.text)
+    assert choose(lambda question: forgets_to_carry(question), model=server.model(system="Add up."))[0] == "better"
+    assert {call.body["messages"][0]["content"] for call in server.calls} == {"Add up."}
+
+
+@pytest.mark.parametrize("recipe", ["agent", "classifier", "from_documents", "retrieval"])
+def test_a_last_cell_passes_alone_as_it_is_shipped(recipe):
+    assert last_cell(recipe).passed

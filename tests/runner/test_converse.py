@@ -105,3 +105,54 @@ def test_a_conversation_that_cannot_work_is_refused(arguments, options, message)
 def test_a_user_who_says_nothing_has_stopped():
     talk = ek.converse(lambda messages: "Done.", lambda messages: "")
     assert ek.run_eval(talk, [{"question": "?", "must": "Done"}]).ok.all()
+
+
+def said_by_the_user(run):
+    return [message["content"] for message in json.loads(run.messages[0]) if message["role"] == "user"]
+
+
+@pytest.mark.parametrize(
+    ("then", "lines"),
+    [
+        (["KL-1", "And KL-2."], ["KL-1", "And KL-2."]),
+        ("KL-1 | And KL-2.", ["KL-1", "And KL-2."]),
+        ('["KL-1", "And KL-2."]', ["KL-1", "And KL-2."]),
+        ("It is KL-1.", ["It is KL-1."]),
+        (2087, ["2087"]),
+        (None, []),
+    ],
+)
+def test_with_no_user_the_items_lines_are_all_said_whatever_the_agent_does(then, lines):
+    item = ITEM | {"question": [{"role": "user", "content": "Hi."}, {"role": "user", "content": "Help."}], "then": then}
+    assert said_by_the_user(ek.run_eval(ek.converse(clerk), [item]))[-len(lines) or 2 :] == lines
+
+
+def test_a_script_is_never_cut_short():
+    assert "turns=3" in ek.run_eval(ek.converse(clerk, turns=2), [ITEM | {"then": ["a", "b"]}]).error[0]
+
+
+def test_a_model_that_plays_the_user_is_reminded_of_the_items_question(server):
+    server.reply = lambda call: "KL-1"
+    user = server.model(system="You asked: {{ question }}", prompt="The clerk said: {{ question }}")
+    ek.run_eval(ek.converse(clerk, user, turns=3), [ITEM])
+    assert [call.text for call in server.calls] == ["The clerk said: Which order?", "The clerk said: Refunded."]
+    assert all(call.body["messages"][0]["content"].endswith("You asked: Refund, please.") for call in server.calls)
+
+
+def test_each_play_gets_fresh_data_in_a_side_and_in_a_tool_and_a_dry_run_makes_none(server):
+    made = []
+
+    async def unpaid_orders():
+        made.append(["KL-1"])
+        return made[-1]
+
+    server.reply = lambda call: "Refunded." if call.text == "KL-1" else Say("", tool="refund")
+    by_model = ek.converse(server.model(), tools={"refund": lambda data: data.pop()}, fresh_data=unpaid_orders)
+    by_function = ek.converse(lambda messages, data: f"Refunded {data.pop()}.", fresh_data=unpaid_orders)
+    for source in (by_model, by_function):
+        ek.dry_run(source, [ITEM])
+        assert ek.run_eval(source, [ITEM], repeats=3).ok.all()
+    assert made == [[]] * 6
+    assert "ZeroDivisionError" in ek.run_eval(ek.converse(clerk, fresh_data=lambda: 1 / 0), [ITEM]).error[0]
+    with pytest.raises(ek.EvalkitError, match="data"):
+        ek.converse(lambda messages, data: "Hm.")

@@ -8,7 +8,9 @@ from typing import Any
 from ...errors import EvalkitError, join_limited
 from ..data._as_check import Item, copy_item, name_of, require_arguments
 from ..data._images import images_of, with_images
+from ..data._item import as_typed
 from ..data._reply import COUNTS, Reply
+from ..files._cell_syntax import list_or_object
 from ..models._client import OWN_TURN
 from ..models._model import Model, messages_for
 from ..replies._conversation import after, as_messages, calls_in, last_words, sendable
@@ -32,25 +34,35 @@ _ROLE = (
 
 
 def converse(
-    agent: Side, user: Side, *, turns: int = 10, tools: Tools | None = None
+    agent: Side,
+    user: Side | None = None,
+    *,
+    turns: int = 10,
+    tools: Tools | None = None,
+    fresh_data: Callable[[], Any] | None = None,
 ) -> Callable[[Item], Awaitable[Reply]]:
     """Make a source that starts from the item's question, and goes on until the user stops or the agent has had `turns`.
 
     Each side is a `Model`, or a function of the messages so far; one with a parameter `item` gets the item too.
-    The user stops by returning None, or by writing ###STOP###. `tools` maps names to the functions that answer the
-    tool calls of an agent that is a `Model`.
+    The user stops by returning None, or by writing ###STOP###. With no `user`, it says the lines in the item's `then`,
+    one a turn. `tools` maps names to the functions that answer the tool calls of an agent that is a `Model`.
+
+    `fresh_data()` is called before each play, to make or reset what the agent acts on. A side or a tool with a
+    parameter `data` gets what it returned.
     """
     require_between(1, 1000, integer=True, turns=turns)
-    for role, side in (("agent", agent), ("user", user)):
+    for role, side in (("agent", agent), ("user", agent if user is None else user)):
         if not isinstance(side, Model):
             if not callable(side):
                 raise EvalkitError(f"The {role} must be a Model or a function of the messages, not {side!r}.")
-            require_arguments(side, "messages", *(["item"] if takes_keyword(side, "item") else []))
+            require_arguments(_bound(side, {"item": None, "data": None} if fresh_data else {"item": None}), "messages")
     if tools and not (isinstance(agent, Model) and isinstance(tools, Mapping) and all(map(callable, tools.values()))):
         raise EvalkitError("tools maps names to functions, for an agent that is a Model. A function runs its own.")
 
     async def play(item: Item) -> Reply:
-        question = item["question"]
+        script = _script(item, turns) if user is None else []
+        data = await _new_data(fresh_data) if fresh_data else {}
+        context, question = {"item": item, **data}, item["question"]
         messages = as_messages(question if isinstance(question, list) else [("user", question)])
         sent = sendable(messages)  # the same chat for a Model agent, with its own turns as they came
         if images_of(item):  # they stay in the turn that they came with
@@ -58,13 +70,13 @@ def converse(
         replies: list[Reply] = []
         for turn in range(1, turns + 1):
             if isinstance(agent, Model):
-                replies += await _model_turn(agent, tools or {}, messages, sent, item)
+                replies += await _model_turn(agent, tools or {}, messages, sent, item, data)
             else:
-                replies.append(await ask_function(_bound(agent, item), copy_item(messages), question=messages))
+                replies.append(await ask_function(_bound(agent, context), copy_item(messages), question=messages))
                 messages += _new_messages(replies[-1], messages)
             if turn == turns:
                 break
-            said = await _user_turn(user, messages, item)
+            said = script.pop(0) if user is None else await _user_turn(user, messages, context)
             if words := said.replace(STOP, "").strip():
                 messages.append({"role": "user", "content": words})
                 sent.append(messages[-1])
@@ -77,12 +89,34 @@ def converse(
     return play
 
 
-def _bound(function: Callable[..., Any], item: Item) -> Callable[..., Any]:
-    return functools.partial(function, item=item) if takes_keyword(function, "item") else function
+def _script(item: Item, turns: int) -> list[str]:
+    """List what a scripted user says after the question. `then` is a list, or text as a sheet's cell holds it."""
+    lines = item.get("then") or []
+    if isinstance(lines, str):
+        lines = list_or_object(lines)
+    if not isinstance(lines, list | tuple):
+        lines = [lines]
+    if len(lines) >= turns:
+        raise EvalkitError(f"The item's 'then' has {len(lines)} lines. Pass turns={len(lines) + 1} to converse.")
+    return [*map(as_typed, lines), STOP]
+
+
+async def _new_data(fresh_data: Callable[[], Any]) -> Mapping[str, Any]:
+    """Call it as the app is called: within the timeout, and not at all in a dry run."""
+    return (await ask_function(functools.partial(_then, _as_data, fresh_data))).metadata
+
+
+def _as_data(value: object) -> Reply:
+    return Reply(metadata={"data": value}, cost=0)
+
+
+def _bound(function: Callable[..., Any], context: Mapping[str, Any]) -> Callable[..., Any]:
+    """Give a side the parts of the context that it has a parameter for."""
+    return functools.partial(function, **{name: context[name] for name in context if takes_keyword(function, name)})
 
 
 async def _model_turn(
-    agent: Model, tools: Tools, messages: list[Message], sent: list[Message], item: Item
+    agent: Model, tools: Tools, messages: list[Message], sent: list[Message], item: Item, data: Mapping[str, Any]
 ) -> list[Reply]:
     """Ask the agent, and answer its tool calls, until it speaks to the user. What happens is added to both chats."""
     replies = []
@@ -93,7 +127,7 @@ async def _model_turn(
         calls = [call | {"id": call_id} for call, call_id in zip(reply.tool_calls, own["call_ids"], strict=True)]
         waiting = [call for call in calls if call["result"] is None]  # the provider has run the others
         for call in waiting:
-            call["result"] = await _tool_result(call, tools)
+            call["result"] = await _tool_result(call, tools, data)
         said, *results = sendable(Turn("assistant", reply.text, calls=waiting).as_messages(len(messages)))
         sent += [said | {OWN_TURN: own["turn"]} if own["turn"] else said, *results]
         if not waiting:
@@ -103,17 +137,20 @@ async def _model_turn(
     raise EvalkitError(f"The agent called tools {MAX_TOOL_ROUNDS} times in a row, and never answered the user.")
 
 
-async def _tool_result(call: ToolCall, tools: Tools) -> str:
+async def _tool_result(call: ToolCall, tools: Tools, data: Mapping[str, Any]) -> str:
     """Run a tool. If the agent called it wrongly, the result is an error message, as in a real app."""
     if not tools:
         raise EvalkitError(f"The agent called {call['name']}. Pass tools={{{call['name']!r}: function}} to converse.")
     if (function := tools.get(call["name"])) is None:
         return f"Error: there is no such tool. The tools are {join_limited(tools, 100)}."
+    signature, arguments = inspect.signature(function), call["arguments"]
+    if "data" in signature.parameters:
+        arguments = arguments | data
     try:
-        inspect.signature(function).bind(**call["arguments"])
+        signature.bind(**arguments)
     except TypeError as error:
         return f"Error: {error}."
-    run = functools.partial(_then, _as_result, functools.partial(function, **call["arguments"]))
+    run = functools.partial(_then, _as_result, functools.partial(function, **arguments))
     return str((await ask_function(run)).metadata.get("result", ""))
 
 
@@ -140,9 +177,9 @@ def _new_messages(reply: Reply, earlier: list[Message]) -> list[Message]:
     return new if last_words(new)[0] == reply.text else [*new, said]
 
 
-async def _user_turn(user: Side, messages: list[Message], item: Item) -> str:
+async def _user_turn(user: Side, messages: list[Message], context: Item) -> str:
     if not isinstance(user, Model):
-        speak = functools.partial(_then, _stop_if_none, _bound(user, item))
+        speak = functools.partial(_then, _stop_if_none, _bound(user, context))
         return (await ask_function(speak, copy_item(messages))).text
     # A model writes as the assistant, so the roles change places. A user sees no tool.
     other = {"user": "assistant", "assistant": "user"}
@@ -151,9 +188,11 @@ async def _user_turn(user: Side, messages: list[Message], item: Item) -> str:
     ]
     if not seen or seen[-1]["role"] != "user":
         seen.append({"role": "user", "content": "(no answer)"})
-    sent = user.messages({**item, "question": [{"role": "user", "content": "Hello."}, *seen], "image": None})
-    system = [_ROLE, sent.pop(0)["content"]] if sent[0]["role"] == "system" else [_ROLE]
-    return (await ask(user, [{"role": "system", "content": "\n\n".join(system)}, *sent])).text
+    item = context["item"]
+    # In `system`, the question is the item's. In `prompt`, it is the agent's last words, which the prompt wraps.
+    goal = messages_for(item, None, user.system)[0]["content"] if user.system else ""
+    sent = messages_for(item | {"question": [{"role": "user", "content": "Hello."}, *seen]}, user.prompt, None)
+    return (await ask(user, [{"role": "system", "content": join_paragraphs(_ROLE, goal)}, *sent])).text
 
 
 def _stop_if_none(value: object) -> object:
