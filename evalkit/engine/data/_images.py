@@ -70,14 +70,16 @@ def _address_in(part: Part) -> str | None:
     """Read an image part as OpenAI, Anthropic, Gemini, LangChain or Hugging Face writes it."""
     if part.get("type") in ("image", "image_url", "input_image"):
         inner = first_of(part, ("image_url", "source", "image")) or part
-    else:
-        inner = first_of(part, ("inline_data", "inlineData"))
+    else:  # Gemini's parts have no type
+        inner = None if "type" in part else first_of(part, ("inline_data", "inlineData", "file_data", "fileData"))
     if not isinstance(inner, dict):
         return os.fspath(inner) if isinstance(inner, str | os.PathLike) else None
     kind = str(first_of(inner, ("media_type", "mime_type", "mimeType")) or "image/png")
-    if (data := first_of(inner, ("data", "base64"))) and kind.startswith("image/"):
+    if not kind.startswith("image/"):
+        return None
+    if data := first_of(inner, ("data", "base64")):
         return f"data:{kind};base64,{base64.b64encode(data).decode() if isinstance(data, bytes) else data}"
-    return str(first_of(inner, ("url", "path")) or "") or None
+    return str(first_of(inner, ("url", "path", "file_uri", "fileUri")) or "") or None
 
 
 def without_images(question: Any) -> Any:
@@ -117,7 +119,7 @@ def _read(address: str) -> tuple[bytes, str]:
     is_inline = address.startswith("data:")
     name = "An image in the chat" if is_inline else address
     try:
-        data = base64.b64decode(address.partition(",")[2]) if is_inline else _file_bytes(address)
+        data = _inline_bytes(address) if is_inline else _file_bytes(address)
         with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
             kind = str(image.format).lower().replace("mpo", "jpeg")  # a phone's JPEG may hold several pictures
     except (OSError, ValueError, Image.DecompressionBombError):
@@ -125,6 +127,11 @@ def _read(address: str) -> tuple[bytes, str]:
     if len(data) > MAX_IMAGE_BYTES:
         raise EvalkitError(f"{name} is larger than the limit for an image, {MAX_IMAGE_BYTES:,} bytes.")
     return data, kind
+
+
+def _inline_bytes(address: str) -> bytes:
+    """Decode either alphabet of Base64, padded or not. Gemini's SDK writes the URL-safe one."""
+    return base64.b64decode(address.partition(",")[2].replace("-", "+").replace("_", "/") + "==")
 
 
 def _file_bytes(path: str) -> bytes:

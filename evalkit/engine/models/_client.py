@@ -23,7 +23,9 @@ ErrorKind = Literal[
     "fatal",  # every call would fail
 ]
 
-_ABOUT_SCHEMA = re.compile(r"response_format|schema|json mode|json_validate|mime|structured.output", re.IGNORECASE)
+_ABOUT_SCHEMA = re.compile(
+    r"(?i)response.?(format|mime)|application/json|schema|json mode|json_validate|structured.output"
+)
 _DAILY = re.compile(r"per.?day|daily", re.IGNORECASE)
 _PER_MINUTE = re.compile(r"per.?min", re.IGNORECASE)
 # An ordinary 429 also mentions "billing", so only these mean that waiting will not help.

@@ -206,15 +206,34 @@ def _split_content(content: Any) -> tuple[Any, list[Any]]:
     """Return a message's words, and its other parts, such as images."""
     if not isinstance(content, list):
         return content, []
-    parts = [part if isinstance(part, dict) else {"text": str(part)} for part in content]
-    return "\n".join(part["text"] for part in parts if "text" in part), [part for part in parts if "text" not in part]
+    words = "\n".join(part["text"] for part in content if part.get("type") == "text")
+    return words, [part for part in content if part.get("type") != "text"]
 
 
 def _in_openai_form(chat: Messages) -> Messages:
-    """Convert a history with Anthropic's tool blocks. Any other is sent as it is, with its images."""
+    """Convert a history that another API wrote. Its images are left for `with_images`."""
     blocks = (block for message in chat if isinstance(message.get("content"), list) for block in message["content"])
     has_tool_blocks = any(isinstance(block, dict) and block.get("type") == "tool_use" for block in blocks)
-    return replies.sendable(replies.as_messages(chat)) if has_tool_blocks else list(chat)
+    return replies.sendable(replies.as_messages(chat)) if has_tool_blocks else list(map(_with_openai_text, chat))
+
+
+def _with_openai_text(message: dict[str, Any]) -> dict[str, Any]:
+    """Convert the roles and text parts of Gemini and of the Responses API."""
+    message = {key: value for key, value in message.items() if key not in ("type", "id", "status")}
+    if message["role"] == "model":
+        message["role"] = "assistant"
+    if isinstance(given := message.get("content"), list):
+        message["content"] = list(map(_openai_text, given))
+        words, other_parts = _split_content(message["content"])
+        if message["role"] != "user" and not other_parts and message["content"] != given:
+            message["content"] = words  # every API takes these turns as plain text
+    return message
+
+
+def _openai_text(part: Any) -> Any:
+    if not isinstance(part, dict):
+        return {"type": "text", "text": str(part)}
+    return part if part.get("type") == "text" or part.get("text") is None else {"type": "text", "text": part["text"]}
 
 
 def _sendable(provider: str, settings: dict[str, Any]) -> dict[str, Any]:

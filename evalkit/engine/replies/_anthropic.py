@@ -54,6 +54,9 @@ def read_events(events: Sequence[Data]) -> Completion:
         elif event["type"] == "content_block_delta" and (key := _FIELD_OF_DELTA.get(event["delta"]["type"])):
             block = blocks[event["index"]]
             block[key] = block.get(key, "") + event["delta"][key]
+        elif citation := event.get("delta", {}).get("citation"):
+            block = blocks[event["index"]]
+            block["citations"] = [*(block.get("citations") or ()), citation]
         elif event["type"] == "message_delta":
             counts = {name: count for name, count in event["usage"].items() if count is not None}
             body |= {"stop_reason": event["delta"]["stop_reason"], "usage": body["usage"] | counts}

@@ -1,5 +1,6 @@
 """LangChain's messages, as objects or stored, and the state that a LangGraph agent returns."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from ._turn import Data, Turn, ending_of
 
 _ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant", "system": "system", "tool": "tool"}
 _ENDING_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "normalized_finish_reason", "status")
+_REPEATED = re.compile(r"^(.{3,100}?)\1+$")
 
 
 def _unwrapped(data: Data) -> Data:
@@ -42,7 +44,9 @@ def read_message(data: Data) -> Turn:
         turn.calls = hosted + listed  # the app's own calls are listed here, and often among the blocks too
     turn.add_reasoning(extra.get("reasoning_content"))
     turn.refusal = extra.get("refusal") or turn.refusal
-    turn.ending = ending_of((facts.get("incomplete_details") or {}).get("reason") or first_of(facts, _ENDING_KEYS))
+    turn.ending = _once(
+        ending_of((facts.get("incomplete_details") or {}).get("reason") or first_of(facts, _ENDING_KEYS))
+    )
     turn.usage = _read_usage(message.get("usage_metadata") or {}, facts)
     return turn
 
@@ -61,16 +65,22 @@ def _read_blocks(content: Any, turn: Turn) -> None:
             read_content([block], turn)
 
 
+def _once(text: str | None) -> str:
+    """Undo "stopstop": LangChain joins a stream's texts, also those that a server repeats in several chunks."""
+    return _REPEATED.sub(r"\1", text or "")
+
+
 def _read_usage(counts: Data, facts: Data) -> Usage:
+    tier = _once(facts.get("service_tier"))  # the counts of some tiers have it in their names
     inputs, outputs = counts.get("input_token_details") or {}, counts.get("output_token_details") or {}
     return Usage(
-        facts.get("model_name") or facts.get("model") or "",
+        _once(facts.get("model_name") or facts.get("model")),
         input=counts.get("input_tokens"),
         output=counts.get("output_tokens"),
-        cached=inputs.get("cache_read"),
-        reasoning=outputs.get("reasoning"),
-        cache_written=inputs.get("cache_creation") or 0,
-        tier=facts.get("service_tier"),
+        cached=first_of(inputs, ("cache_read", f"{tier}_cache_read")),
+        reasoning=first_of(outputs, ("reasoning", f"{tier}_reasoning")),
+        cache_written=first_of(inputs, ("cache_creation", f"{tier}_cache_creation")) or 0,
+        tier=tier,
     )
 
 

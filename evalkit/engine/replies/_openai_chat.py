@@ -169,8 +169,17 @@ def is_ollama_response(data: Data) -> bool:
     return {"model", "done", "message"} <= data.keys() or {"model", "done", "response"} <= data.keys()
 
 
-def read_ollama_response(body: Data) -> Completion:
-    turn = read_message(body.get("message") or {"content": body["response"], "thinking": body.get("thinking")})
-    turn.ending = ending_of(body.get("done_reason")) if body["done"] else "unfinished"
-    turn.usage = Usage(f"ollama:{body['model']}", input=body.get("prompt_eval_count"), output=body.get("eval_count"))
+def read_ollama_chunks(chunks: Sequence[Data]) -> Completion:
+    """Read Ollama's stream. A whole response is a stream of one chunk."""
+    turn, last = Turn("assistant"), chunks[-1]
+    for chunk in chunks:
+        piece = chunk.get("message") or chunk  # /api/generate has no message
+        turn.text += piece.get("content") or piece.get("response") or ""
+        turn.reasoning += piece.get("thinking") or ""
+        turn.calls += map(unwrapped, piece.get("tool_calls") or ())
+    turn.ending, turn.error = (
+        ending_of(last.get("done_reason")) if last.get("done") else "unfinished",
+        last.get("error"),
+    )
+    turn.usage = Usage(f"ollama:{chunks[0]['model']}", last.get("prompt_eval_count"), last.get("eval_count"))
     return of_response(turn)

@@ -36,7 +36,7 @@ _RESPONSES: tuple[tuple[IsFormat, Callable[[Data], Completion]], ...] = (
     (_anthropic.is_response, _anthropic.read_response),
     (_google_adk.is_event, lambda event: _google_adk.read_events([event])),
     (_gemini.is_response, _gemini.read_response),
-    (_openai_chat.is_ollama_response, _openai_chat.read_ollama_response),
+    (_openai_chat.is_ollama_response, lambda body: _openai_chat.read_ollama_chunks([body])),
     (_opentelemetry.is_span, _opentelemetry.read_span),
 )
 _STREAMS: tuple[tuple[IsFormat, Callable[[Sequence[Data]], Completion]], ...] = (
@@ -45,6 +45,7 @@ _STREAMS: tuple[tuple[IsFormat, Callable[[Sequence[Data]], Completion]], ...] = 
     (_anthropic.is_event, _anthropic.read_events),
     (_google_adk.is_event, _google_adk.read_events),
     (_gemini.is_response, _gemini.read_chunks),
+    (_openai_chat.is_ollama_response, _openai_chat.read_ollama_chunks),
 )
 # Any other object of theirs holds prompts, passages or state, which must not be graded as a record.
 _PACKAGES = (

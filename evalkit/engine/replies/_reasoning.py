@@ -14,19 +14,25 @@ _CLOSING = (
 _IN_DETAILS = re.compile(r'(?s)(?<!`)<details type="reasoning"[^<>]*+>(.*?)(</details>|\Z)')  # Open WebUI's
 _NOT_NAMED = r"(?! (?-i:tags?|tokens?|elements?)\b| ?タグ)"
 _TAG = re.compile(rf"(?=[<\[◁])(?<!`)(?:(?P<opening>{_OPENING})|{_CLOSING}){_NOT_NAMED}", re.IGNORECASE)
+# A fence that the next one does not close is no code: it may be a loose end in reasoning that has no opening tag.
+_FENCED = r"(?P<fence>`{3,}+|~{3,}+)(?:(?!(?P=fence))[\s\S])*+(?P=fence)(?!\w)"
+_INLINE = r"`[^`\n]++`"
+_TAG_OR_CODE = re.compile(rf"(?<![`~])(?P<code>{_FENCED}|{_INLINE})|{_TAG.pattern}", re.IGNORECASE)
 
 
 def split_reasoning(text: str) -> tuple[str, str]:
-    """Split a text into its answer and its reasoning. Tags in inline code, in JSON or before the word "tag" are ignored."""
+    """Split a text into its answer and its reasoning. Tags in code, in JSON or before the word "tag" are ignored."""
+    given = text
     if '<details type="reasoning"' in text:
         text = _IN_DETAILS.sub(lambda block: f"<think>{block[1]}{block[2] and '</think>'}", text)
     if not ("<" in text or "[" in text or "◁" in text) or not _TAG.search(text) or _is_json(text):
         return text, ""
     said: list[str] = []
     thoughts: list[str] = []
-    opened, at = None, 0
-    for tag in _TAG.finditer(text):
-        if tag["opening"] and opened:
+    opened, at, searched = None, 0, 0
+    while tag := (_TAG if opened else _TAG_OR_CODE).search(text, searched):
+        searched = tag.end()
+        if tag["opening"] if opened else tag["code"]:
             continue
         piece, at = text[at : tag.start()], tag.end()
         if tag["opening"]:
@@ -40,6 +46,8 @@ def split_reasoning(text: str) -> tuple[str, str]:
             said.clear()
     if opened:
         raise EvalkitError(f"The reply was cut off inside its {opened[0]} block. Raise the token limit.")
+    if not at:
+        return given, ""
     return join_paragraphs(*said, text[at:]), join_paragraphs(*thoughts)
 
 
