@@ -8,14 +8,16 @@ import numbers
 import re
 from typing import Any
 
-from ...errors import EvalkitError
+from ...errors import EvalkitError, shorten
 from .. import replies
+from ..replies._failure_marks import error_in, fields_in
 from ..replies._reasoning import join_paragraphs, split_reasoning
 from ..replies._streams import Events, drained, drained_async, is_async_stream, is_stream
 from ..utils import secrets
 from ..utils.concurrency import run_sync
 from ..utils.json_data import as_data, is_blank, to_json
 from ..utils.prices import Usage, listed_cost
+from ._as_check import Item
 from ._reply import (
     COUNTS,
     MAX_ANSWER_CHARACTERS,
@@ -42,8 +44,10 @@ _TOKENS = {
 def as_answer(value: object, question: object = None) -> str:
     """Read what a source gave for this question. Plain text stays a str; anything else becomes an `Answer`."""
     if type(value) is str and len(value) <= MAX_ANSWER_CHARACTERS:
-        may_hold_more = "<" in value or "[" in value or "◁" in value or "{" in value  # reasoning, or a chat's JSON
-        if not may_hold_more or (parsed_format(value) is value and split_reasoning(value)[0] is value):
+        may_hold_more = "<" in value or "[" in value or "◁" in value or "{" in value  # reasoning, or JSON
+        if not may_hold_more:
+            return value
+        if '"error"' not in value and parsed_format(value) is value and split_reasoning(value)[0] is value:
             return value
     if isinstance(value, Answer):
         reply = value.reply
@@ -53,7 +57,35 @@ def as_answer(value: object, question: object = None) -> str:
         reply = checked(_read(value, question))
     if reply.messages and isinstance(question, list):
         replies.require_assistant(replies.after(replies.as_messages(question), reply.messages))
+    if reply.messages and _is_said_on_the_way(reply):
+        reply = copy.copy(reply)
+        reply.text, reply.is_record = "", False
     return carrying(reply.text, reply)
+
+
+def _is_said_on_the_way(reply: Reply) -> bool:
+    """Tell whether the text is only what was said, such as "Let me look", in a chat that stops at a tool call."""
+    turns = [message for message in reply.messages if message["role"] == "assistant"]
+    stops_at_a_call = bool(turns) and "tool_calls" in turns[-1]
+    return stops_at_a_call and any(split_reasoning(turn["content"])[0] == reply.text for turn in turns)
+
+
+def as_one_call(reply: Reply) -> Reply:
+    """Take a reply as one call of a model. If it has words and waits for a tool, it is a chat that stops there."""
+    if reply.text and not reply.messages and any(call["result"] is None for call in reply.tool_calls):
+        turn = {"role": "assistant", "content": reply.text, "tool_calls": reply.tool_calls}
+        reply.messages = replies.as_messages([turn])
+    return reply
+
+
+def why_an_error(answer: str, item: Item) -> str:
+    """Say that the answer is a record that reports an error, unless the item expects that field. Else return ""."""
+    if '"error"' not in answer or not (error := error_in(answer)) or "error" in fields_in(item.get("expected")):
+        return ""
+    return (
+        f"The answer reports an error: {shorten(secrets.redact(error), 300)}. "
+        "If that is the right answer, give the item an 'expected' with the field 'error'."
+    )
 
 
 def as_recorded_answer(value: object, question: object) -> str:
@@ -162,7 +194,7 @@ def finished_reply(completion: "replies.Completion") -> Reply:
         raise NoAnswer(why, reply)
     if completion.messages or completion.output is None:
         take_messages(reply, completion.messages)
-    return reply
+    return as_one_call(checked(reply)) if completion.last.is_waiting else reply
 
 
 def _with_text(given: Reply, question: object) -> Reply:

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...errors import EvalkitError
 from .. import replies
-from ..data._answer import checked, reply_of_completion
+from ..data._answer import as_one_call, checked, reply_of_completion
 from ..data._as_check import Item
 from ..data._images import may_have_images, with_images
 from ..data._reply import NoAnswer, Reply
@@ -154,7 +154,7 @@ class Model:
             raise CallError(str(error), reply=error.reply) from None
         # This was the app's only call, and no customer saw its reasoning.
         reply.tools, reply.reasoning_shown = reply.tool_calls if reply.tools else [], False
-        return reply
+        return as_one_call(reply)
 
     def price_for(self, input_tokens: int, endpoint: Endpoint) -> Price | None:
         return self.price or listed_price(self.label, input_tokens, endpoint.url, self.settings.get("service_tier"))

@@ -37,7 +37,8 @@ def _read_part(part: Data, turn: Turn) -> None:
         call_id, arguments = first_of(part, ("call_id", "id")), first_of(part, ("input", "args", "arguments"))
         turn.add_call(call_id, part["name"], arguments, "" if kind in _HOSTED_CALLS else None)
     elif kind.endswith("tool_result"):
-        _read_result(part, turn)
+        call_id, content = first_of(part, ("tool_use_id", "tool_call_id")), first_of(part, ("content", "output"))
+        turn.add_result(call_id, content, failed=bool(part.get("is_error")) or part.get("status") == "error")
     elif turn.role != "assistant":
         turn.text += f"[{kind.removeprefix('input_').removesuffix('_url')}]"
     elif kind not in _NO_WORDS:  # it may hold words or a tool call, and neither may be passed over
@@ -45,15 +46,6 @@ def _read_part(part: Data, turn: Turn) -> None:
             f"Cannot read the part {shorten(repr(part), 80)} of the assistant's message. "
             "Return the answer's text, or Reply(text, tools=[...])."
         )
-
-
-def _read_result(part: Data, turn: Turn) -> None:
-    call_id, content = first_of(part, ("tool_use_id", "tool_call_id")), first_of(part, ("content", "output"))
-    for call in turn.calls:
-        if call["id"] == call_id:  # a hosted tool's result stands in the same turn as its call
-            call["result"] = content or ""
-            return
-    turn.add_result(call_id, content, failed=bool(part.get("is_error")))
 
 
 def _cited_passage(citation: Data) -> Data:

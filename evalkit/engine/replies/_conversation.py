@@ -7,6 +7,7 @@ from ...errors import EvalkitError, shorten
 from ..utils.json_data import as_data, class_names
 from . import _gemini, _langchain, _openai_chat, _openai_responses, _opentelemetry, _pydantic_ai, _sharegpt
 from ._completion import Completion, of_conversation
+from ._failure_marks import is_failed_result
 from ._reasoning import join_paragraphs, split_reasoning
 from ._tool_calls import ToolCall, as_tool_call
 from ._turn import MESSAGE_KEYS, Data, Message, Turn, messages_of
@@ -99,7 +100,7 @@ def turns_of(messages: Iterable[Message]) -> list[dict[str, Any]]:
         for at, (call_id, call) in enumerate(waiting):
             if message["tool_call_id"] in (call_id, "") and message.get("name") in (call["name"], None):
                 waiting.pop(at)[1]["result"] = message["content"]
-                if message.get("is_error"):
+                if message.get("is_error") or is_failed_result(message["content"]):
                     call["failed"] = True
                 break
     return turns
@@ -110,7 +111,7 @@ def calls_in(messages: Iterable[Message]) -> list[ToolCall]:
 
 
 def last_words(messages: Sequence[Message]) -> tuple[str, str]:
-    """Return the assistant's last text after the user's last turn, and all its reasoning."""
+    """Return the assistant's last text after the user's last turn and its own last tool call, and all its reasoning."""
     require_assistant(messages)
     words, thoughts, was_asked = "", [], False
     for message in messages:
@@ -120,8 +121,9 @@ def last_words(messages: Sequence[Message]) -> tuple[str, str]:
         if was_asked:
             words, was_asked = "", False
         said, thought = ("", message["content"]) if "phase" in message else split_reasoning(message["content"])
-        is_a_step = not message.keys().isdisjoint(("tool_calls", "reasoning", "phase"))
-        if said.strip() or not is_a_step:  # an empty turn replaces earlier text, unless it is a tool or reasoning step
+        if "tool_calls" in message:  # words such as "Let me look" are no answer
+            words = ""
+        elif said.strip() or message.keys().isdisjoint(("reasoning", "phase")):  # only a thought leaves earlier text
             words = said
         thoughts += [message.get("reasoning", ""), thought]
     return words, join_paragraphs(*thoughts)

@@ -1,12 +1,14 @@
-"""Decide whether a cell says that an answer failed or was cut off. Recorded answers and the monitor both ask here."""
+"""Decide whether a cell, a record or a tool's result says that something failed. The monitor asks here too."""
 
+import contextlib
 import functools
+import json
 import re
 from collections.abc import Mapping
 from typing import Any
 
 from ...errors import shorten
-from ..utils.json_data import is_blank
+from ..utils.json_data import as_data, is_blank
 from ..utils.validate import NO, NOTHING, YES
 
 # What an error or status cell holds, in lower case, when all went well. Anything else is a failure.
@@ -29,6 +31,10 @@ _ERROR_KEYS = ("error", "error_message", "exception", "status_code")
 _ENDING_KEYS = ("finishReason", "finish_reason", "stopReason", "stop_reason", "done_reason")
 _GOOD_ENDINGS = (*FINISHED, *NOTHING, "unknown", "1")  # 1 is Gemini's STOP
 FAILURE_COLUMNS = (*_ENDING_KEYS, *_ERROR_KEYS, "truncated")
+# The Agents SDK's fixed results are its only marks of a tool that did not do its job.
+_AGENTS_SDK_FAILURE = re.compile(
+    r"An error occurred while running the tool\.|Tool execution was not approved\.|Tool '[^']+' (timed out|not found)"
+)
 
 
 def why_failed(row: Mapping[str, Any]) -> str:
@@ -40,6 +46,28 @@ def why_failed(row: Mapping[str, Any]) -> str:
                 return str(value)
             return f"The reply failed or was cut off: its {key} is {shorten(repr(value))}."
     return ""
+
+
+def error_in(record: object) -> str:
+    """Give the `error` at the top level of a record or of its JSON, or "" if that is empty or absent."""
+    return why_failed({"error": fields_in(record).get("error")})
+
+
+def is_failed_result(result: object) -> bool:
+    """Tell whether a tool's result is an error: a record with one, MCP's or a provider's error, or a framework's."""
+    if isinstance(result, str) and "rror" not in result:
+        return bool(_AGENTS_SDK_FAILURE.match(result))
+    fields = fields_in(result)
+    is_marked = fields.get("isError") or str(fields.get("type")).endswith("_error")
+    return bool(is_marked or error_in(fields) or _AGENTS_SDK_FAILURE.match(str(result)))
+
+
+def fields_in(record: object) -> dict[str, Any]:
+    """Give the fields of a record or of its JSON. Anything else has none."""
+    if isinstance(record, str):
+        with contextlib.suppress(RecursionError, ValueError):
+            record = json.loads(record)
+    return data if isinstance(data := as_data(record), dict) else {}
 
 
 @functools.lru_cache(maxsize=256)

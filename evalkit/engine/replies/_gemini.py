@@ -47,6 +47,7 @@ def _read_part(part: Data, turn: Turn) -> None:
     elif outcome := part.get("codeExecutionResult") or part.get("toolResponse"):
         if turn.calls:
             turn.calls[-1]["result"] = outcome.get("output") or outcome.get("response") or ""
+            turn.calls[-1]["failed"] = outcome.get("outcome") in ("OUTCOME_FAILED", "OUTCOME_DEADLINE_EXCEEDED")
     elif part.get("thought"):
         turn.add_reasoning(part.get("text"))
     elif "text" in part:

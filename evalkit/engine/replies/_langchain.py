@@ -8,6 +8,7 @@ from ..utils.json_data import as_data, class_names, first_of
 from ..utils.prices import Usage
 from ._completion import Completion, of_conversation, this_run
 from ._content import read_content
+from ._failure_marks import error_in
 from ._openai_responses import is_item, read_item
 from ._turn import Data, Turn, ending_of
 
@@ -92,26 +93,19 @@ def state_of(value: Any) -> Any:
     return {**state, "__interrupt__": value.interrupts} if value.interrupts else state
 
 
-def _mark_if_stopped_at_a_tool(turns: Sequence[Turn]) -> None:
-    """Keep "Let me look" from being the answer of a graph that is paused at a tool. Its state has no sign of a pause."""
-    if turns and any(call.get("result") is None for call in turns[-1].calls):
-        for turn in turns:
-            turn.is_commentary = turn.is_commentary or bool(turn.calls)
-
-
 def read_state(state: Data, turns: Sequence[Turn], question: object) -> Completion:
     """Read a dict with `messages`. With a checkpointer, LangGraph's own hold the thread's earlier runs too."""
     structured = state.get("structured_response")
     last = state["messages"][-1]
     if class_names(last, "langchain_core") or (isinstance(last, dict) and is_message(last)):
         turns = this_run(turns, question)
-        _mark_if_stopped_at_a_tool([turn for turn in turns if turn.role == "assistant"])
     for turn in turns:  # the output's schema is offered to the model as one more tool
         turn.calls = [call for call in turn.calls if call.get("name") != type(structured).__name__]
     completion = of_conversation(turns)
     completion.metadata = {key: value for key, value in state.items() if key not in ("messages", "structured_response")}
     if structured is not None:
         completion.output, completion.is_empty = structured, False
+    completion.last.error = error_in(state) or completion.last.error
     if state.get("__interrupt__"):
         completion.last.ending = "interrupted"
     return completion

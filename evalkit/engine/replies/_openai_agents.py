@@ -6,8 +6,7 @@ from ..utils.json_data import as_data, class_names
 from ..utils.prices import Usage
 from ._completion import Completion, is_empty, of_conversation
 from ._openai_responses import read_item
-
-_TOOL_FAILED = "An error occurred while running the tool."  # the SDK's fixed result, and its only mark of a failure
+from ._turn import Message
 
 
 def read_result(result: Any) -> Completion | None:
@@ -15,9 +14,7 @@ def read_result(result: Any) -> Completion | None:
         return None
     items = [item for item in result.new_items if item.type != "tool_approval_item"]  # it repeats its call
     completion = of_conversation([read_item(as_data(item.raw_item)) for item in items])
-    for message in completion.messages:
-        if message["role"] == "tool" and message["content"] == _TOOL_FAILED:
-            message["is_error"] = True
+    _mark_refused_calls(completion.messages, result)
     completion.output, completion.is_empty = result.final_output, is_empty(result.final_output)
     if result.interruptions or not getattr(result, "is_complete", True):
         completion.output, completion.last.ending = "", "interrupted"
@@ -29,6 +26,17 @@ def read_result(result: Any) -> Completion | None:
         _read_usage(completion.model, one) for one in result.context_wrapper.usage.request_usage_entries
     ]
     return completion
+
+
+def _mark_refused_calls(messages: list[Message], result: Any) -> None:
+    """Mark the calls that a person or a guardrail refused. Their results are in the app's own words."""
+    refusals = [one.output.behavior.get("message") for one in result.tool_input_guardrail_results]
+    names = {call["id"]: call["function"]["name"] for message in messages for call in message.get("tool_calls", ())}
+    for message in messages:
+        if name := names.get(call_id := message.get("tool_call_id")):
+            is_approved = result.context_wrapper.is_tool_approved(name, call_id)
+            if is_approved is False or message["content"] in refusals:
+                message["is_error"] = True
 
 
 def _read_usage(model: str, counts: Any) -> Usage:

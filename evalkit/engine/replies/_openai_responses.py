@@ -39,7 +39,7 @@ def read_item(item: Data) -> Turn:
             turn.add_reasoning(part["text"])
     elif kind in _RESULTS:
         turn = Turn("tool")
-        turn.add_result(item.get("call_id"), item.get("output"))
+        turn.add_result(first_of(item, ("call_id", "approval_request_id")), item.get("output"), failed=_failed(item))
     elif kind.endswith("_call") or kind in _OWN_CALLS:
         turn = _read_call(item)
     else:
@@ -47,10 +47,15 @@ def read_item(item: Data) -> Turn:
     return turn
 
 
+def _failed(item: Data) -> bool:
+    return item.get("status") in ("failed", "incomplete") or bool(item.get("error")) or item.get("approve") is False
+
+
 def _read_call(item: Data) -> Turn:
     call = item | {"id": item.get("call_id") or item.get("id")}
     if item["type"] in _HOSTED_CALLS:
         call["result"] = first_of(item, ("output", "outputs", "results", "error")) or ""
+        call["failed"] = _failed(item)
     hits = item.get("results") if item["type"] == "file_search_call" else None
     passages = [{"id": hit.get("filename") or hit.get("file_id"), "text": hit.get("text")} for hit in hits or ()]
     return Turn("assistant", calls=[call], passages=passages)

@@ -34,9 +34,13 @@ def _read_request(parts: list[Data]) -> Turn:
             turn.role = "user"
             turn.text += "".join(piece if isinstance(piece, str) else "[file]" for piece in pieces)
         elif part.get("tool_name"):  # what a tool returned, or why its call was refused
-            failed = part["part_kind"] == "retry-prompt" or part.get("outcome", "success") != "success"
-            turn.add_result(part.get("tool_call_id"), part.get("content"), part["tool_name"], failed=failed)
+            _read_result(part, turn)
     return turn
+
+
+def _read_result(part: Data, turn: Turn) -> None:
+    failed = part["part_kind"] == "retry-prompt" or part.get("outcome", "success") != "success"
+    turn.add_result(part.get("tool_call_id"), part.get("content"), part["tool_name"], failed=failed)
 
 
 def _read_response(message: Data, parts: list[Data]) -> Turn:
@@ -52,7 +56,7 @@ def _read_response(message: Data, parts: list[Data]) -> Turn:
         elif kind in ("tool-call", "builtin-tool-call"):
             turn.add_call(part.get("tool_call_id"), part["tool_name"], part.get("args"))
         elif kind == "builtin-tool-return":
-            turn.add_result(part.get("tool_call_id"), part["content"], part["tool_name"])
+            _read_result(part, turn)
     return turn
 
 

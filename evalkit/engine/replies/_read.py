@@ -113,8 +113,6 @@ def _was_parsed(response: Any) -> bool:
 def _read_dict(data: Data, question: object) -> Completion | None:
     if completion := read_response(data):
         return completion
-    if _is_error_body(data):
-        return of_response(Turn("assistant", error=data["error"]))
     if _is_chat(data.get("messages")):
         return _langchain.read_state(data, read_turns(data["messages"]), question)
     if data.get("__interrupt__"):
@@ -127,11 +125,6 @@ def _read_dict(data: Data, question: object) -> Completion | None:
     # A user's, system or tool message holds no answer. A dict with further keys is probably an ordinary record.
     is_message = data.keys() in ({"role", "content"}, {"role", "parts"}) or "additional_kwargs" in data
     return of_conversation([turn]) if is_message or "tool_call_id" in data else None
-
-
-def _is_error_body(data: Data) -> bool:
-    error = data.get("error")
-    return isinstance(error, dict) and "message" in error and data.keys() <= {"error", "type", "request_id", "user_id"}
 
 
 def _is_chat(entries: Any) -> bool:

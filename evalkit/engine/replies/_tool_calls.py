@@ -6,13 +6,14 @@ from typing import Any
 
 from ...errors import EvalkitError, shorten
 from ..utils.json_data import as_data, first_of
+from ._failure_marks import is_failed_result
 
 ToolCall = dict[str, Any]
 NAME_KEYS = ("name", "tool", "tool_name", "toolName", "function")
 ARGUMENT_KEYS = ("arguments", "args", "input", "kwargs", "parameters", "params", "tool_input", "input_parameters")
 _KNOWN_KEYS = {"name", "arguments", "result"}
 _WRAPPERS = ("function", "custom", "function_call", "functionCall", "toolUse")
-_RESULT_KEYS = ("result", "output", "results", "outputs")
+RESULT_KEYS = ("result", "output", "results", "outputs")
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
 # What models write for a call, which stays in the text when their server does not parse it.
 _CALL_MARKUP = re.compile(
@@ -31,7 +32,7 @@ def as_tool_calls(tools: Any) -> list[ToolCall]:
 
 def as_tool_call(given: object) -> ToolCall:
     if type(given) is dict and given.keys() <= _KNOWN_KEYS and "arguments" in given and (name := given.get("name")):
-        return {"name": str(name), "arguments": _as_arguments(given["arguments"], name), "result": given.get("result")}
+        return _tool_call(str(name), given["arguments"], given.get("result"))
     call = unwrapped(given)
     name, arguments = first_of(call, NAME_KEYS), first_of(call, ARGUMENT_KEYS)
     kind = str(call.get("type"))
@@ -44,8 +45,12 @@ def as_tool_call(given: object) -> ToolCall:
         )
     if call.get("type") in ("custom", "custom_tool_call"):  # free text, even where it looks like JSON
         arguments = {"input": arguments}
-    read = {"name": name, "arguments": _as_arguments(arguments, name), "result": first_of(call, _RESULT_KEYS)}
-    return read | {"failed": True} if call.get("failed") is True else read
+    return _tool_call(name, arguments, first_of(call, RESULT_KEYS), failed=call.get("failed") is True)
+
+
+def _tool_call(name: str, arguments: object, result: object, *, failed: bool = False) -> ToolCall:
+    call = {"name": name, "arguments": _as_arguments(arguments, name), "result": result}
+    return call | {"failed": True} if failed or (result is not None and is_failed_result(result)) else call
 
 
 def is_definition(given: object) -> bool:

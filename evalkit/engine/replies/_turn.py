@@ -1,15 +1,15 @@
 """One side's turn in a chat, in the form that every adapter gives."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...errors import shorten
-from ..utils.json_data import to_json
+from ..utils.json_data import first_of, to_json
 from ..utils.prices import Usage
 from ._failure_marks import FINISHED
 from ._reasoning import join_paragraphs
-from ._tool_calls import as_tool_call
+from ._tool_calls import RESULT_KEYS, as_tool_call
 
 Data = dict[str, Any]
 Message = dict[str, Any]
@@ -38,6 +38,10 @@ class Turn:
         self.calls.append({"id": call_id, "name": name, "arguments": arguments, "result": result})
 
     def add_result(self, call_id: object, content: object, name: object = None, *, failed: bool = False) -> None:
+        for call in self.calls:
+            if call["id"] == call_id:  # a hosted tool's result stands in the same turn as its call
+                call |= {"result": content or "", "failed": failed}
+                return
         self.results.append(_result_message(call_id, content, name, failed=failed))
 
     def add_reasoning(self, thought: object) -> None:
@@ -47,6 +51,11 @@ class Turn:
     @property
     def failed(self) -> bool:
         return bool(self.error) or self.ending in ("error", "failed")
+
+    @property
+    def is_waiting(self) -> bool:
+        """The turn asks the app to run a tool, so the model has not answered yet."""
+        return any(first_of(call, RESULT_KEYS) is None for call in self.calls)
 
     def why_unfinished(self) -> str:
         """Say why the model did not finish this turn, or give ""."""
@@ -94,7 +103,11 @@ def _result_message(call_id: object, content: object, name: object = None, *, fa
 def messages_of(turns: Iterable[Turn]) -> list[Message]:
     messages: list[Message] = []
     for turn in turns:
-        messages += turn.as_messages(len(messages))
+        if turn.text and turn.calls and not turn.is_waiting:  # the tools ran first, so these words are an answer
+            messages += Turn("assistant", calls=turn.calls).as_messages(len(messages))
+            messages += replace(turn, calls=[]).as_messages(len(messages))
+        else:
+            messages += turn.as_messages(len(messages))
     return messages
 
 
