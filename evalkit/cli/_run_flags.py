@@ -108,7 +108,7 @@ class RunningFlags:
     concurrency: Annotated[int | None, flag("Running", "Calls at a time.", "--concurrency", "-j")] = None
     cache: Annotated[bool | None, flag("Running", "Reuse cached answers. By default only judges' calls are.")] = None
     refresh: Annotated[bool, flag("Running", "Ask the judges again too.", "--refresh")] = False
-    timeout: Annotated[float, flag("Running", "Seconds for one call.")] = 300
+    timeout: Annotated[float | None, flag("Running", "Seconds for one call: 300, or 900 on the flex tier.")] = None
     retries: Annotated[int, flag("Running", "Further attempts at a failed call.")] = 4
     requests_per_minute: Annotated[float | None, flag("Running", "The most calls a minute to each model.")] = None
     max_cost: Annotated[float | None, flag("Running", "Stop when this many dollars are used up.")] = None

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ..errors import EvalkitError, join_limited
+from .data._answer import why_an_error
 from .data._as_check import LAYERS, PASSED, SKIPPED, Check, CheckFunction, Item, NeedsJudge, Outcome, as_check, digest
 from .data._must import MUST, MUST_NOT
 from .data._outcome_of import Caller, call_here, finish, outcome_of, rule_outcome
@@ -54,6 +55,8 @@ class Plan:
     async def grade_async(self, answer: str, item: Item, call: Caller) -> Grades:
         """Run each check on the answer. `call` decides where, and for how long, users' code may run."""
         if type(answer) is not str:
+            if why := why_an_error(answer, item):
+                return Grades.without_answer(self.checks, why)
             answer = without_history(answer, item.get("question"))
         outcomes: list[Outcome] = []
         for check in self.checks:

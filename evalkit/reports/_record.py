@@ -16,6 +16,7 @@ from ..engine.frame._columns import failed_checks, is_own_column, scores_of
 from ..engine.frame._reply_cells import reply_from
 from ..engine.models._model import messages_for
 from ..engine.replies._conversation import as_messages, turns_of
+from ..engine.replies._passages import name_among
 from ..engine.utils import markup
 from ..engine.utils.json_data import is_blank, to_json
 from ..engine.utils.markup import Html, tag
@@ -140,7 +141,7 @@ def _tool_call(call: Row) -> Html:
 def _passage(passage: Row, relevant: Mapping[str, float]) -> Html:
     others = {key: value for key, value in passage.items() if key not in ("id", "text")}
     parts = [tag("b", user_text(text_of(passage["id"]))), " ", folded(text_of(passage["text"])), facts(others)]
-    if passage["id"] in relevant or passage["text"] in relevant:
+    if name_among(dict(passage), relevant):
         return tag("li", chip("✓ relevant", "good"), " ", *parts, kind="ek-marked good")
     return tag("li", *parts)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from ..engine.data._as_check import PASSED, Check, Item, Outcome
 from ..engine.data._reply import reply_of, why_tools_unknown
+from ..engine.replies._passages import names_of
 from ..engine.text._fold import fold, plain
 from ..engine.text._phrases import contains
 from ..engine.utils.validate import as_flag
@@ -25,12 +26,13 @@ def unknown(field: str) -> Outcome:
 
 @rule
 def citations(at_least: float = 1, *, pattern: str = _CITATION) -> Check:
-    """The answer cites `at_least` sources, and each citation is one of the reply's sources, by its id or position."""
+    """The answer cites `at_least` sources, and each citation is one of the reply's sources, by id, file or position."""
     citation = compiled(pattern)
 
     def grade(answer: str, item: Item) -> Outcome:
-        ids = [passage["id"] or passage["text"] or "" for passage in reply_of(answer).passages]
-        known = _ways_to_cite(ids)
+        passages = reply_of(answer).passages
+        ids = [passage["id"] or passage["text"] or "" for passage in passages]
+        known = {fold(name): passage["id"] for passage in passages for name in names_of(passage)} | _ways_to_cite(ids)
         cited = _cited_names(citation, answer, known)
         if cited and reply_of(answer).sources is None:
             return unknown("sources")

@@ -7,7 +7,7 @@ from typing import Any
 from ..engine.data._as_check import Check, Item, Outcome
 from ..engine.data._item import as_typed
 from ..engine.data._reply import reply_of
-from ..engine.replies._passages import ID_KEYS, as_passages, looks_like_id
+from ..engine.replies._passages import ID_KEYS, as_passages, looks_like_id, name_among, names_of
 from ..engine.utils.json_data import as_data, first_of
 from ..errors import EvalkitError, join_limited, shorten
 from ._how_made import unknown
@@ -47,9 +47,9 @@ def _dcg(gains: Iterable[float]) -> float:
 
 @rule
 def retrieval(k: float = 5) -> Check:
-    """One of the item's `relevant` ids is among the reply's first `k` passages.
+    """One of the item's `relevant` ids or file names is among the reply's first `k` passages.
 
-    It scores recall, precision, MRR and nDCG at `k`, as trec_eval does. An id that comes again earns nothing more.
+    It scores recall, precision, MRR and nDCG at `k`, as trec_eval does. A name that comes again earns nothing more.
     """
     if k < 1 or k != int(k):
         raise EvalkitError(f"k must be an integer of 1 or more, not {k:g}.")
@@ -60,7 +60,7 @@ def retrieval(k: float = 5) -> Check:
         if sources is None:
             return unknown("sources")
         passages = as_passages(sources[:cut]) if isinstance(sources, list) else as_passages(sources)[:cut]
-        ranked = [passage["text"] if passage["text"] in grades else passage["id"] for passage in passages]
+        ranked = [name_among(passage, grades) or passage["id"] for passage in passages]
         unseen = dict(grades)
         gains = [unseen.pop(name, 0) for name in ranked]
         if None in ranked and len(unseen) == len(grades) and all(map(looks_like_id, grades)):
@@ -77,7 +77,7 @@ def retrieval(k: float = 5) -> Check:
         parts = {name: Outcome(score=score) for name, score in scores.items()}
         if hits:
             return Outcome(True, parts=parts)
-        got = join_limited((quoted(passage["id"] or passage["text"], 30) for passage in passages), 5)
+        got = join_limited((quoted([passage["text"], *names_of(passage)][-1], 30) for passage in passages), 5)
         wanted = join_limited((quoted(name, 30) for name in grades), 5)
         return Outcome(False, reason=f"the first {cut} passages lack {wanted} (got {got or 'none'})", parts=parts)
 

@@ -72,7 +72,7 @@ def _is_said_on_the_way(reply: Reply) -> bool:
 
 def as_one_call(reply: Reply) -> Reply:
     """Take a reply as one call of a model. If it has words and waits for a tool, it is a chat that stops there."""
-    if reply.text and not reply.messages and any(call["result"] is None for call in reply.tool_calls):
+    if reply.text and reply.tools and not reply.messages and any(call["result"] is None for call in reply.tool_calls):
         turn = {"role": "assistant", "content": reply.text, "tool_calls": reply.tool_calls}
         reply.messages = replies.as_messages([turn])
     return reply
@@ -232,4 +232,5 @@ def checked(given: Reply) -> Reply:
 
 
 def usage_of(reply: Reply) -> Usage:
-    return Usage(reply.served_model, reply.input_tokens, reply.output_tokens, reply.cached_tokens)
+    searches = replies.searches_in(reply.tools or ()) if reply._provider_turn else {}  # an app's own have no fee
+    return Usage(reply.served_model, reply.input_tokens, reply.output_tokens, reply.cached_tokens, searches=searches)

@@ -9,6 +9,7 @@ import functools
 import hashlib
 import io
 import json
+import math
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -127,6 +128,14 @@ def _read(address: str) -> tuple[bytes, str]:
     if len(data) > MAX_IMAGE_BYTES:
         raise EvalkitError(f"{name} is larger than the limit for an image, {MAX_IMAGE_BYTES:,} bytes.")
     return data, kind
+
+
+def patches_of(data_url: str) -> int:
+    """Count the squares of 32 pixels that cover an image. OpenAI's models bill a token for each."""
+    from PIL import Image
+
+    with Image.open(io.BytesIO(_inline_bytes(data_url))) as image:
+        return math.ceil(image.width / 32) * math.ceil(image.height / 32)
 
 
 def _inline_bytes(address: str) -> bytes:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from ...errors import EvalkitError, join_limited, shorten
-from ..data._answer import parsed_format
+from ..data._answer import as_one_call, parsed_format
 from ..data._reply import COUNTS, STRUCTURED, Answer, NotRun, Reply, reply_fields
 from ..replies._failure_marks import FAILURE_COLUMNS, why_failed
 from ..utils import secrets
@@ -104,7 +104,8 @@ def _saved_answer(row: Cells) -> object:
     if _is_filled(error) and not any(_is_filled(row[name]) for name in row if name.startswith(WHY)):
         return (NotRun if row.get("not_run") is True else EvalkitError)(str(error))
     try:
-        return reply_from(row)
+        reply = reply_from(row)
+        return as_one_call(reply) if _is_model(row.get("source")) else reply
     except EvalkitError as unreadable:
         return unreadable
 

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import Any, Literal, Protocol
 
 from ..data._reply import NoAnswer, Reply
+from ..replies._turn import text_of
 
 Messages = list[dict[str, Any]]
 Schema = Mapping[str, Any]
@@ -65,6 +66,25 @@ class Client(Protocol):
         """Make one attempt, and return the response's body for the model to read."""
 
     async def close(self) -> None: ...
+
+
+def with_text_parts(message: dict[str, Any]) -> dict[str, Any]:
+    """Write a turn of Gemini's or of the Responses API as the clients take it: as a message of OpenAI's chat."""
+    message = {key: message[key] for key in message if key not in ("type", "id", "status")}
+    if message["role"] == "model":
+        message["role"] = "assistant"
+    if isinstance(given := message.get("content"), list):
+        message["content"] = parts = list(map(as_text_part, given))
+        if message["role"] != "user" and parts != given:  # every API takes these turns as plain text
+            message["content"] = text_of(parts)
+    return message
+
+
+def as_text_part(part: Any) -> Any:
+    """Write words as OpenAI's part. Any other part stays as it is."""
+    if not isinstance(part, dict):
+        return {"type": "text", "text": str(part)}
+    return part if part.get("type") == "text" or part.get("text") is None else {"type": "text", "text": part["text"]}
 
 
 def object_schema(fields: Mapping[str, Any]) -> dict[str, Any]:

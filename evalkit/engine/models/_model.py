@@ -14,13 +14,15 @@ from ..data._images import may_have_images, with_images
 from ..data._reply import NoAnswer, Reply
 from ..text._templates import render, variables_of
 from ..utils import secrets
-from ..utils.prices import Price, Usage, as_price, listed_cost, listed_price
+from ..utils.prices import Price, Usage, as_price, cost_of_searches, listed_cost, listed_price
 from ..utils.validate import closest_name
-from ._client import CallError, Client, Endpoint, Messages, http_error, unreadable
+from ._client import CallError, Client, Endpoint, Messages, as_text_part, http_error, unreadable
 from ._hosts import GOOGLE, PREFIXES
 
 _OWN_OPTIONS = ("prompt", "system", "base_url", "api_key", "headers", "price", "project", "location", "credentials")
 _TOKEN_LIMITS = ("max_completion_tokens", "max_output_tokens", "max_tokens")
+_HOSTED_SEARCH = re.compile(r"(?i)(web|google)_?search")
+_FLEX_TIER = re.compile(r'(?i)(service_?tier|request-type)": "flex"')  # Vertex AI takes it as a header
 _NOT_SETTINGS = {
     "timeout": "Pass timeout= to run_eval.",
     "max_retries": "Pass retries= to run_eval.",
@@ -88,6 +90,8 @@ class Model:
         self._given = Endpoint(
             self.provider, base_url, api_key, dict(headers or {}), api, project, location, credentials
         )
+        self.may_search = bool(_HOSTED_SEARCH.search(self.settings_text()))
+        self.is_flex = bool(_FLEX_TIER.search(_as_text(settings | self._given.headers)))
         secrets.remember_named([{"api_key": api_key}, self._given.headers, json.loads(_as_text(settings))])
 
     def __repr__(self) -> str:
@@ -162,7 +166,8 @@ class Model:
     def cost_of(self, usage: Usage, endpoint: Endpoint) -> float | None:
         """Price a call by the user's `price`, else by the host's own figure, else by the public list."""
         if self.price and usage.input is not None and usage.output is not None:
-            return self.price.cost(usage.input, usage.output, usage.cached or 0)
+            for_tokens = self.price.cost(usage.input, usage.output, usage.cached or 0)
+            return for_tokens + cost_of_searches(usage.searches, self.label)
         # An Azure deployment's name is the user's own, as a gateway's may be. The reply tells which model is behind it.
         names = [f"azure:{usage.model}"] if self.provider == "azure" else []
         for name in (*names, self.label, usage.model):
@@ -206,34 +211,16 @@ def _split_content(content: Any) -> tuple[Any, list[Any]]:
     """Return a message's words, and its other parts, such as images."""
     if not isinstance(content, list):
         return content, []
-    words = "\n".join(part["text"] for part in content if part.get("type") == "text")
-    return words, [part for part in content if part.get("type") != "text"]
+    parts = list(map(as_text_part, content))
+    words = "\n".join(part["text"] for part in parts if part.get("type") == "text")
+    return words, [part for part in parts if part.get("type") != "text"]
 
 
 def _in_openai_form(chat: Messages) -> Messages:
-    """Convert a history that another API wrote. Its images are left for `with_images`."""
+    """Convert a history with Anthropic's tool blocks. Any other stays as it is, with its images."""
     blocks = (block for message in chat if isinstance(message.get("content"), list) for block in message["content"])
     has_tool_blocks = any(isinstance(block, dict) and block.get("type") == "tool_use" for block in blocks)
-    return replies.sendable(replies.as_messages(chat)) if has_tool_blocks else list(map(_with_openai_text, chat))
-
-
-def _with_openai_text(message: dict[str, Any]) -> dict[str, Any]:
-    """Convert the roles and text parts of Gemini and of the Responses API."""
-    message = {key: value for key, value in message.items() if key not in ("type", "id", "status")}
-    if message["role"] == "model":
-        message["role"] = "assistant"
-    if isinstance(given := message.get("content"), list):
-        message["content"] = list(map(_openai_text, given))
-        words, other_parts = _split_content(message["content"])
-        if message["role"] != "user" and not other_parts and message["content"] != given:
-            message["content"] = words  # every API takes these turns as plain text
-    return message
-
-
-def _openai_text(part: Any) -> Any:
-    if not isinstance(part, dict):
-        return {"type": "text", "text": str(part)}
-    return part if part.get("type") == "text" or part.get("text") is None else {"type": "text", "text": part["text"]}
+    return replies.sendable(replies.as_messages(chat)) if has_tool_blocks else list(chat)
 
 
 def _sendable(provider: str, settings: dict[str, Any]) -> dict[str, Any]:

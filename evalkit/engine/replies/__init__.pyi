@@ -16,3 +16,4 @@ from ._tool_calls import ToolCall as ToolCall
 from ._tool_calls import as_tool_calls as as_tool_calls
 from ._tool_calls import call_in_text as call_in_text
 from ._tool_calls import is_definition as is_definition
+from ._tool_calls import searches_in as searches_in

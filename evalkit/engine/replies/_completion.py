@@ -1,10 +1,11 @@
 """What a provider's response or a framework's result says about one answer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..utils.prices import Usage
+from ._tool_calls import searches_in
 from ._turn import Data, Turn, messages_of
 
 
@@ -40,7 +41,7 @@ def of_response(turn: Turn, provider_turn: Any = None) -> Completion:
         tools=turn.calls or None,
         sources=turn.passages or None,
         reasoning=turn.reasoning,
-        usage=[turn.usage] if turn.usage else [],
+        usage=_usage_of([turn]),
         model=turn.usage.model if turn.usage else "",
         is_empty=not turn.text.strip() and not turn.calls,
         provider_turn=provider_turn,
@@ -51,7 +52,7 @@ def of_conversation(turns: Sequence[Turn]) -> Completion:
     """Describe a chat or an agent's run, whose messages show every tool call."""
     answers = [turn for turn in turns if turn.role == "assistant" and not turn.holds_only_results]
     last = answers[-1] if answers else Turn("assistant")
-    usage = [turn.usage for turn in answers if turn.usage]
+    usage = _usage_of(answers)
     passages = [passage for turn in turns for passage in turn.passages]
     return Completion(
         last,
@@ -61,6 +62,13 @@ def of_conversation(turns: Sequence[Turn]) -> Completion:
         model=", ".join(dict.fromkeys(one.model for one in usage if one.model)),
         is_empty=bool(turns) and last is turns[-1] and not last.text.strip() and not last.calls,
     )
+
+
+def _usage_of(turns: Sequence[Turn]) -> list[Usage]:
+    """List each call's usage. Where the provider does not count its searches, they are counted from its calls."""
+    return [
+        replace(turn.usage, searches=turn.usage.searches or searches_in(turn.calls)) for turn in turns if turn.usage
+    ]
 
 
 def this_run(turns: Sequence[Turn], question: object) -> Sequence[Turn]:

@@ -6,6 +6,7 @@ from typing import Any
 from ..utils.json_data import as_data, class_names
 from . import _anthropic, _openai_chat, _openai_responses
 from ._completion import Completion, of_response
+from ._passages import FILE_KEYS
 from ._turn import Data, Turn, ending_of
 
 _NO_HITS = "Empty Response"  # a query engine's own words when it found nothing and asked no model
@@ -45,6 +46,7 @@ def _read_query(result: Any) -> Completion:
 def _passages_of(result: Any) -> list[Data]:
     return [
         {"id": hit.node.ref_doc_id or hit.node.node_id, "text": hit.get_content(), "score": hit.score}
+        | {key: hit.metadata[key] for key in FILE_KEYS if key in hit.metadata}
         for hit in getattr(result, "source_nodes", ())
     ]
 

@@ -6,6 +6,7 @@ from ..utils.json_data import as_data, class_names
 from ..utils.prices import Usage
 from ._completion import Completion, is_empty, of_conversation
 from ._openai_responses import read_item
+from ._tool_calls import searches_in
 from ._turn import Message
 
 
@@ -13,7 +14,8 @@ def read_result(result: Any) -> Completion | None:
     if "RunResultBase" not in class_names(result, "agents"):
         return None
     items = [item for item in result.new_items if item.type != "tool_approval_item"]  # it repeats its call
-    completion = of_conversation([read_item(as_data(item.raw_item)) for item in items])
+    turns = [read_item(as_data(item.raw_item)) for item in items]
+    completion = of_conversation(turns)
     _mark_refused_calls(completion.messages, result)
     completion.output, completion.is_empty = result.final_output, is_empty(result.final_output)
     if result.interruptions or not getattr(result, "is_complete", True):
@@ -25,6 +27,8 @@ def read_result(result: Any) -> Completion | None:
     completion.usage = [
         _read_usage(completion.model, one) for one in result.context_wrapper.usage.request_usage_entries
     ]
+    if completion.usage:
+        completion.usage[-1].searches = searches_in(call for turn in turns for call in turn.calls)
     return completion
 
 

@@ -37,7 +37,7 @@ def read_item(item: Data) -> Turn:
         turn = Turn("assistant")
         for part in item.get("content") or item.get("summary") or ():
             turn.add_reasoning(part["text"])
-    elif kind in _RESULTS:
+    elif kind in _RESULTS and not item.get("approve"):  # an approved call's result comes with the call
         turn = Turn("tool")
         turn.add_result(first_of(item, ("call_id", "approval_request_id")), item.get("output"), failed=_failed(item))
     elif kind.endswith("_call") or kind in _OWN_CALLS:
@@ -58,7 +58,10 @@ def _read_call(item: Data) -> Turn:
         call["failed"] = _failed(item)
     hits = item.get("results") if item["type"] == "file_search_call" else None
     passages = [{"id": hit.get("filename") or hit.get("file_id"), "text": hit.get("text")} for hit in hits or ()]
-    return Turn("assistant", calls=[call], passages=passages)
+    turn = Turn("assistant", calls=[call], passages=passages)
+    if request_id := item.get("approval_request_id"):
+        turn.add_result(request_id, call["result"], failed=call["failed"])
+    return turn
 
 
 def is_response(data: Data) -> bool:

@@ -2,6 +2,7 @@
 
 import numbers
 import re
+from collections.abc import Container
 from typing import Any
 
 from ...errors import EvalkitError, shorten
@@ -9,7 +10,9 @@ from ..utils.json_data import as_data, first_of, to_json
 
 Passage = dict[str, Any]
 ID_KEYS = ("id", "doc_id", "docid", "document_id", "chunk_id", "_id", "id_", "doc_uri", "source", "url", "uri", "path")
+FILE_KEYS = ("file_name", "filename", "file_path", "source", "path")
 _TEXT_KEYS = ("text", "page_content", "content", "contents", "passage", "chunk", "snippet", "body")
+_HAS_SUFFIX = re.compile(r"\.[A-Za-z]\w{0,4}$")
 # One ASCII word, a file name, or a few characters of a script that has no spaces.
 looks_like_id = re.compile(r"[!-~]+|[^\n]{1,100}\.(?:pdf|md|txt|html?|docx?)|[\w./#:-]{1,8}").fullmatch
 
@@ -28,6 +31,28 @@ def as_passages(sources: Any) -> list[Passage]:
         if scores not in (sorted(scores), sorted(scores, reverse=True)):
             raise EvalkitError("The sources map ids to scores that are in no order. Sort them, the best first.")
     return [_as_passage(pair) for pair in sources.items()]
+
+
+def names_of(passage: Passage) -> list[str]:
+    """List what a passage answers to: its id, then its file's path and each end of it, as in a/b.md and b.md."""
+    record = passage.get("node") or passage.get("payload") or passage
+    metadata = first_of(record, ("metadata", "extra_info", "meta")) if isinstance(record, dict) else None
+    places = [place for place in (record, metadata) if isinstance(place, dict)]
+    names = [passage["id"], *(place.get(key) for place in places for key in FILE_KEYS)]
+    names = [name for name in names if isinstance(name, str)]
+    paths = [name.replace("\\", "/").split("/") for name in names if _HAS_SUFFIX.search(name)]
+    return names + ["/".join(path[start:]) for path in paths for start in range(len(path))]
+
+
+def name_among(passage: Passage, names: Container[str]) -> str | None:
+    """Find the name by which a list of relevant passages knows this one: its text, its id or its file's name."""
+    if passage["text"] in names:
+        return str(passage["text"])
+    if passage["id"] in names:
+        return str(passage["id"])
+    if len(passage) == 2 and "." not in (passage["id"] or ""):  # a bare id names no file, and most passages are so
+        return None
+    return next((name for name in names_of(passage) if name in names), None)
 
 
 def _as_passage(given: object) -> Passage:

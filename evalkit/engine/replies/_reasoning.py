@@ -15,7 +15,7 @@ _IN_DETAILS = re.compile(r'(?s)(?<!`)<details type="reasoning"[^<>]*+>(.*?)(</de
 _NOT_NAMED = r"(?! (?-i:tags?|tokens?|elements?)\b| ?タグ)"
 _TAG = re.compile(rf"(?=[<\[◁])(?<!`)(?:(?P<opening>{_OPENING})|{_CLOSING}){_NOT_NAMED}", re.IGNORECASE)
 # A fence that the next one does not close is no code: it may be a loose end in reasoning that has no opening tag.
-_FENCED = r"(?P<fence>`{3,}+|~{3,}+)(?:(?!(?P=fence))[\s\S])*+(?P=fence)(?!\w)"
+_FENCED = r"(?P<fence>`{3,}+|~{3,}+)(?>[\s\S]*?(?P=fence))(?!\w)"
 _INLINE = r"`[^`\n]++`"
 _TAG_OR_CODE = re.compile(rf"(?<![`~])(?P<code>{_FENCED}|{_INLINE})|{_TAG.pattern}", re.IGNORECASE)
 

@@ -2,10 +2,13 @@
 
 import json
 import re
+from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 from ...errors import EvalkitError, shorten
 from ..utils.json_data import as_data, first_of
+from ..utils.prices import SEARCH_KINDS
 from ._failure_marks import is_failed_result
 
 ToolCall = dict[str, Any]
@@ -51,6 +54,14 @@ def as_tool_call(given: object) -> ToolCall:
 def _tool_call(name: str, arguments: object, result: object, *, failed: bool = False) -> ToolCall:
     call = {"name": name, "arguments": _as_arguments(arguments, name), "result": result}
     return call | {"failed": True} if failed or (result is not None and is_failed_result(result)) else call
+
+
+def searches_in(calls: Iterable[Any]) -> dict[str, int]:
+    """Count the billed searches among a model's own calls, where only those that its provider ran have a result."""
+    hosted = [as_tool_call(call) for call in calls if call.get("result") is not None]
+    # OpenAI's tool also opens pages and looks within them, at no fee.
+    billed = [call for call in hosted if call["arguments"].get("type", "search") == "search" and "failed" not in call]
+    return Counter(SEARCH_KINDS[call["name"]] for call in billed if call["name"] in SEARCH_KINDS)
 
 
 def is_definition(given: object) -> bool:

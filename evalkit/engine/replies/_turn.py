@@ -111,6 +111,12 @@ def messages_of(turns: Iterable[Turn]) -> list[Message]:
     return messages
 
 
+def stated_searches(counts: Data) -> dict[str, int]:
+    """Read the number of searches from a response's usage, where Anthropic and OpenRouter give it."""
+    number = (counts.get("server_tool_use") or {}).get("web_search_requests")
+    return {"web_searches": number} if number else {}
+
+
 def ending_of(value: object) -> str:
     """Give a finish reason in lower case, whether it came as text or as an SDK's enum."""
     return str(getattr(value, "value", value) or "").lower()

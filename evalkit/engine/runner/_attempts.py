@@ -7,19 +7,20 @@ import time
 from collections.abc import Callable
 
 from ...errors import plural
-from ..data._images import images_of, without_images
+from ..data._images import images_of, patches_of, without_images
 from ..data._reply import NotRun, Reply
-from ..models._client import CallError, Messages, Schema
+from ..models._client import CallError, Messages, Schema, with_text_parts
 from ..models._model import Model
 from ..store._cache import Cache
 from ..utils import secrets
+from ..utils.prices import cost_of_searches
 from ._call_limits import Budget, Reservation
 from ._connection import ModelConnection
 from ._session import RowCosts
 
 MAX_WAIT_S = 120
 FIRST_BACKOFF_S = 0.5
-_IMAGE_TOKENS = 1500  # a guess, as each model counts them in its own way
+_IMAGE_TOKENS = 1500  # a guess for the models that shrink an image, each in its own way
 _LONG_REPLY_TOKENS = 16_000  # what the budget allows for in each call in flight, when the model has no token limit
 
 
@@ -95,9 +96,10 @@ async def _attempt(request: Request, row: RowCosts, slots: int, timeout: float |
         reserved = await _reserve(request, budget) if budget else None
         await session.pause(throttle.delay_s())
         connection.client = connection.client or model.connect(connection.endpoint)
+        messages = list(map(with_text_parts, request.messages))
         started = time.perf_counter()
         async with asyncio.timeout(timeout):
-            body = await connection.client.call(request.messages, request.schema if connection.takes_schema else None)
+            body = await connection.client.call(messages, request.schema if connection.takes_schema else None)
         latency_s = time.perf_counter() - started
         reply = model.read(body, connection.endpoint)
         return reply
@@ -124,17 +126,23 @@ async def _reserve(request: Request, budget: Budget) -> Reservation:
     limit = request.model.token_limit
     least = estimated_cost(request, limit or 0) or 0
     most = estimated_cost(request, limit or _LONG_REPLY_TOKENS) or 0
-    return await budget.reserve(request.connection.prefix, least, most, capped=bool(limit))
+    return await budget.reserve(
+        request.connection.prefix, least, most, capped=bool(limit) and not request.model.may_search
+    )
 
 
 def estimated_tokens(messages: Messages) -> int:
-    """Guess a chat's tokens: about four bytes each in English, and three (one character) in Japanese."""
+    """Guess the tokens of a chat's text: about four bytes each in English, and three (one character) in Japanese."""
     texts = [f"{message.get('content') or ''}{message.get('tool_calls') or ''}" for message in without_images(messages)]
-    images = _IMAGE_TOKENS * len(images_of({"question": messages}))
-    return images + sum(4 + len(text.encode("utf-8", "replace")) // (4 if text.isascii() else 3) for text in texts)
+    return sum(4 + len(text.encode("utf-8", "replace")) // (4 if text.isascii() else 3) for text in texts)
 
 
 def estimated_cost(request: Request, output_tokens: int) -> float | None:
-    input_tokens = estimated_tokens(request.messages)
-    price = request.model.price_for(input_tokens, request.connection.endpoint)
-    return price.cost(input_tokens, output_tokens) if price else None
+    model, input_tokens = request.model, estimated_tokens(request.messages)
+    takes_full_size = model.provider in ("openai", "azure") or "gpt-" in model.name
+    for address in images_of({"question": request.messages}):
+        patches = patches_of(address) if takes_full_size and address.startswith("data:") else 0
+        input_tokens += max(patches, _IMAGE_TOKENS)
+    price = model.price_for(input_tokens, request.connection.endpoint)
+    for_a_search = cost_of_searches({"web_searches": 1}, model.label) if model.may_search else 0
+    return price.cost(input_tokens, output_tokens) + for_a_search if price else None

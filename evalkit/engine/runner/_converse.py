@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 from ...errors import EvalkitError, join_limited
+from ..data._answer import why_an_error
 from ..data._as_check import Item, copy_item, name_of, require_arguments
 from ..data._images import images_of, with_images
 from ..data._item import as_typed
@@ -74,6 +75,8 @@ def converse(
             else:
                 replies.append(await ask_function(_bound(agent, context), copy_item(messages), question=messages))
                 messages += _new_messages(replies[-1], messages)
+            if why := why_an_error(replies[-1].text, item):
+                raise EvalkitError(why)
             if turn == turns:
                 break
             said = script.pop(0) if user is None else await _user_turn(user, messages, context)

@@ -135,8 +135,9 @@ class ModelCalls:
         if self.options.cache and not row.may_use_the_cache and row.repeat == 0:
             self.cache.forget(request.key)  # or a later run would mix this reply with older repeats
         number = connection.start()
+        timeout = self.options.flex_timeout if request.model.is_flex else self.options.timeout
         try:
-            reply = await with_retries(request, row, self.options.retries, self.options.timeout)
+            reply = await with_retries(request, row, self.options.retries, timeout)
         except NotRun as reason:
             self.session.halt(reason)
             raise

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 USUAL_CONCURRENCY = 16
 MAX_CONCURRENCY = 4096
 MAX_ROWS = 10_000_000
+FLEX_TIMEOUT_S = 900  # a call on a provider's flex tier waits until there is room for it
 
 CacheUse = bool | Literal["refresh", "judges"]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -63,6 +64,7 @@ class Options(types.SimpleNamespace):
 
     def __init__(self, **given: Any) -> None:
         super().__init__(**{option.name: option.default for option in _PARAMETERS} | given)
+        self.flex_timeout = given.get("flex_timeout", given.get("timeout", FLEX_TIMEOUT_S))  # a copy keeps its own
         require_between(1, 10_000, integer=True, repeats=self.repeats)
         if self.concurrency is not None:
             require_between(1, MAX_CONCURRENCY, integer=True, concurrency=self.concurrency)

@@ -4,12 +4,14 @@ import functools
 import math
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ...errors import EvalkitError
 
 _PROVIDER_IDS = {"gemini": "google", "vertex": "google"}
 _PROVIDER_IDS |= {name: name for name in ("openai", "anthropic", "azure", "openrouter", "groq")}
+SEARCH_KINDS = {"web_search": "web_searches", "file_search": "storage_searches"}  # by the hosted tool's name
+_USUAL_SEARCH_FEE = 0.01  # dollars, for a model whose own fee is not listed
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +41,7 @@ class Usage:
     stated_output: int | None = None  # as the host counted it: for some, without the reasoning
     tier: str | None = None
     cost: float | None = None  # the host's own figure
+    searches: dict[str, int] = field(default_factory=dict)  # run by the provider, under genai-prices' names
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +49,7 @@ class _Listing:
     price: Price
     cache_write: float  # dollars per million tokens
     fee: float  # dollars for each request
+    search_fees: Mapping[str, float]
 
 
 def as_price(table: Mapping[str, float]) -> Price:
@@ -75,7 +79,14 @@ def listed_cost(usage: Usage, model: str = "", url: str | None = None) -> float 
     if not (listing := _listing(model or usage.model, usage.input, url, usage.tier)):
         return None
     for_writing = usage.cache_written * (listing.cache_write - listing.price.input) / 1e6
-    return listing.price.cost(usage.input, usage.output, usage.cached or 0) + for_writing + listing.fee
+    fees = listing.fee + cost_of_searches(usage.searches, model or usage.model)
+    return listing.price.cost(usage.input, usage.output, usage.cached or 0) + for_writing + fees
+
+
+def cost_of_searches(searches: Mapping[str, int], model: str) -> float:
+    listing = _listing(model, 1, None, None) if searches else None
+    fees = listing.search_fees if listing else {}
+    return sum(count * (fees.get(kind) or _USUAL_SEARCH_FEE) for kind, count in searches.items())
 
 
 def _listing(model: str, input_tokens: int, url: str | None, tier: str | None) -> _Listing | None:
@@ -88,7 +99,7 @@ def _listing(model: str, input_tokens: int, url: str | None, tier: str | None) -
 def _look_up(model: str, size: int, url: str | None, tier: str | None, half_hour: int) -> _Listing | None:
     provider, _, name = model.partition(":")
     if provider == "ollama":
-        return _Listing(Price(0, 0, 0), 0, 0)
+        return _Listing(Price(0, 0, 0), 0, 0, {})
     if "," in model:  # a run that used several models, whose tokens cannot be told apart
         return None
     from genai_prices import Usage as Counts
@@ -108,5 +119,7 @@ def _look_up(model: str, size: int, url: str | None, tier: str | None, half_hour
             continue
         amounts = (fresh.input_price, cached.input_price, fresh.output_price, written.input_price)
         *rates, write_rate = (float(amount * 1_000_000 / size) for amount in amounts)
-        return _Listing(Price(*rates), write_rate, float(fresh.total_price - fresh.input_price - fresh.output_price))
+        fee = quote(Counts()).total_price
+        search_fees = {kind: float(quote(Counts(**{kind: 1})).total_price - fee) for kind in SEARCH_KINDS.values()}
+        return _Listing(Price(*rates), write_rate, float(fee), search_fees)
     return None
