@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from PIL import Image
+from support.fake_provider import failure
 
 import evalkit as ek
 
@@ -217,3 +218,38 @@ def test_recorded_answers_to_one_question_are_told_apart_by_their_images():
     Path("evals/set.csv").write_text("question,image,must\nWhat?,cup.png,cup\nWhat?,pot.png,pot\n")
     Path("answers.csv").write_text("question,image,answer\nWhat?,pot.png,A pot.\nWhat?,cup.png,A cup.\n")
     assert ek.run_eval(ek.load_answers("answers.csv"), ek.load_set("evals/set.csv")).ok.all()
+
+
+def chats_from_elsewhere():
+    from google.genai import types
+
+    asked = types.UserContent([types.Part.from_bytes(data=CUP, mime_type="image/png"), "What is this?"])
+    turns = [types.UserContent("Hello."), types.ModelContent("Hi."), asked]
+    yield [turn.to_json_dict() for turn in turns]
+    yield [turn.model_dump() for turn in turns]
+    yield [
+        {"role": "user", "content": [{"type": "input_text", "text": "Hello."}]},
+        {"type": "message", "id": "m", "role": "assistant", "content": [{"type": "output_text", "text": "Hi."}]},
+        {"role": "user", "content": [PARTS["responses"], {"type": "input_text", "text": "What is this?"}]},
+    ]
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_chat_of_geminis_or_of_the_responses_api_reaches_any_model_whole(form, server):
+    for chat in chats_from_elsewhere():
+        for prompt in (None, "{{ question }}"):
+            run = ek.run_eval(model_in(form, server, prompt=prompt), [{"question": chat, "must": "cup"}], cache=False)
+            assert run.ok.all(), run.error[0]
+            assert sent(server.calls[-1]) == ([CUP_URL], "What is this?")
+            said = ({"role": "assistant", "content": "Hi."}, {"parts": [{"text": "Hi."}], "role": "model"})
+            body = server.calls[-1].body
+            assert (body.get("messages") or body.get("input") or body["contents"])[1] in said
+
+
+def test_an_image_that_the_judges_model_refuses_leaves_its_schema_on(server):
+    Path("odd.gif").write_bytes(picture(kind="GIF"))
+    server.reply = lambda call: failure(400, "Unsupported MIME type") if "image/gif" in str(call.body) else GOOD
+    items = [ITEM | {"id": name, "image": name} for name in ("odd.gif", "cup.png")]
+    run = ek.run_eval(lambda item: "A cup.", items, checks=[ek.judge("Right?", server.model("gemini"))], concurrency=1)
+    assert list(run.ok) == [False, True]
+    assert "responseJsonSchema" in server.calls[-1].body["generationConfig"]

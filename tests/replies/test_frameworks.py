@@ -183,7 +183,7 @@ def openai_parsed(url):
 def test_structured_output_is_a_record(server, url, package, build, checks):
     installed(package)
     server.reply, app = as_structured, build(url)
-    item = {"question": PLAIN_QUESTION, "expected": {"days": 30}, "expected_tools": []}
+    item = {"question": PLAIN_QUESTION, "expected": {"days": 30}, "expected_tools": [] if checks else None}
     row = ek.run_eval(app, [item], checks=["fields", *checks]).iloc[0]
     assert (row.reason, row.answer) == ("", '{"days": 30}')
     assert "keys 'days'" in row_of(app, PLAIN_QUESTION).error

@@ -25,7 +25,8 @@ def read_content(content: Any, turn: Turn) -> None:
 
 
 def _read_part(part: Data, turn: Turn) -> None:
-    kind = str(part.get("type", "text" if part.get("text") else "unknown"))  # Gemini's parts have no type
+    is_said = part.get("text") and not part.get("thought")  # Gemini's parts have no type
+    kind = str(part.get("type", "text" if is_said else "part"))
     if kind in _TEXT:
         turn.text += part.get("text") or ""
         turn.passages += map(_cited_passage, part.get("citations") or ())
