@@ -60,7 +60,7 @@ def _read_call(item: Data) -> Turn:
     passages = [{"id": hit.get("filename") or hit.get("file_id"), "text": hit.get("text")} for hit in hits or ()]
     turn = Turn("assistant", calls=[call], passages=passages)
     if request_id := item.get("approval_request_id"):
-        turn.add_result(request_id, call["result"], failed=call["failed"])
+        turn.add_result(request_id, call["result"], failed=_failed(item))
     return turn
 
 

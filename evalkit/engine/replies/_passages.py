@@ -38,8 +38,8 @@ def names_of(passage: Passage) -> list[str]:
     record = passage.get("node") or passage.get("payload") or passage
     metadata = first_of(record, ("metadata", "extra_info", "meta")) if isinstance(record, dict) else None
     places = [place for place in (record, metadata) if isinstance(place, dict)]
-    names = [passage["id"], *(place.get(key) for place in places for key in FILE_KEYS)]
-    names = [name for name in names if isinstance(name, str)]
+    found = [passage["id"], *(place.get(key) for place in places for key in FILE_KEYS)]
+    names = [name for name in found if isinstance(name, str)]
     paths = [name.replace("\\", "/").split("/") for name in names if _HAS_SUFFIX.search(name)]
     return names + ["/".join(path[start:]) for path in paths for start in range(len(path))]
 
