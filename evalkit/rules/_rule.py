@@ -12,7 +12,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, ParamSpec
 
 from .. import rules
-from ..engine.data._answer import as_answer
+from ..engine.data._answer import as_answer, why_an_error
 from ..engine.data._as_check import Check, CheckFunction, Item, Outcome, as_check
 from ..engine.data._item import question_text
 from ..engine.data._reply import why_not_words
@@ -33,12 +33,13 @@ class Rule(Check):
     spec: object = dataclasses.field(default=None, compare=False)
 
     def __call__(self, answer: object, item: Item | None = None) -> Any:
+        item = item or {}
         if self.validate:
-            self.validate(item or {})
-        text = as_answer(answer, (item or {}).get("question"))
-        if self._reads_words and (why := why_not_words(text)):
+            self.validate(item)
+        text = as_answer(answer, item.get("question"))
+        if why := why_an_error(text, item) or (self._reads_words and why_not_words(text)):
             return Outcome(error=why)
-        return self.function(text, item or {})
+        return self.function(text, item)
 
     def __reduce__(self) -> tuple[Any, ...]:  # a closure cannot be pickled, so another process builds it afresh
         return _rebuilt, (self.spec, self.name, self.layer)

@@ -232,5 +232,5 @@ def checked(given: Reply) -> Reply:
 
 
 def usage_of(reply: Reply) -> Usage:
-    searches = replies.searches_in(reply.tools or ()) if reply._provider_turn else {}  # an app's own have no fee
+    searches = replies.searches_in(reply.tools or ()) if reply._provider_turn else 0  # an app's own have no fee
     return Usage(reply.served_model, reply.input_tokens, reply.output_tokens, reply.cached_tokens, searches=searches)

@@ -206,18 +206,16 @@ def _id(value: object, key: str) -> str | int:
 def _question(value: Any, key: str) -> object:
     if not isinstance(value, list | tuple):
         return _text(value, key)
-    value = [_with_content(m) if isinstance(m, Mapping) and "content" not in m else m for m in value]
-    if not all(isinstance(m, Mapping) and "role" in m and ("content" in m or "tool_calls" in m) for m in value):
+    if not all(isinstance(m, Mapping) and "role" in m and m.keys() & {"content", "tool_calls", "parts"} for m in value):
         raise EvalkitError(
             "a 'question' that is a list must hold chat messages, each with 'role' and 'content'. To take one entry "
             "of a list, give load_set its path, such as turns.0, in columns=."
         )
-    return [dict(message) for message in value]
-
-
-def _with_content(turn: Mapping[str, Any]) -> Item:
-    """Give a turn of Gemini's the key that every other chat has."""
-    return {"content" if key == "parts" else key: value for key, value in turn.items()}
+    chat = list(map(dict, value))
+    for message in chat:
+        if "content" not in message and "parts" in message:  # Gemini's name for it
+            message["content"] = message.pop("parts")
+    return chat
 
 
 def _phrases(value: Any, key: str, depth: int = 0) -> object:

@@ -180,9 +180,9 @@ def _as_contents(messages: Messages) -> tuple[str, Any]:
 
 def _user_part(part: Any) -> dict[str, Any]:
     """Convert a text or an image from OpenAI's form."""
-    if isinstance(part, dict) and "text" in part:
+    if part.get("type") == "text":
         return {"text": part["text"]}
-    if not isinstance(part, dict) or part.get("type") != "image_url":
+    if part.get("type") != "image_url":
         raise CallError(f"Messages for Gemini must be text or images, not {shorten(repr(part), 60)}.")
     url = part["image_url"]["url"]
     if not url.startswith("data:"):

@@ -14,7 +14,7 @@ from ..data._images import may_have_images, with_images
 from ..data._reply import NoAnswer, Reply
 from ..text._templates import render, variables_of
 from ..utils import secrets
-from ..utils.prices import Price, Usage, as_price, cost_of_searches, listed_cost, listed_price
+from ..utils.prices import Price, Usage, as_price, listed_cost, listed_price, search_fee
 from ..utils.validate import closest_name
 from ._client import CallError, Client, Endpoint, Messages, as_text_part, http_error, unreadable
 from ._hosts import GOOGLE, PREFIXES
@@ -167,7 +167,7 @@ class Model:
         """Price a call by the user's `price`, else by the host's own figure, else by the public list."""
         if self.price and usage.input is not None and usage.output is not None:
             for_tokens = self.price.cost(usage.input, usage.output, usage.cached or 0)
-            return for_tokens + cost_of_searches(usage.searches, self.label)
+            return for_tokens + (usage.searches and usage.searches * search_fee(self.label))
         # An Azure deployment's name is the user's own, as a gateway's may be. The reply tells which model is behind it.
         names = [f"azure:{usage.model}"] if self.provider == "azure" else []
         for name in (*names, self.label, usage.model):

@@ -129,7 +129,7 @@ def _as_input(messages: Messages) -> Messages:
 
 
 def _input_part(part: Any) -> Any:
-    kind = part.get("type") if isinstance(part, dict) else None
+    kind = part.get("type")
     if kind == "image_url":
         image = part["image_url"]
         return {"type": "input_image", "image_url": image["url"], "detail": image.get("detail", "auto")}

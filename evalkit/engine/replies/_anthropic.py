@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ..utils.prices import Usage
 from ._completion import Completion, of_response
 from ._content import read_content
-from ._turn import Data, Turn, ending_of, stated_searches
+from ._turn import Data, Turn, ending_of
 
 _FIELD_OF_BLOCK = {"text": "text", "thinking": "thinking", "tool_use": "input"}
 _FIELD_OF_DELTA = {"text_delta": "text", "thinking_delta": "thinking", "input_json_delta": "partial_json"}
@@ -37,7 +37,7 @@ def _read_usage(body: Data) -> Usage:
         cached=cached,
         reasoning=(counts.get("output_tokens_details") or {}).get("thinking_tokens"),
         cache_written=written,
-        searches=stated_searches(counts),
+        searches=(counts.get("server_tool_use") or {}).get("web_search_requests") or 0,
     )
 
 

@@ -80,7 +80,7 @@ def read_candidate(candidate: Data, response: Data) -> Turn:
     blocked = fields_of(response.get("promptFeedback")).get("blockReason")
     turn.ending, turn.usage = ending_of(blocked or candidate.get("finishReason")), _read_usage(response)
     if queries:  # since Gemini 3, each query is billed
-        turn.usage.searches = {"web_searches": 1 if "gemini-2" in turn.usage.model else len(queries)}
+        turn.usage.searches = 1 if "gemini-2" in turn.usage.model else len(queries)
     return turn
 
 

@@ -58,10 +58,7 @@ def _read_blocks(content: Any, turn: Turn) -> None:
         if isinstance(block, dict) and block.get("phase") == "commentary":
             turn.add_reasoning(block.get("text"))
         elif isinstance(block, dict) and is_item(block):
-            piece = read_item(block)
-            turn.add_reasoning(piece.reasoning)
-            turn.calls += piece.calls
-            turn.passages += piece.passages
+            turn.add_turn(read_item(block))
         else:
             read_content([block], turn)
 

@@ -5,6 +5,7 @@ from typing import Any
 from ..utils.json_data import as_data, class_names
 from ..utils.prices import Usage
 from ._completion import Completion, is_empty, of_conversation
+from ._openai_chat import read_usage
 from ._openai_responses import read_item
 from ._tool_calls import searches_in
 from ._turn import Message
@@ -44,11 +45,5 @@ def _mark_refused_calls(messages: list[Message], result: Any) -> None:
 
 
 def _read_usage(model: str, counts: Any) -> Usage:
-    return Usage(
-        model,
-        input=counts.input_tokens,
-        output=counts.output_tokens,
-        cached=counts.input_tokens_details.cached_tokens,
-        reasoning=counts.output_tokens_details.reasoning_tokens,
-        cache_written=getattr(counts.input_tokens_details, "cache_write_tokens", None) or 0,
-    )
+    fields = {name: as_data(value) for name, value in vars(counts).items()}
+    return read_usage({"model": model, "usage": fields}, "input", "output")

@@ -8,7 +8,7 @@ from ..utils.prices import Usage
 from ._completion import Completion, of_response
 from ._content import read_content
 from ._tool_calls import unwrapped
-from ._turn import MESSAGE_KEYS, Data, Turn, ending_of, stated_searches
+from ._turn import MESSAGE_KEYS, Data, Turn, ending_of
 
 ROLES = {
     "user": "user",
@@ -124,7 +124,6 @@ def read_usage(body: Data, sent: str, received: str) -> Usage:
         reasoning=outputs.get("reasoning_tokens"),
         cache_written=inputs.get("cache_write_tokens") or inputs.get("cache_creation_tokens") or 0,
         tier=body.get("service_tier"),
-        searches=stated_searches(counts),
     )
     if usage.input is not None and usage.stated_output is not None:  # some servers count reasoning only in the total
         usage.output = max(usage.stated_output, (counts.get("total_tokens") or 0) - usage.input)

@@ -76,12 +76,8 @@ def is_response(data: Data) -> bool:
 def read_response(body: Data) -> Completion:
     items = list(map(as_data, body["output"]))
     turn = Turn("assistant", error=body.get("error"), usage=read_usage(body, "input", "output"))
-    for piece in map(read_item, items):
-        turn.add_reasoning(piece.text if piece.is_commentary else piece.reasoning)
-        turn.text += "" if piece.is_commentary else piece.text
-        turn.calls += piece.calls
-        turn.passages += piece.passages
-        turn.refusal = piece.refusal or turn.refusal
+    for item in items:
+        turn.add_turn(read_item(item))
     turn.ending = ending_of((body.get("incomplete_details") or {}).get("reason") or body.get("status"))
     return of_response(turn, items)
 

@@ -2,7 +2,7 @@
 
 import numbers
 import re
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from typing import Any
 
 from ...errors import EvalkitError, shorten
@@ -11,6 +11,7 @@ from ..utils.json_data import as_data, first_of, to_json
 Passage = dict[str, Any]
 ID_KEYS = ("id", "doc_id", "docid", "document_id", "chunk_id", "_id", "id_", "doc_uri", "source", "url", "uri", "path")
 FILE_KEYS = ("file_name", "filename", "file_path", "source", "path")
+_HOLDERS = ("node", "payload", "_source", "metadata", "extra_info")  # stores keep the text, id or file further down
 _TEXT_KEYS = ("text", "page_content", "content", "contents", "passage", "chunk", "snippet", "body")
 _HAS_SUFFIX = re.compile(r"\.[A-Za-z]\w{0,4}$")
 # One ASCII word, a file name, or a few characters of a script that has no spaces.
@@ -35,24 +36,25 @@ def as_passages(sources: Any) -> list[Passage]:
 
 def names_of(passage: Passage) -> list[str]:
     """List what a passage answers to: its id, then its file's path and each end of it, as in a/b.md and b.md."""
-    record = passage.get("node") or passage.get("payload") or passage
-    metadata = first_of(record, ("metadata", "extra_info", "meta")) if isinstance(record, dict) else None
-    places = [place for place in (record, metadata) if isinstance(place, dict)]
-    found = [passage["id"], *(place.get(key) for place in places for key in FILE_KEYS)]
-    names = [name for name in found if isinstance(name, str)]
-    paths = [name.replace("\\", "/").split("/") for name in names if _HAS_SUFFIX.search(name)]
+    names = [name for name in (passage["id"], *_files_in(passage)) if name]
+    paths = [re.split(r"[/\\]", name) for name in names if _HAS_SUFFIX.search(name)]
     return names + ["/".join(path[start:]) for path in paths for start in range(len(path))]
 
 
-def name_among(passage: Passage, names: Container[str]) -> str | None:
+def _files_in(record: Passage) -> Iterator[str]:
+    for key, value in record.items():
+        if key in _HOLDERS and isinstance(value, dict):
+            yield from _files_in(value)
+        elif key in FILE_KEYS and isinstance(value, str):
+            yield value
+
+
+def name_among(passage: Passage, wanted: Container[str]) -> str | None:
     """Find the name by which a list of relevant passages knows this one: its text, its id or its file's name."""
-    if passage["text"] in names:
-        return str(passage["text"])
-    if passage["id"] in names:
-        return str(passage["id"])
-    if len(passage) == 2 and "." not in (passage["id"] or ""):  # a bare id names no file, and most passages are so
-        return None
-    return next((name for name in names_of(passage) if name in names), None)
+    names = [passage["text"], passage["id"]]
+    if len(passage) > 2 or "." in str(passage["id"]):  # a bare id names no file, and looking takes time
+        names += names_of(passage)
+    return next(filter(wanted.__contains__, names), None)
 
 
 def _as_passage(given: object) -> Passage:
@@ -68,8 +70,7 @@ def _as_passage(given: object) -> Passage:
         return {"id": str(record), "text": None}
     if not isinstance(record, dict):
         raise EvalkitError(f'Cannot read the source {shorten(repr(given), 80)}. Give {{"id": ..., "text": ...}}.')
-    # Vector stores keep the text or the id one level down.
-    inner = as_data(first_of(record, ("node", "payload", "_source", "metadata")))
+    inner = as_data(first_of(record, _HOLDERS))
     places = [record, inner] if isinstance(inner, dict) else [record]
     name = next((found for place in places if (found := first_of(place, ID_KEYS)) is not None), None)
     text = next((found for place in places if (found := first_of(place, _TEXT_KEYS)) is not None), None)

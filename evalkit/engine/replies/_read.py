@@ -30,22 +30,23 @@ from ._turn import Data, Turn
 IsFormat = Callable[[Data], bool]
 _FRAMEWORKS = (_pydantic_ai.read_result, _openai_agents.read_result, _llama_index.read_result, _dspy.read_result)
 _RESPONSES: tuple[tuple[IsFormat, Callable[[Data], Completion]], ...] = (
-    (_openai_chat.is_chunk, lambda chunk: _openai_chat.read_chunks([chunk])),
     (_openai_chat.is_response, _openai_chat.read_response),
     (_openai_responses.is_response, _openai_responses.read_response),
     (_anthropic.is_response, _anthropic.read_response),
-    (_google_adk.is_event, lambda event: _google_adk.read_events([event])),
     (_gemini.is_response, _gemini.read_response),
-    (_openai_chat.is_ollama_response, lambda body: _openai_chat.read_ollama_chunks([body])),
     (_opentelemetry.is_span, _opentelemetry.read_span),
 )
-_STREAMS: tuple[tuple[IsFormat, Callable[[Sequence[Data]], Completion]], ...] = (
+# One event of these may also come alone.
+_STREAMS_OF_ANY_LENGTH: tuple[tuple[IsFormat, Callable[[Sequence[Data]], Completion]], ...] = (
     (_openai_chat.is_chunk, _openai_chat.read_chunks),
+    (_openai_chat.is_ollama_response, _openai_chat.read_ollama_chunks),
+    (_google_adk.is_event, _google_adk.read_events),
+)
+_STREAMS: tuple[tuple[IsFormat, Callable[[Sequence[Data]], Completion]], ...] = (
+    *_STREAMS_OF_ANY_LENGTH,
     (_openai_responses.is_event, _openai_responses.read_events),
     (_anthropic.is_event, _anthropic.read_events),
-    (_google_adk.is_event, _google_adk.read_events),
     (_gemini.is_response, _gemini.read_chunks),
-    (_openai_chat.is_ollama_response, _openai_chat.read_ollama_chunks),
 )
 # Any other object of theirs holds prompts, passages or state, which must not be graded as a record.
 _PACKAGES = (
@@ -58,6 +59,9 @@ _PACKAGES = (
 def read_response(body: object) -> Completion | None:
     """Read a provider's response body, or return None for anything else."""
     if isinstance(body, dict):
+        for is_format, read_events in _STREAMS_OF_ANY_LENGTH:
+            if is_format(body):
+                return read_events([body])
         for is_format, read in _RESPONSES:
             if is_format(body):
                 return read(body)

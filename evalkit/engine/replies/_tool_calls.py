@@ -2,13 +2,11 @@
 
 import json
 import re
-from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
 from ...errors import EvalkitError, shorten
 from ..utils.json_data import as_data, first_of
-from ..utils.prices import SEARCH_KINDS
 from ._failure_marks import is_failed_result
 
 ToolCall = dict[str, Any]
@@ -18,6 +16,7 @@ _KNOWN_KEYS = {"name", "arguments", "result"}
 _WRAPPERS = ("function", "custom", "function_call", "functionCall", "toolUse")
 RESULT_KEYS = ("result", "output", "results", "outputs")
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
+_SEARCHES = {"web_search": 1, "file_search": 0.25}  # OpenAI's fee for a file search is a quarter of that for the web
 # What models write for a call, which stays in the text when their server does not parse it.
 _CALL_MARKUP = re.compile(
     r"(?i)(?=[<\[])(?<!`)(?:<[|｜]?(?:\w+:)?(?:tool[_▁](?:call|use)|function[_=]|invoke name|python_tag)|\[TOOL_CALLS]"
@@ -56,12 +55,12 @@ def _tool_call(name: str, arguments: object, result: object, *, failed: bool = F
     return call | {"failed": True} if failed or (result is not None and is_failed_result(result)) else call
 
 
-def searches_in(calls: Iterable[Any]) -> dict[str, int]:
+def searches_in(calls: Iterable[Any]) -> float:
     """Count the billed searches among a model's own calls, where only those that its provider ran have a result."""
     hosted = [as_tool_call(call) for call in calls if call.get("result") is not None]
     # OpenAI's tool also opens pages and looks within them, at no fee.
     billed = [call for call in hosted if call["arguments"].get("type", "search") == "search" and "failed" not in call]
-    return Counter(SEARCH_KINDS[call["name"]] for call in billed if call["name"] in SEARCH_KINDS)
+    return sum(_SEARCHES.get(call["name"], 0) for call in billed)
 
 
 def is_definition(given: object) -> bool:

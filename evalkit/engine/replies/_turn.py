@@ -44,6 +44,14 @@ class Turn:
                 return
         self.results.append(_result_message(call_id, content, name, failed=failed))
 
+    def add_turn(self, piece: "Turn") -> None:
+        """Take in one item of the Responses API, several of which make a turn."""
+        self.add_reasoning(piece.text if piece.is_commentary else piece.reasoning)
+        self.text += "" if piece.is_commentary else piece.text
+        self.calls += piece.calls
+        self.passages += piece.passages
+        self.refusal = piece.refusal or self.refusal
+
     def add_reasoning(self, thought: object) -> None:
         if thought:
             self.reasoning = join_paragraphs(self.reasoning, text_of(thought))
@@ -109,12 +117,6 @@ def messages_of(turns: Iterable[Turn]) -> list[Message]:
         else:
             messages += turn.as_messages(len(messages))
     return messages
-
-
-def stated_searches(counts: Data) -> dict[str, int]:
-    """Read the number of searches from a response's usage, where Anthropic and OpenRouter give it."""
-    number = (counts.get("server_tool_use") or {}).get("web_search_requests")
-    return {"web_searches": number} if number else {}
 
 
 def ending_of(value: object) -> str:

@@ -13,7 +13,7 @@ from ..models._client import CallError, Messages, Schema, with_text_parts
 from ..models._model import Model
 from ..store._cache import Cache
 from ..utils import secrets
-from ..utils.prices import cost_of_searches
+from ..utils.prices import search_fee
 from ._call_limits import Budget, Reservation
 from ._connection import ModelConnection
 from ._session import RowCosts
@@ -144,5 +144,5 @@ def estimated_cost(request: Request, output_tokens: int) -> float | None:
         patches = patches_of(address) if takes_full_size and address.startswith("data:") else 0
         input_tokens += max(patches, _IMAGE_TOKENS)
     price = model.price_for(input_tokens, request.connection.endpoint)
-    for_a_search = cost_of_searches({"web_searches": 1}, model.label) if model.may_search else 0
+    for_a_search = search_fee(model.label) if model.may_search else 0
     return price.cost(input_tokens, output_tokens) + for_a_search if price else None

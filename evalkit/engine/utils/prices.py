@@ -4,13 +4,12 @@ import functools
 import math
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from ...errors import EvalkitError
 
 _PROVIDER_IDS = {"gemini": "google", "vertex": "google"}
 _PROVIDER_IDS |= {name: name for name in ("openai", "anthropic", "azure", "openrouter", "groq")}
-SEARCH_KINDS = {"web_search": "web_searches", "file_search": "storage_searches"}  # by the hosted tool's name
 _USUAL_SEARCH_FEE = 0.01  # dollars, for a model whose own fee is not listed
 
 
@@ -41,7 +40,7 @@ class Usage:
     stated_output: int | None = None  # as the host counted it: for some, without the reasoning
     tier: str | None = None
     cost: float | None = None  # the host's own figure
-    searches: dict[str, int] = field(default_factory=dict)  # run by the provider, under genai-prices' names
+    searches: float = 0  # web searches that the provider ran, or as many as have the same fee
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +48,7 @@ class _Listing:
     price: Price
     cache_write: float  # dollars per million tokens
     fee: float  # dollars for each request
-    search_fees: Mapping[str, float]
+    search_fee: float
 
 
 def as_price(table: Mapping[str, float]) -> Price:
@@ -79,14 +78,13 @@ def listed_cost(usage: Usage, model: str = "", url: str | None = None) -> float 
     if not (listing := _listing(model or usage.model, usage.input, url, usage.tier)):
         return None
     for_writing = usage.cache_written * (listing.cache_write - listing.price.input) / 1e6
-    fees = listing.fee + cost_of_searches(usage.searches, model or usage.model)
+    fees = listing.fee + usage.searches * listing.search_fee
     return listing.price.cost(usage.input, usage.output, usage.cached or 0) + for_writing + fees
 
 
-def cost_of_searches(searches: Mapping[str, int], model: str) -> float:
-    listing = _listing(model, 1, None, None) if searches else None
-    fees = listing.search_fees if listing else {}
-    return sum(count * (fees.get(kind) or _USUAL_SEARCH_FEE) for kind, count in searches.items())
+def search_fee(model: str) -> float:
+    listing = _listing(model, 1, None, None)
+    return listing.search_fee if listing else _USUAL_SEARCH_FEE
 
 
 def _listing(model: str, input_tokens: int, url: str | None, tier: str | None) -> _Listing | None:
@@ -99,7 +97,7 @@ def _listing(model: str, input_tokens: int, url: str | None, tier: str | None) -
 def _look_up(model: str, size: int, url: str | None, tier: str | None, half_hour: int) -> _Listing | None:
     provider, _, name = model.partition(":")
     if provider == "ollama":
-        return _Listing(Price(0, 0, 0), 0, 0, {})
+        return _Listing(Price(0, 0, 0), 0, 0, 0)
     if "," in model:  # a run that used several models, whose tokens cannot be told apart
         return None
     from genai_prices import Usage as Counts
@@ -120,6 +118,6 @@ def _look_up(model: str, size: int, url: str | None, tier: str | None, half_hour
         amounts = (fresh.input_price, cached.input_price, fresh.output_price, written.input_price)
         *rates, write_rate = (float(amount * 1_000_000 / size) for amount in amounts)
         fee = quote(Counts()).total_price
-        search_fees = {kind: float(quote(Counts(**{kind: 1})).total_price - fee) for kind in SEARCH_KINDS.values()}
-        return _Listing(Price(*rates), write_rate, float(fee), search_fees)
+        for_a_search = quote(Counts(web_searches=1)).total_price - fee
+        return _Listing(Price(*rates), write_rate, float(fee), float(for_a_search) or _USUAL_SEARCH_FEE)
     return None
