@@ -8,3 +8,4 @@ from ._near_duplicates import near_duplicates as near_duplicates
 from ._sample import sample as sample
 from ._sample import select as select
 from ._split import split as split
+from ._with_checks import with_checks as with_checks

@@ -1,4 +1,5 @@
 from ._alert_speed import alert_speed as alert_speed
+from ._checks_editor import edit_checks as edit_checks
 from ._compare_view import compare as compare
 from ._dashboard import dashboard as dashboard
 from ._edit_set import edit_set as edit_set

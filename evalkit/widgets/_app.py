@@ -49,10 +49,13 @@ class App(ipywidgets.VBox):  # type: ignore[misc]
         """Do what the page asked, and show any error, which Jupyter would hide in a log."""
         with self.hold_sync():
             try:
-                getattr(self, f"on_{action}")(**arguments)
+                self._do(action, arguments)
                 self.problem = ""
             except Exception as error:
                 self.problem = markup.banner(secrets.safe_message(error), "warn")
+
+    def _do(self, action: str, arguments: dict[str, Any]) -> None:
+        getattr(self, f"on_{action}")(**arguments)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} widget>"

@@ -1,5 +1,6 @@
 """Browse, add and edit the items of a set, try an answer against one, and save."""
 
+import contextlib
 import warnings
 from itertools import chain
 from pathlib import Path
@@ -15,6 +16,7 @@ from ..engine.data._item import CORE_KEYS, EvalSet, as_items, made_id
 from ..engine.data._reply import Reply
 from ..engine.files._tables import format_of
 from ..engine.files._write import CopyKept
+from ..engine.store._unsaved import taking_turns
 from ..engine.text._fold import fold
 from ..engine.utils import markup
 from ..errors import EvalkitError, plural, shorten
@@ -55,6 +57,7 @@ class Editor(App):
     _esm, _css = assets("edit_set")
     hints: Any = traitlets.List().tag(sync=True)
     view = traitlets.Dict().tag(sync=True)
+    checks_only = traitlets.Bool().tag(sync=True)  # the questions and the file cannot be changed
     originals = traitlets.Dict().tag(sync=True)  # apart from the view, so that a keystroke does not send them again
 
     def __init__(self, draft: Draft, checks: Checks) -> None:
@@ -65,7 +68,7 @@ class Editor(App):
         self._warned_of: list[list[str]] = []
         originals = (entry.original for entry in draft.entries.values())
         self._fields = list(dict.fromkeys(chain(CORE_KEYS, *originals, ["tags"])))[:_MAX_FIELDS]
-        self._found, self._verdict, self._note = list(draft.entries), "", ""
+        self._found, self._verdict, self._note = list(self._listed()), "", ""
         self._open = next(iter(self._found), None)
         if draft.given is not None and draft.in_file:
             self._note = f"Opened the {plural(draft.in_file, 'item')} saved in {draft.path}. {draft.status()}."
@@ -78,22 +81,27 @@ class Editor(App):
     @property
     def items(self) -> list[Item]:
         """The set as edited, whether saved or not."""
-        self.act("refresh")
+        self.act("set")
         return self._draft.items()
 
-    def act(self, action: str, **arguments: Any) -> None:
-        with self.hold_sync():
-            self._seen, self._note = self._draft.entries, ""
-            super().act("refresh")
-            if not self.problem:
-                super().act(action, **arguments)
-            self._show()
+    def _listed(self) -> dict[str, Entry]:
+        return self._draft.entries
 
-    def on_refresh(self) -> None:
-        path = self._draft.path
-        self._draft.refresh()
-        if self.values["path"] == path:
-            self.values = self.values | {"path": self._draft.path}
+    def _as_graded(self, entry: Entry) -> Item:
+        return entry.item()
+
+    def _do(self, action: str, arguments: dict[str, Any]) -> None:
+        draft, path = self._draft, self._draft.path
+        self._seen, self._note = draft.entries, ""
+        try:
+            # Trying an answer writes nothing, and may wait for a judge.
+            with contextlib.nullcontext() if action == "try" else taking_turns(draft.home):
+                draft.refresh()
+                if self.values["path"] == path:
+                    self.values = self.values | {"path": draft.path}
+                super()._do(action, arguments)
+        finally:
+            self._show()
 
     def _entry(self, key: str) -> Entry:
         """Find the entry that the page means. If it has just gone from the file, it comes back to take the edit."""
@@ -112,7 +120,7 @@ class Editor(App):
         """List the items that hold the text. `only` is "", "unsaved", or what a row's mark says."""
         wanted = fold(text)
         self.values, self._found = self.values | {"page": 0}, []
-        for key, entry in self._draft.entries.items():
+        for key, entry in self._listed().items():
             if wanted and wanted not in entry.text():
                 continue
             if not only or (entry.changed if only == "unsaved" else self._state(entry)[0] == only):
@@ -136,13 +144,13 @@ class Editor(App):
         if (field, text) not in map(entry.cell, self._fields) or entry.replaced:
             entry.typed[field] = text
         entry.removed, self._verdict = False, ""
-        self._draft.keep()
+        self._draft.keep(key)
 
     def on_remove(self, key: str) -> None:
         entry = self._entry(key)
         entry.note_changes_since(self._seen.get(key, entry), self._fields)
         entry.removed = True
-        self._draft.keep()
+        self._draft.keep(key)
 
     def on_undo(self, key: str) -> None:
         """Bring back a removed item with its edits, or else drop the edits that the page showed."""
@@ -150,7 +158,7 @@ class Editor(App):
         seen = self._seen.get(key, entry)
         entry.drop({} if seen.removed else seen.typed)
         entry.removed = False
-        self._draft.keep()
+        self._draft.keep(key)
 
     def on_try(self, key: str) -> None:
         self._verdict, entry = "", self._entry(key)
@@ -160,7 +168,8 @@ class Editor(App):
             )
             return
         tools, sources = (typed_list(self.values[name], name) for name in ("tools", "sources"))
-        result = check(Reply(self.values["answer"], tools=tools, sources=sources), entry.item(), self._planner.checks)
+        reply = Reply(self.values["answer"], tools=tools, sources=sources)
+        result = check(reply, self._as_graded(entry), self._planner.checks)
         layers = ", ".join(f"{layer}: {result[layer]}" for layer in LAYERS if result[layer])
         headline = (
             ("Passes.", "good") if result["ok"] else ("Not graded.", "warn") if result["error"] else ("Fails.", "bad")
@@ -203,7 +212,7 @@ class Editor(App):
         if entry.removed:
             return "removed", ""
         try:
-            item = entry.item()
+            item = self._as_graded(entry)
             if "id" in entry.typed and "id" in item:
                 others = (other for other in self._draft.kept().values() if other is not entry)
                 if any(other.typed.get("id", str(other.original.get("id"))) == item["id"] for other in others):
@@ -216,7 +225,7 @@ class Editor(App):
         entries = self._draft.entries
         if entries is not self._seen:  # items may have come or gone, through a save or in another editor
             listed = {*self._found, self._open}
-            self._found = [key for key in entries if key in listed or key not in self._seen]
+            self._found = [key for key in self._listed() if key in listed or key not in self._seen]
             self._open = self._open if self._open in entries else next(iter(self._found), None)
         number, shown, paging = page_of(len(self._found), self.values["page"], _PAGE)
         page, self.values = self._found[shown], self.values | {"page": number}

@@ -13,8 +13,11 @@ from ..engine.frame._run import Run
 from ..engine.store._answer_hash import answer_hash, text_hash
 from ..engine.store._find_runs import one_run
 from ..engine.store._labels import COLUMNS, LabelLog, load_labels, login_name
+from ..engine.store._sqlite import home
 from ..engine.store._tags import as_tags, renamed
+from ..engine.store._unsaved import Unsaved
 from ..engine.utils import markup, secrets
+from ..engine.utils.json_data import to_json
 from ..engine.utils.markup import Html, tag
 from ..engine.utils.validate import require_between
 from ..errors import EvalkitError, plural
@@ -22,7 +25,6 @@ from ..judging._calibrate import judge_verdicts
 from ..reports._record import block, facts, metadata_of, pictures, question_turns, rows_of, text_of, transcript
 from ..reports._text import folded
 from ._app import App, assets
-from ._label_notes import Key, LabelNotes, Typed
 
 _NO_ANSWER = -1  # the place when there is nothing left to label
 
@@ -32,6 +34,7 @@ class _Saved(NamedTuple):
     note: str
     tags: list[str]
     reviewer: str
+    answer_hash: str
 
 
 class Labeller(App):
@@ -45,7 +48,7 @@ class Labeller(App):
     ) -> None:
         super().__init__()
         self._rows, self._verdicts, self._log, self._failures = rows, verdicts, log, failures
-        self._notes = LabelNotes(log.path, reviewer)
+        self._reviewer, self._notes = reviewer, Unsaved(home(), "notes", log.path.resolve())
         self._ids = list(map(str, rows["id"].tolist()))
         self._places = {item_id: place for place, item_id in enumerate(self._ids)}
         replies = rows_of(rows.filter(["answer", *STRUCTURED]))
@@ -61,6 +64,10 @@ class Labeller(App):
     def rename_tag(self, old: str, new: str) -> None:
         """Rename a tag in every reviewer's labels. A name in use merges the two, and "" removes the tag."""
         self._log.rename_tag(old, new)
+        for key, typed in self._notes.read().items():
+            if (tags := renamed(typed["tags"], {old: new})) != as_tags(typed["tags"]):
+                self._notes.update({key: typed | {"tags": ", ".join(tags)}})
+        self._tags = renamed(self._tags, {old: new})
         self._read()
         said = f"Renamed the tag {old!r} to {new!r}." if new else f"Removed the tag {old!r}."
         self._show(self._place, markup.paragraph(said, "muted"))
@@ -70,23 +77,25 @@ class Labeller(App):
             raise EvalkitError(f"Type the new name for {old!r}.")
         self.rename_tag(old, new.strip())
 
-    def _key(self, place: int) -> Key:
-        return self._ids[place], self._hash_at(place)
+    def _key(self, place: int) -> str:
+        """Name the row in the store that holds what this reviewer typed for this answer."""
+        return to_json([self._reviewer, self._ids[place], self._hash_at(place)])
 
     def _read(self) -> None:
-        """Find this reviewer's labels, the oldest first, and the tags that anyone uses, each keeping its number."""
-        renames = self._log.renames()
-        for names in renames[len(self._notes.renames) :]:
-            self._tags = renamed(self._tags, names)
-        self._notes.renames, tags = renames, dict.fromkeys(self._tags)
+        """Find this reviewer's labels, the oldest first, and the tags that anyone uses, which keep their order."""
         self._saved: dict[int, _Saved] = {}
-        for item_id, named, *fields in self.labels[["id", "answer_hash", *_Saved._fields]].to_numpy().tolist():
+        used: dict[str, None] = {}
+        for item_id, *fields in self.labels[["id", *_Saved._fields]].to_numpy().tolist():
             saved, place = _Saved(*fields), self._places.get(item_id)
-            tags |= dict.fromkeys(saved.tags)
-            is_ours = saved.reviewer in (self._notes.reviewer, "")  # version 1 named no one
-            if is_ours and place is not None and named in (self._hash_at(place), text_hash(self._hash_at(place))):
+            used |= dict.fromkeys(saved.tags)
+            is_ours = saved.reviewer in (self._reviewer, "")  # version 1 named no one
+            if (
+                is_ours
+                and place is not None
+                and saved.answer_hash in (self._hash_at(place), text_hash(self._hash_at(place)))
+            ):
                 self._saved[place] = saved
-        self._tags = list(tags)
+        self._tags = [name for name in dict.fromkeys([*self._tags, *used]) if name in used]
 
     def _is_labelled(self, place: int) -> bool:
         return place in self._saved and self._saved[place].label is not None
@@ -97,18 +106,24 @@ class Labeller(App):
         unseen = (place for place in range(len(self._ids)) if place not in self._saved)
         return next(unseen, next(skipped, _NO_ANSWER))
 
-    def _typed(self, place: int) -> Typed:
+    def _typed(self, place: int) -> dict[str, str]:
         """Return what belongs in the boxes: what was typed for this answer, or else what its label says."""
-        if place != _NO_ANSWER and (typed := self._notes.get(self._key(place))):
-            return typed
+        if place != _NO_ANSWER and (typed := self._notes.read().get(self._key(place))):
+            return {"note": typed["note"], "tags": typed["tags"]}
         saved = self._saved.get(place)
         return {"note": saved.note, "tags": ", ".join(saved.tags)} if saved else {"note": "", "tags": ""}
 
-    def on_type(self, place: int, note: str, tags: str) -> None:
-        if place != _NO_ANSWER:
-            self._notes.put(self._key(place), {"note": note, "tags": tags})
-        if place == self._place:
-            self.values = self._typed(place)
+    def on_type(self, place: int, note: str, tags: str, paused: bool = True) -> None:
+        """Keep each keystroke in the store. Once the typing has `paused`, it goes into the answer's label, if any."""
+        self._notes.update({self._key(place): {"note": note, "tags": tags}})
+        if paused and self._is_labelled(place):
+            saved = self._saved[place]
+            if self._log.amend(self._ids[place], saved.answer_hash, saved.reviewer, note, tags):
+                self._notes.update({self._key(place): None})
+            self._read()
+            self._show(self._place, self.view["last"])
+        elif place == self._place:
+            self.values = {"note": note, "tags": tags}
 
     def on_step(self, step: int) -> None:
         """Show the answer before or after this one, labelled or not."""
@@ -117,29 +132,27 @@ class Labeller(App):
         self._show(place if place < len(self._ids) else self._waiting())
 
     def on_mark(self, place: int, label: str, **typed: str) -> None:
-        """Label the answer on show, with the note and tags in the boxes."""
+        """Label the answer that was on the screen, which with a busy kernel need not be the one that is due."""
         if place == _NO_ANSWER:
             return
-        if typed:
-            self.on_type(place, **(self._typed(place) | typed))
-        if place != self._place:  # a key pressed before the next answer appeared
-            return
-        reviewer = self._notes.reviewer
+        if not typed.items() <= self._typed(place).items():
+            self._notes.update({self._key(place): self._typed(place) | typed})
         shown = self._saved.get(place)
         self._read()
         if self._is_labelled(place) and (not shown or shown[:2] != self._saved[place][:2]):
             self._show(place)
             raise EvalkitError(
-                f"The label was not saved: another widget has just labelled {self._ids[place]} as {reviewer!r}. "
+                f"The label was not saved: another widget has just labelled {self._ids[place]} as {self._reviewer!r}. "
                 "If that was someone else, run the cell with your own reviewer=. If it was you, choose again to replace it."
             )
+        note, tags = self._typed(place).values()
         if label == "skip" and self._is_labelled(place):  # it keeps its label
+            self.on_type(place, note, tags)
             self._show(self._waiting())
             return
-        note, tags = self._typed(place).values()
-        sampled = "failures" if self._failures else "random"
-        self._log.add(*self._key(place), label, reviewer=reviewer, note=note, tags=as_tags(tags), sampled=sampled)
-        self._notes.put(self._key(place), None)
+        fields = {"note": note, "tags": tags, "sampled": "failures" if self._failures else "random"}
+        self._log.add(self._ids[place], self._hash_at(place), label, reviewer=self._reviewer, **fields)
+        self._notes.update({self._key(place): None})
         self._read()
         self._show(self._waiting(), self._receipt(place, label))
 
@@ -159,8 +172,8 @@ class Labeller(App):
         if taken := self._log.undo():
             self._read()
             place = self._places[taken["id"]]
-            if (taken["note"] or taken["tags"]) and not self._notes.get(self._key(place)):
-                self._notes.put(self._key(place), {"note": taken["note"], "tags": ", ".join(taken["tags"])})
+            if not self._is_labelled(place) and self._key(place) not in self._notes.read():
+                self.on_type(place, taken["note"], ", ".join(taken["tags"]))
             self._show(place, markup.paragraph(f"Took back the label for {taken['id']}.", "muted"))
 
     def _show(self, place: int, last: str = "") -> None:
@@ -171,7 +184,7 @@ class Labeller(App):
         if skipped := len(self._saved) - len(done):
             count += f", {skipped:,} skipped"
         progress = {"done": len(done), "total": len(self._ids), "count": count, "can_undo": self._log.can_undo}
-        progress["reviewer"] = self._notes.reviewer
+        progress["reviewer"] = self._reviewer
         self._place, self.values = place, self._typed(place)
         self.view = {"place": place, "card": self._card(place), "last": last, "tags": self._tags, **progress}
 
@@ -188,7 +201,7 @@ class Labeller(App):
             parts.append(block("expected", folded(expected)))
         if self._is_labelled(place):
             said = "pass" if self._saved[place].label else "fail"
-            parts.insert(0, markup.banner(f"You labelled this one {said}. Choose again to save any change."))
+            parts.insert(0, markup.banner(f"You labelled this one {said}."))
         elif place in self._saved:
             parts.insert(0, markup.banner("You skipped this one before."))
         if self._failures:

@@ -1,8 +1,9 @@
-"""Unsaved edits to an eval set, kept as typed in a journal until they are safely in the set's file."""
+"""Unsaved edits to an eval set, kept as typed in the store until they are safely in the set's file."""
 
 import contextlib
 import functools
 import hashlib
+import operator
 import warnings
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -12,13 +13,15 @@ from ..core._load_set import load_set
 from ..engine.data._as_check import Item
 from ..engine.data._item import as_item, as_items, made_id
 from ..engine.files._cell_syntax import EMPTY_QUESTION, JSON_COLUMN, from_cells, to_cell
-from ..engine.files._write import atomic_write
+from ..engine.store._sqlite import home
+from ..engine.store._unsaved import Unsaved
 from ..engine.text._fold import fold
 from ..engine.utils.json_data import to_json
 from ..errors import EvalkitError, plural
 from ..sets._edit import add
 from ..sets._save_set import save_set
-from ._journal import Journal
+
+_VERSION_OF = operator.attrgetter("st_ino", "st_mtime_ns", "st_size")  # changes when a file does
 
 
 @dataclass
@@ -84,22 +87,21 @@ class Entry:
 
 
 class Draft:
-    """The set's file with the journal's edits laid over it, as entries by a key that never changes.
+    """The set's file with the unsaved edits laid over it, as entries by a key that never changes.
 
-    Every editor of a file shares that file's journal, and calls `refresh` before it acts.
+    Every editor of a file shares that file's edits. So it waits for its turn, and calls `refresh`, before it acts.
     """
 
-    def __init__(self, given: list[Item] | None, path: str) -> None:
+    def __init__(self, given: list[Item] | None, path: str, *, always_join: bool = False) -> None:
         """`given` items join those in the file until they have been saved once. With None, the file must be there."""
         self.entries, self.in_file = dict[str, Entry](), 0
-        self._folder, self.given = Path.cwd(), given
-        self._items = given or []
+        self._folder, self.home = Path.cwd(), home()
+        self.given, self._items, self._always_join = given, given or [], always_join
         self._belong_to(path)
         # Saving leaves a note of where the given items went, so that one which was removed there does not come back.
-        self._went_to = Journal(f"{self._folder} {path} {to_json(given)}").path.with_suffix(".saved")
-        self._written = Journal("files written")
-        self._file_seen: object = None
-        self._edits_seen: dict[str, Any] | None = None
+        self._went_to = Unsaved(self.home, self._folder, path, to_json(given))
+        self._copies = Unsaved(self.home, "files written")
+        self._seen: tuple[object, object] = None, None  # the state of the file, and the edits
         self._is_set = False
         self.refresh()
 
@@ -108,38 +110,29 @@ class Draft:
 
     def _belong_to(self, path: str) -> None:
         self.path = path
-        self._journal = Journal(str(self.file(path)) if path else to_json([item["id"] for item in self._items]))
-
-    def _state_of_file(self) -> tuple[str, bool, object]:
-        """Return the file's name, whether the given items went there, and something that changes when the file does."""
-        was_saved = self._went_to.exists()
-        path = self._went_to.read_text("utf-8") if was_saved else self.path
-        if not self.file(path).is_file():
-            return path, was_saved, None
-        status = self.file(path).stat()
-        return path, was_saved, (status.st_ino, status.st_mtime_ns, status.st_size)
+        self._edits = Unsaved(self.home, self.file(path) if path else to_json([item["id"] for item in self._items]))
 
     def refresh(self) -> None:
         """Take in what has been saved or typed elsewhere. If there is any, `entries` becomes a new dict."""
-        if (state := self._state_of_file()) != self._file_seen:
-            self._read_file(*state[:2])
-            self._file_seen, self._edits_seen = state, None
-        if (edits := self._journal.read()) != self._edits_seen:
-            try:
-                self._lay_over(edits)
-            except (LookupError, TypeError, AttributeError):
-                raise self._journal.damaged() from None
-            self._edits_seen = edits
+        went_to = self._went_to.read().get("path")
+        file, status = self.file(went_to or self.path), None
+        if file.is_file():
+            status = _VERSION_OF(file.stat())
+        if (state := (went_to, status)) != self._seen[0]:
+            self._read_file(went_to or self.path, join=self._always_join or not went_to)
+        if (state, edits := self._edits.read()) != self._seen:
+            self._lay_over(edits)
+            self._seen = state, edits
 
-    def _read_file(self, path: str, was_saved: bool) -> None:
+    def _read_file(self, path: str, join: bool) -> None:
         try:
             saved = load_set(self.file(path))
         except EvalkitError:  # there is no file yet, or it is no set, which is refused on saving
-            if self.given is None and self._file_seen is None:
+            if self.given is None and self._seen[0] is None:
                 raise
             self._is_set = False
             return
-        self._items = add(saved, self.given) if self.given and not was_saved else saved
+        self._items = add(saved, self.given) if self.given and join else saved
         self.in_file, self._is_set = len(saved), True
         self._belong_to(path)
 
@@ -171,9 +164,10 @@ class Draft:
         given = len(self._items) - self.in_file
         return f"{plural(given, 'item')} not saved to a file yet" if given else "No unsaved edits"
 
-    def keep(self) -> None:
-        self._journal.write({_name(key, entry): asdict(entry) for key, entry in self.unsaved().items()})
-        self._edits_seen = self._journal.read()
+    def keep(self, key: str) -> None:
+        entry = self.entries[key]
+        self._edits.update({_name(key, entry): asdict(entry) if entry.changed else None})
+        self._seen = self._seen[0], self._edits.read()
 
     def kept(self) -> dict[str, Entry]:
         """Return the entries that saving would write."""
@@ -194,29 +188,26 @@ class Draft:
         """Write the set. Once it has a file, any other name gets a copy, and the edits stay with the first."""
         items, file = self.items(), self.file(path)
         is_own = self._is_set and file == self.file(self.path)
-        if file.exists() and not is_own and self._written.read().get(str(file)) != [self.path, _hash_of(file)]:
+        if file.exists() and not is_own and self._copies.read().get(str(file)) != [self.path, _hash_of(file)]:
             raise EvalkitError(
                 f"{path} holds something else, so it was left alone. Your edits are kept: save under another name."
             )
         save_set(items, file)
         has_file = self._is_set or self.given is None
         if has_file and file != self.file(self.path):
-            self._written.put(str(file), [self.path, _hash_of(file)])
+            self._copies.update({str(file): [self.path, _hash_of(file)]})
             return items
         if self.given is not None:
-            with atomic_write(self._went_to) as note:
-                note.write_text(path, "utf-8")
-        self._journal.write({})
+            self._went_to.update({"path": path})
+        self._edits.update(dict.fromkeys(self._edits.read()))
         # A blank entry is not in the file, but typing may be on its way to it.
         self.entries = dict(zip(self.kept(), map(Entry, items), strict=True)) | _blank(self.entries)
-        self._items, self.in_file, self._is_set = items, len(items), True
-        self._belong_to(path)
-        self._file_seen, self._edits_seen = self._state_of_file(), {}
+        self.refresh()
         return items
 
 
 def _name(key: str, entry: Entry) -> str:
-    """Name an entry in the journal: by its id in the file, or by its key if it is new."""
+    """Name an entry in the store: by its id in the file, or by its key if it is new."""
     return str(entry.original.get("id", key))
 
 

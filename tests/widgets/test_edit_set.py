@@ -206,5 +206,5 @@ def test_a_large_set_makes_a_small_widget():
 def test_unsaved_edits_stay_out_of_git():
     subprocess.run(["git", "init", "-q"], check=True)
     ek.widgets.edit_set([{"id": "a", "question": "?"}]).act("edit", key="a", field="must", text="private")
-    assert list(Path(".evalkit/edits").iterdir())
+    assert b"private" in Path(".evalkit/store.sqlite").read_bytes()
     assert ".evalkit" not in subprocess.check_output(["git", "status", "--porcelain", "-uall"], text=True)

@@ -40,6 +40,7 @@ CELLS = {
     "speed": "ek.widgets.alert_speed()",
     "playground": "ek.widgets.playground(afternoon, checks=checks, answers=replies)",
     "editor": "ek.widgets.edit_set([*shop.eval_set, *drafts], path='edited.csv')",
+    "checker": "ek.widgets.edit_checks(drafts[:2], 'checks.csv')",
     "board": "ek.widgets.dashboard(traffic.logs(), ['n', 'thumbs_down_rate', 'tool_call_rate'])",
     "upload": "ek.widgets.upload('uploads')",
     "view": "ek.widgets.compare(runs)",
@@ -51,6 +52,7 @@ KERNEL = dict.fromkeys(SLIDERS, "[w.text, w.figure.layout.title.text], {}") | {
     "playground": "[w.lights], {'Answer': w.values['answer'], 'Item': w.starts[w.values['item']]['name']}",
     "editor": "[w.view[part] for part in ('range', 'status', 'verdict')], "
     "{'Search': w.values['search'], 'Show': w.values['only'], 'Answer': w.values['answer'], 'File': w.values['path']}",
+    "checker": "[w.view['status']], {}",
     "board": "[w.story, w.drafted, w.listing.get('table', '')], {'Day': w.values['day'], 'Search': w.values['search']}",
     "upload": "[w.text, w.problem], {}",
     "view": "[f'of {len(w.filtered)}'], {'Search': w.values['search']}",
@@ -213,6 +215,17 @@ def type_ahead_of_the_kernel(lab, area, box):
         expect(box("rubric")).to_have_value("Unsaved")
     expect(area.get_by_role("status")).to_have_text("1 item with unsaved edits")
     expect(box("rubric")).to_be_editable()
+
+
+def use_checker(lab, area):
+    area.locator(".ek-list button").last.click()
+    expect(area.get_by_label("question", exact=True)).to_be_disabled()
+    expect(area.get_by_role("button", name="Add item")).to_have_count(0)
+    area.get_by_label("must", exact=True).press_sequentially("yes")
+    area.get_by_label("Save").click()
+    expect(area.get_by_role("status")).to_contain_text("Saved")
+    joined = ek.sets.with_checks([{"question": "Is cup 1 in stock?"}], lab.folder / "notebooks/checks.csv")
+    assert joined[0]["must"] == ["yes"]
 
 
 def use_board(lab, area):

@@ -22,7 +22,6 @@ def test_labels_are_blind_on_disk_at_once_undoable_and_tied_to_the_text(tmp_path
     assert "So." not in str(widget.get_state()["view"])
     mark(widget, "pass", "pass", "fail", note="hm")
     widget.act("undo")
-    widget.act("mark", place=0, label="fail")  # a stale key press
     assert ek.load_labels("labels.jsonl")[["label", "note"]].to_numpy().tolist() == [[True, "hm"]] * 2
     with (tmp_path / "labels.jsonl").open("a") as file:
         file.write('{"id": "i')  # as a crash would leave it

@@ -62,6 +62,14 @@ class Labellers(InAFolder):
             self.widgets[seat].act("step", step=0)
             self.unsaved[key] = {"note": self.word(), "tags": [self.word()]}
             self.widgets[seat].act("type", place=self.widgets[seat].view["place"], **self.boxes(key))
+            self.amend(key)
+
+    def amend(self, key):
+        if self.is_labelled(key):
+            self.saved()[key].update(self.unsaved.pop(key, {}))
+
+    def is_labelled(self, key):
+        return key in self.saved() and self.saved()[key]["label"] != "skip"
 
     @rule(seat=SEATS, label=st.sampled_from(["pass", "fail", "skip"]), with_text=st.booleans())
     def mark(self, seat, label, with_text):
@@ -78,6 +86,8 @@ class Labellers(InAFolder):
         elif label != "skip" or old["label"] == "skip":
             self.log.append({**old, **self.unsaved.pop(key, {}), "key": key, "label": label, "n": self.word()})
             self.undoable[seat].append(self.log[-1])
+        else:
+            self.amend(key)
         self.check_the_boxes(seat)
 
     @rule(seat=SEATS)
@@ -85,7 +95,7 @@ class Labellers(InAFolder):
         self.widgets[seat].act("undo")
         if self.undoable[seat]:
             self.log.remove(taken := self.undoable[seat].pop())
-            if taken["note"]:
+            if not self.is_labelled(taken["key"]):
                 self.unsaved.setdefault(taken["key"], taken)
             assert self.on_show(seat) == taken["key"]
             self.check_the_boxes(seat)

@@ -1,3 +1,6 @@
+import contextlib
+import re
+
 import pytest
 from playwright.sync_api import expect
 from support.lab import Lab
@@ -11,13 +14,25 @@ items = [{"id": f"i{n}", "question": f"{n % 2}?", "must": "tea", "odd": n % 2} f
 answers = {item["id"]: "tea" + "\\nmore" * 200 for item in items}
 runs = {name: ek.run_eval(answers, items) for name in "abcd"}
 runs["e"] = ek.run_eval(answers | {"i10": "milk", "i2": "milk", "i3": "juice"}, items)"""
+BUSY = "ek.widgets.label(runs['a'], 'busy.jsonl', n=4)"
+# Keeps the kernel as busy as `time.sleep` in a cell does, for just as long as the test needs.
+SLEEP = """() => { jupyterapp.shell.currentWidget.sessionContext.session.kernel.requestExecute({ code: `
+import os, time
+while not os.path.exists("wake"):
+    time.sleep(0.02)
+os.remove("wake")` }); }"""
 TEAM = "ek.widgets.label(runs['a'], 'team.jsonl', reviewer='aya', n=3)"
 
 
 @pytest.fixture(scope="module")
 def page(lab):
     return lab.open_cells(
-        RUNS, "ek.widgets.compare(runs)", "ek.widgets.label(runs['a'], 'notes.jsonl', n=6)", TEAM, size=(1240, 4000)
+        RUNS,
+        "ek.widgets.compare(runs)",
+        "ek.widgets.label(runs['a'], 'notes.jsonl', n=6)",
+        TEAM,
+        BUSY,
+        size=(1240, 4000),
     )
 
 
@@ -55,7 +70,7 @@ def test_the_compare_view_loses_nothing_done_before_the_kernel_answers(lab, page
     view.get_by_role("button", name="all").click()
     page.keyboard.type("bb")
     expect(view).to_contain_text("1–10 of 11")
-    assert len(lab.saved()["cells"]) == 4
+    assert len(lab.saved()["cells"]) == 5
 
     search.fill("")
     view.get_by_label("Show another run").select_option("e")
@@ -76,17 +91,16 @@ def test_the_labeller_scrolls_tags_and_loses_no_note(lab, page):
     page.keyboard.press("ArrowDown")
     page.wait_for_function("(card) => card.scrollTop >= 40", arg=card.element_handle())
     with kernel_behind(page):
-        page.keyboard.type("tslow, rude\npncurt")
+        page.keyboard.type("tslow, rude\np")
         expect(widget).to_contain_text("Not saved yet: pass · slow, rude")
     expect(widget).to_contain_text("1 of 6 labelled")
-    expect(note).to_have_value("curt")
     assert card.evaluate("(card) => card.scrollTop") == 0
     with kernel_behind(page):
-        page.keyboard.type("\n121tnew\nfnvague\nf")  # the second F is for an answer that is not on show yet
+        page.keyboard.type("ncurt\n121tnew\nf")
     expect(widget).to_contain_text("2 of 6 labelled")
-    expect(note).to_have_value("vague")
     saved = ek.load_labels(path)[["note", "tags"]].to_numpy().tolist()
     assert saved == [["", ["slow", "rude"]], ["curt", ["rude", "new"]]]
+    page.keyboard.type("nvague")
     widget.get_by_role("button", name="Pass").click()
     expect(widget).to_contain_text("3 of 6 labelled")
     widget.get_by_role("button", name="Pass").dispatch_event("click", {"detail": 2})  # a double-click's second half
@@ -107,6 +121,63 @@ def test_the_labeller_scrolls_tags_and_loses_no_note(lab, page):
     expect(widget.locator(".problem")).to_contain_text("notes.jsonl")
     expect(note).to_have_value("vague")
     assert not lab.console_errors
+
+
+@contextlib.contextmanager
+def busy_kernel(lab):
+    with kernel_behind(lab.page, holding=False):
+        lab.page.evaluate(SLEEP)
+        try:
+            yield
+        finally:
+            (lab.folder / "notebooks/wake").touch()
+
+
+def test_with_a_busy_kernel_keys_and_notes_go_to_the_answer_on_the_screen(lab, page):
+    widget = lab.output_of("busy.jsonl")
+    note = widget.get_by_label("Note")
+
+    def on_screen():
+        return re.search(r"id: (i\d+)", widget.locator(".ek-facts > div").first.inner_text().replace("\n", ""))[1]
+
+    def saved():
+        expect(widget.locator(".ek-app")).to_have_attribute("data-kernel", "ready")
+        labels = ek.load_labels(lab.folder / "notebooks/busy.jsonl")
+        return {row.id: (row.label, row.note) for row in labels.itertuples()}
+
+    widget.locator(".count").click()
+    first = on_screen()
+    with busy_kernel(lab):
+        page.keyboard.type("fntoo curt\nfp")
+        expect(widget).to_contain_text("Not saved yet: pass · too curt")
+    assert saved() == {first: (True, "too curt")}
+    expect(note).to_have_value("")
+
+    second = on_screen()
+    with busy_kernel(lab):
+        page.keyboard.type("fnwrong ")
+    expect(widget).to_contain_text("2 of 4 labelled")  # the kernel is free again in the middle of the note
+    page.keyboard.type("drink")
+    assert on_screen() == second
+    page.keyboard.press("Enter")
+    assert saved() == {first: (True, "too curt"), second: (False, "wrong drink")}
+    expect(note).to_have_value("")
+
+    third = on_screen()
+    with busy_kernel(lab):
+        page.keyboard.type("fnfine")
+    expect(widget).to_contain_text("Enter shows the next")
+    widget.get_by_role("button", name="Pass").click()
+    assert saved() == {first: (True, "too curt"), second: (False, "wrong drink"), third: (True, "fine")}
+
+    page.keyboard.press("ArrowLeft")
+    expect(note).to_have_value("fine")
+    page.keyboard.type("n after all")  # and no other key
+    for _ in range(300):
+        if saved()[third][1] == "fine after all":
+            break
+        page.wait_for_timeout(100)
+    assert saved()[third] == (True, "fine after all")
 
 
 def test_two_kernels_label_one_run_at_once(lab, page):

@@ -153,7 +153,7 @@ class LabelLog:
         *,
         reviewer: str,
         note: str = "",
-        tags: Iterable[str] = (),
+        tags: str | Iterable[str] = (),
         sampled: str = "random",
     ) -> None:
         """Save a label of pass, fail or skip. `sampled` is "failures" if the reviewer is shown those alone."""
@@ -177,11 +177,13 @@ class LabelLog:
     def can_undo(self) -> bool:
         return bool(self._written)
 
-    def renames(self) -> list[dict[str, str]]:
-        """List each renaming of a tag as {old: new}, oldest first."""
-        lines = read_bytes(self.path).splitlines() if self.path.exists() else []
-        found = (json.loads(line) for line in lines if line.startswith(b'{"rename_tag"') and line.endswith(b"}"))
-        return [{fields["rename_tag"]: fields.get("to", "")} for fields in found]
+    def amend(self, item_id: str, answer_hash: str, reviewer: str, note: str, tags: str) -> bool:
+        """Change the note and tags of a label, if it still stands. It keeps its key, so one undo takes it all back."""
+        for _, fields in reversed(_log_rows(self.path)):
+            if (fields["id"], fields["answer_hash"], fields.get("reviewer", "")) == (item_id, answer_hash, reviewer):
+                self._write(fields | {"note": note, "tags": as_tags(tags)})
+                return True
+        return False
 
     def rename_tag(self, old: str, new: str) -> None:
         """Rename a tag in every reviewer's labels so far. A name in use merges the two, and "" removes the tag."""

@@ -1,4 +1,4 @@
-"""The SQLite file that holds the call cache and the run history."""
+"""The SQLite file that holds the call cache, the run history and the widgets' unsaved work."""
 
 import asyncio
 import contextlib
@@ -27,10 +27,11 @@ CREATE TABLE IF NOT EXISTS runs (
     repeats INTEGER, resumes INTEGER, metadata TEXT, constants TEXT, items TEXT);
 CREATE TABLE IF NOT EXISTS rows (
     run INTEGER, position INTEGER, ok INTEGER, cost REAL, cells TEXT, PRIMARY KEY (run, position));
+CREATE TABLE IF NOT EXISTS unsaved (owner TEXT, name TEXT, value TEXT, PRIMARY KEY (owner, name));
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
-_WAIT_FOR_LOCK_S = 30
+WAIT_FOR_LOCK_S = 30
 _MOUNTS = Path("/proc/self/mounts")
 _LOCAL_FILE_SYSTEMS = ("ext", "xfs", "btrfs", "zfs", "f2fs", "tmpfs", "overlay")
 
@@ -39,17 +40,17 @@ def home() -> Path:
     return Path(os.environ.get("EVALKIT_HOME") or ".evalkit").expanduser().absolute()
 
 
-def make_home() -> Path:
+def make_home(folder: Path) -> Path:
     """Make the folder. It holds customers' text, so it keeps itself out of git."""
-    home().mkdir(parents=True, exist_ok=True, mode=0o700)
-    if not (ignore := home() / ".gitignore").exists():
-        ignore.write_text(".gitignore\nstore.sqlite*\n/edits/\n")
-    return home()
+    folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+    if not (ignore := folder / ".gitignore").exists():
+        ignore.write_text(".gitignore\nstore.sqlite*\n")
+    return folder
 
 
 def make_images_folder() -> Path:
     """Make the folder for images that came as bytes in a chat."""
-    (folder := make_home() / "images").mkdir(exist_ok=True)
+    (folder := make_home(home()) / "images").mkdir(exist_ok=True)
     (folder / ".gitignore").write_text("*\n")
     return folder
 
@@ -57,8 +58,8 @@ def make_images_folder() -> Path:
 class Store:
     """A store whose failure never ends a run: `problem` says what went wrong, and the run goes on in memory."""
 
-    def __init__(self, *, wanted: bool = True) -> None:
-        self.path = home() / "store.sqlite"
+    def __init__(self, *, wanted: bool = True, folder: Path | None = None) -> None:
+        self.path = (folder or home()) / "store.sqlite"
         self.problem = ""
         self._queued: list[tuple[str, Sequence[object]]] = []
         self._lock = threading.Lock()  # an interrupt closes the store while the loop's thread may still be writing
@@ -67,8 +68,8 @@ class Store:
             self._connection = self._open() if wanted else None
 
     def _open(self) -> sqlite3.Connection:
-        make_home()
-        connection = sqlite3.connect(self.path, timeout=_WAIT_FOR_LOCK_S, isolation_level=None, check_same_thread=False)
+        make_home(self.path.parent)
+        connection = sqlite3.connect(self.path, timeout=WAIT_FOR_LOCK_S, isolation_level=None, check_same_thread=False)
         (version,) = connection.execute("PRAGMA user_version").fetchone()
         if version > FORMAT_VERSION:
             raise EvalkitError(f"{self.path} has format {version}, from a newer evalkit. Upgrade evalkit to open it.")

@@ -30,9 +30,11 @@ function render({ model, el }) {
   const attempt = button("Try the answer", () => send("try", { key: shown }));
   const form = make("div", {}, fields, answer, tools, sources, bar(attempt, make("span", { className: "ek-gap" }), undo, remove), verdict);
 
-  el.classList.add("ek", "ek-editor");
+  const checksOnly = model.get("checks_only"), addItem = button("Add item", add);
+  for (const control of [addItem, remove, path]) control.hidden = checksOnly;
+  el.classList.add("ek", "ek-editor", ...(checksOnly ? ["ek-checks-only"] : []));
   el.append(
-    bar(search, only, button("Add item", add)),
+    bar(search, only, addItem),
     make("div", { className: "ek-panes" }, make("div", {}, list, bar(...pager(model, "view"))), form),
     bar(path, button("Save", () => send("save")), status),
     problem,
@@ -50,7 +52,7 @@ function render({ model, el }) {
       line.value = row.key;
       line.classList.toggle("ek-removed", row.mark === "removed");
       line.title = row.id;
-      id.textContent = (row.changed ? "● " : "") + row.id;
+      id.textContent = (row.changed ? "● " : "") + (checksOnly ? "" : row.id);
       question.textContent = row.question || "(new item)";
       mark.textContent = row.mark;
       mark.className = row.mark === "to fix" ? "bad" : "warn";
@@ -81,7 +83,7 @@ function render({ model, el }) {
       const [name, input] = label.children;
       const text = typed.get(field) ?? original;
       name.textContent = field;
-      Object.assign(input, { placeholder: model.get("hints")[position][1], disabled: removed, ariaLabel: field });
+      Object.assign(input, { placeholder: model.get("hints")[position][1], disabled: removed || (checksOnly && position < 2), ariaLabel: field });
       input.oninput = () => send("edit", { key, field, text: input.value });
       if (input.value !== text) input.value = text;
     });

@@ -1,7 +1,7 @@
 const CHOICES = { p: "pass", f: "fail", s: "skip", u: "undo" };
 const BOXES = { n: "note", t: "tags" };
 const STEPS = { arrowleft: -1, arrowright: 1 };
-const MOVES = ["mark", "undo", "step", "rename"]; // these may change the answer on show, or its tags
+const PAUSE_MS = 700; // a label is one line of its file, so it takes a note when the typing pauses, not at each key
 
 function render({ model, el }) {
   el.innerHTML = `
@@ -40,35 +40,31 @@ function render({ model, el }) {
   const box = (name) => part(`[name=${name}]`);
   const card = part(".card");
   const toCard = () => card.focus({ preventScroll: true }); // where the arrow keys scroll the answer
-  const saving = () => model.unanswered.find(({ action }) => action === "mark");
   const tagsIn = (text) => text.split(/[,;|｜、]/).map((tag) => tag.trim()).filter(Boolean);
-  const moving = () => model.unanswered.some(({ action }) => MOVES.includes(action));
-  const choices = root.querySelectorAll(".choices [value]");
-  let ahead = null; // what is typed before the next answer appears; it is added to that answer's note and tags
+  const choices = root.querySelectorAll(".choices [value]"), boxes = [box("note"), box("tags")];
+  let shown; // the view whose answer is on the screen. Every label and note is sent with its place.
+  let typing = false, pause = null;
 
-  function typed() {
-    if (moving()) return ahead ?? { note: "", tags: "" };
-    const sent = model.unanswered.findLast(({ action, place }) => action === "type" && place === model.get("view").place);
-    const { note, tags } = sent ?? model.get("values");
-    return { note, tags };
+  function send(action, more) {
+    clearTimeout(pause);
+    pause = null;
+    model.send({ action, place: shown.place, note: box("note").value, tags: box("tags").value, ...more });
   }
 
-  function type(changes) {
-    if (moving()) ahead = { ...typed(), ...changes };
-    else model.send({ action: "type", place: model.get("view").place, ...typed(), ...changes });
-    draw();
+  function type() {
+    send("type", { paused: false });
+    pause = setTimeout(() => send("type"), PAUSE_MS);
   }
 
   function choose(label) {
-    const { place } = model.get("view");
-    if (label === "undo") model.send({ action: "undo" });
-    else if (!moving() && place >= 0) model.send({ action: "mark", place, label, ...typed() }); // only for an answer on show
+    if (label !== "undo" && shown.place >= 0) send("mark", { label });
     toCard();
+    if (label === "undo") model.send({ action: "undo" });
   }
 
   function step(step) {
-    model.send({ action: "step", step });
     toCard();
+    model.send({ action: "step", step });
   }
 
   function rename() {
@@ -78,41 +74,43 @@ function render({ model, el }) {
   }
 
   function toggle(tag) {
-    const tags = tagsIn(typed().tags);
-    type({ tags: (tags.includes(tag) ? tags.filter((other) => other !== tag) : [...tags, tag]).join(", ") });
+    if (shown.place < 0) return;
+    const tags = tagsIn(box("tags").value);
+    box("tags").value = (tags.includes(tag) ? tags.filter((other) => other !== tag) : [...tags, tag]).join(", ");
+    send("type");
     toCard();
   }
 
-  let drawn = {};
+  let drawn;
   function draw() {
-    if (ahead && !moving()) {
-      const early = ahead, { note, tags } = typed(), join = (glue, ...texts) => texts.filter(Boolean).join(glue);
-      ahead = null;
-      return type({ note: join(" ", note, early.note), tags: join(", ", tags, early.tags) });
+    const view = model.get("view"), unsaved = model.unanswered.findLast(({ action }) => action === "mark");
+    // An answer stays on the screen while its note is being typed, or the rest of the note would go to the next one.
+    if (!typing || view.place === shown.place) {
+      if (view.card !== shown?.card) Object.assign(card, { innerHTML: view.card, scrollTop: 0 });
+      shown = view;
     }
-    const view = model.get("view"), values = typed(), unsaved = saving();
-    if (view.card !== drawn.card) Object.assign(card, { innerHTML: view.card, scrollTop: 0 });
+    if (!typing) {
+      const texts = model.unanswered.findLast(({ place }) => place === shown.place) ?? model.get("values");
+      for (const each of boxes) Object.assign(each, { value: texts[each.name], disabled: shown.place < 0 });
+    }
     if (view !== drawn) {
       const button = (value, at) => make("button", { value, onclick: () => toggle(value) }, ...(at < 9 ? [make("kbd", {}, at + 1), " "] : []), value);
       part(".tags").replaceChildren(...view.tags.map(button));
       box("old").replaceChildren(...view.tags.map((tag) => new Option(tag, tag, false, tag === box("old").value)));
       part(".rename").hidden = !view.tags.length;
-      part(".where").textContent = view.place < 0 ? "" : `Answer ${(view.place + 1).toLocaleString("en")}`;
       part(".last").innerHTML = view.last;
     }
-    drawn = unsaved ? { card: view.card } : view;
+    drawn = unsaved ? null : view;
     if (unsaved) part(".last").replaceChildren(make("p", {}, ["Not saved yet: " + unsaved.label, unsaved.tags, unsaved.note].filter(Boolean).join(" · ")));
     Object.assign(part("progress"), { max: view.total, value: view.done });
     part(".count").textContent = view.count;
-    for (const name of ["note", "tags"]) {
-      if (box(name).value !== values[name]) box(name).value = values[name];
-      box(name).disabled = view.place < 0;
-    }
+    const where = shown.place < 0 ? "" : `Answer ${(shown.place + 1).toLocaleString("en")}`;
+    part(".where").textContent = shown === view ? where : `${where}. Enter shows the next.`;
     part(".reviewer").textContent = `Reviewer: ${view.reviewer}`;
-    box("back").disabled = view.place === 0 || !view.total;
-    box("forward").disabled = view.place < 0;
-    for (const button of part(".tags").children) button.ariaPressed = tagsIn(values.tags).includes(button.value);
-    for (const button of choices) button.disabled = button.value === "undo" ? !view.can_undo : view.place < 0;
+    box("back").disabled = shown.place === 0 || !view.total;
+    box("forward").disabled = shown.place < 0;
+    for (const button of part(".tags").children) button.ariaPressed = tagsIn(box("tags").value).includes(button.value);
+    for (const button of choices) button.disabled = button.value === "undo" ? !view.can_undo : shown.place < 0;
   }
   model.watch(draw);
   model.show(part(".problem"), "problem");
@@ -122,7 +120,19 @@ function render({ model, el }) {
   box("back").onclick = () => step(-1);
   box("forward").onclick = () => step(1);
   box("rename").onclick = rename;
-  for (const name of ["note", "tags"]) box(name).oninput = ({ target }) => type({ [name]: target.value });
+  for (const each of boxes) {
+    each.oninput = type;
+    each.onfocus = () => (typing = true);
+    each.onblur = ({ relatedTarget }) => {
+      if (pause) send("type");
+      typing = boxes.includes(relatedTarget) || document.activeElement === each; // the second, if another window is in front
+      draw();
+    };
+  }
+  // Pressing a button must not leave the box, and so change the answer, before its click arrives.
+  root.onmousedown = (event) => {
+    if (event.target.closest("button")) event.preventDefault();
+  };
   root.onfocus = toCard;
   root.onkeydown = (event) => {
     if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
@@ -134,8 +144,8 @@ function render({ model, el }) {
       step(STEPS[key]);
     } else if (BOXES[key]) {
       event.preventDefault();
-      if (key === "t" && tagsIn(typed().tags).length) type({ tags: [...tagsIn(typed().tags), ""].join(", ") });
       box(BOXES[key]).focus();
+      if (key === "t") box("tags").value = [...tagsIn(box("tags").value), ""].join(", ");
     } else if (!event.repeat) {
       if (CHOICES[key]) choose(CHOICES[key]);
       if (tag) toggle(tag);
