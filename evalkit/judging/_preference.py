@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .. import stats
-from ..engine.analysis._comparison import TONES
+from ..engine.analysis._comparison_words import TONES
 from ..engine.analysis._decision import verdict_of
 from ..engine.utils import markup
 from ..engine.utils.markup import percent

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..engine.analysis._comparison import TONES, Comparison
+from ..engine.analysis._comparison import Comparison
+from ..engine.analysis._comparison_words import TONES
 from ..engine.analysis._pairs import CHANGES, PAIRED
 from ..engine.data._reply import STRUCTURED
 from ..engine.frame._columns import WHY, failed_checks, is_own_column, missing_phrases, scores_of

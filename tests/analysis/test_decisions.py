@@ -58,7 +58,7 @@ def test_items_that_are_not_the_same_are_never_paired():
     comparison = ek.compare(run_of("ppppp"), run_of("fffpf", items=items, checks=[POLITE]))
     assert (comparison.removed, comparison.edited, comparison.added) == (["i0"], ["i1", "i2"], ["i5"])
     assert (comparison.n, comparison.regressed) == (2, ["i3"])
-    assert "Changed since the baseline: the checks (polite); the wording of i1" in str(comparison)
+    assert "Changed since the baseline: the checks (polite); the questions (i1)" in str(comparison)
 
 
 def test_a_changed_template_variable_is_an_edit_and_a_changed_prompt_is_shown(server):

@@ -202,3 +202,8 @@ def test_the_comparison_never_contradicts_the_gate_or_its_own_interval(seed):
         assert comparison.interval[0] <= 0 <= comparison.interval[1]
     for table in (comparison.scores, comparison.by("half")):
         assert table.query("verdict == 'unclear' and (low > 0 or high < 0)").empty
+
+
+def test_a_baseline_without_its_answers_keeps_its_grades():
+    baseline = ek.run_eval(scripted(), ITEMS, repeats=5).drop(columns="answer")
+    assert ek.challenge(baseline, scripted(i0="f"), ITEMS).confirmed == ["i0"]

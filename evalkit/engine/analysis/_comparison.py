@@ -12,8 +12,7 @@ from ... import stats
 from ...errors import EvalkitError, figure, join_limited, plural, shorten
 from ..frame._run import Run
 from ..utils import markup
-from ..utils.markup import percent, signed
-from ._baseline import below_the_best
+from . import _comparison_words as words
 from ._decision import ALPHA, SCORE_ALPHA, decide, verdict_of
 from ._evidence import evidence_of
 from ._pairs import CHANGES, PAIRED, as_table, cells_differ, listed, pair
@@ -21,7 +20,6 @@ from ._resample import Metrics, checked_metrics, paired_metric
 from ._summarize import require_columns, run_warnings
 
 Directions = Mapping[str, str | None]
-TONES = {"better": "good", "worse": "bad", "improved": "good", "regressed": "bad", "errored": "bad"}
 _SET_UP = {  # each column, and its name in a note. Nearly every run has another commit, so that needs none.
     "source": "the source",
     "served_model": "the model's version",
@@ -34,16 +32,10 @@ _SET_UP = {  # each column, and its name in a note. Nearly every run has another
 }
 _LONG = ("prompt", "system", "settings")
 _WORDING = {"higher": {}, "lower": {"better": "worse", "worse": "better"}, None: {"better": "up", "worse": "down"}}
-_RESOLUTION = 0.02  # the size of change that `more_items` aims to detect when the observed difference is zero
 _LATENCY_DRIFT = (0.1, 0.02)  # a share and seconds: whole runs differ by this much with nothing changed
 _USAGE = ("latency_s", "cost")  # the gate has limits for these, and blocks on no change in them
-_USAGE_TILES: dict[str, tuple[str, Any]] = {
-    "cost": ("cost per answer", markup.dollars),
-    "latency_s": ("latency", "{:,.2f} s".format),
-}
 _FEW_MOVES = 10  # with fewer, a score's interval allows for moves across its whole range
 _FEW_CLUSTERS = 5  # with fewer, no change reaches significance
-_ROWS_SHOWN = 10
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -141,7 +133,7 @@ class Comparison(markup.HtmlRepr):
         test = self.test
         if self.verdict != "unclear" or not test.n:
             return None
-        size = min(abs(test.better - test.worse) / test.n, 0.99) if abs(test.difference) > 1e-9 else _RESOLUTION
+        size = min(abs(test.better - test.worse) / test.n, 0.99) if abs(test.difference) > 1e-9 else words.RESOLUTION
         try:
             needed = stats.items_needed(size, noise=2 * min(test.better, test.worse) / test.n)
         except EvalkitError:
@@ -275,7 +267,11 @@ class Comparison(markup.HtmlRepr):
     @functools.cached_property
     def cautions(self) -> list[str]:
         """Return the notes that are about the two runs, and not about how their items were paired and counted."""
-        notes = below_the_best(self)
+        notes = []
+        if "best_accepted" in self.baseline:
+            from ._baseline import below_the_best
+
+            notes += below_the_best(self)
         if changed := list(self._what_changed()):
             notes.append(f"Changed since the baseline: {'; '.join(changed)}.")
         if errors := int(self.old.has_error.sum()):
@@ -294,90 +290,29 @@ class Comparison(markup.HtmlRepr):
         if differing := sorted({name for name, _ in self.old.shared_checks.items() ^ self.new.shared_checks.items()}):
             yield f"the checks ({join_limited(differing)})"
         if len(reworded := self.table[self.table["reworded"]]):
-            yield f"the wording of {listed(reworded)}"
+            yield f"the questions ({listed(reworded)})"
         for name in (name for name in self.new.metadata if name in self.baseline):
             sides = self.old.cells(name, self.pairs["row_before"]), self.new.cells(name, self.pairs["row_after"])
             if moved := cells_differ(*sides).sum():
                 yield f"{name} in {plural(moved, 'item')}"
 
     @property
-    def tone(self) -> str:
-        return "bad" if self.is_worse_on_these_items else TONES.get(self.verdict, "flat")
-
-    @property
     def sentence(self) -> str:
-        worse = list(self.worse_scores.values())
-        if self.tested.empty and not worse:
-            no_verdict = self.table[self.table["change"] == "ungraded"]
-            if self.n:
-                return "Unclear: the baseline ended in an error on every item."
-            if no_verdict.empty:
-                return "Unclear: the runs have no item in common."
-            differing = (no_verdict["answer_before"] != no_verdict["answer_after"]).sum()
-            return (
-                f"Ungraded: {differing:,} of {plural(len(no_verdict), 'answer')} differ, and nothing checks them yet."
-            )
-        parts = [join_limited(worse, 4), "" if self.tested.empty else self._rate_in_words()]
-        opening = self.verdict.capitalize()
-        if self.is_worse_on_these_items:
-            opening = "Worse on these items, and not yet known for other questions"
-        return f"{opening}: {'; '.join(filter(None, parts))}."
-
-    def _rate_in_words(self) -> str:
-        low, high = (signed(100 * bound) for bound in self.interval)
-        counted = plural(self.n, "item")
-        if len(self.tested) < self.n:
-            counted = f"the {len(self.tested):,} of {counted} that the baseline answered"
-        if self.samples.clusters is not None:
-            counted += f" in {plural(self.test.n, 'cluster')}"
-        said = (
-            f"the pass rate went from {percent(self.before)} to {percent(self.after)} "
-            f"on {counted} ({signed(100 * self.difference)} points, 95% interval {low} to {high})"
-        )
-        if errors := int(self.tested["errors_after"].sum()):
-            said += f", counting {plural(errors, 'error')} as not passed"
-        if self.more_items:
-            aim = (
-                f"show whether the change {'holds for others' if self.is_worse_on_these_items else 'is real'}"
-                if abs(self.difference) > 1e-9
-                else f"show a change of {100 * _RESOLUTION:.0f} points"
-            )
-            said += f"; about {plural(int(float(f'{self.more_items:.2g}')), 'more item')} would {aim}"
-        return said
+        return words.sentence(self)
 
     def __str__(self) -> str:
-        moved = [name for name in ("regressed", "errored", "improved") if self.counts[name]]
-        lines = [f"{self.counts[name]:,} {name}: {self.listed(name)}" for name in moved]
-        return markup.printable("\n".join([self.sentence, *lines, *self.notes]))
+        return words.as_text(self)
+
+    def html(self) -> str:
+        return words.as_html(self)
 
     def tiles(self) -> list[tuple[str, str, str, str]]:
         """Return the headline deltas, each as (label, signed change, before and after, tone). Only a clear one has a tone."""
-        rates = f"{percent(self.before)} → {percent(self.after)}"
-        tiles = [("pass rate", f"{signed(100 * self.difference)} pts", rates, self.rate_verdict)] if self.test.n else []
-        for name, row in self.scores.iterrows():
-            label, show = _USAGE_TILES.get(self.usage.get(str(name), ""), (str(name), "{:,.2f}".format))
-            counted = f", {row['n']:,} of {len(self.table):,} scored" if row["n"] < len(self.table) else ""
-            if row["is_pass_rate"]:
-                label, show = f"passes {label}", percent
-            size = f"{100 * abs(row['difference']):.1f} pts" if row["is_pass_rate"] else show(abs(row["difference"]))
-            sign = "−" if row["difference"] < 0 and size.strip("$0. pts") else "+"  # what rounds to 0 is no fall
-            span = f"{show(row['before'])} → {show(row['after'])}{counted}"
-            tiles.append((label, sign + size, span, row["verdict"]))
-        return [(label, delta, span, TONES.get(verdict, "flat")) for label, delta, span, verdict in tiles]
+        return words.tiles(self)
 
     def headline(self, *, with_verdict: bool = True) -> str:
         """Show the verdict and the tiles. Turn `with_verdict` off where the gate's verdict is shown above."""
-        banner = markup.banner(self.sentence, self.tone, *self.notes) if with_verdict else ""
-        return banner + markup.tag("div", markup.tiles(self.tiles()), kind="ek-deltas")
-
-    def html(self) -> str:
-        table = self.table
-        same = (table["change"] == "ungraded") & (table["answer_before"] == table["answer_after"])
-        moved = table[table["change"].isin(["regressed", "errored", "improved", "ungraded"]) & ~same]
-        rows = list(map(_table_row, moved.head(_ROWS_SHOWN).to_dict("records")))
-        listing = markup.table(["item", "before", "after"], rows) if rows else ""
-        rest = f"{len(moved) - len(rows):,} more in .table; long text is cut." if len(moved) > len(rows) else ""
-        return self.headline() + listing + markup.paragraph(rest, "muted")
+        return words.headline(self, with_verdict=with_verdict)
 
 
 def comparison_of(old: Run, new: Run, metrics: Metrics | None, directions: Directions | None) -> Comparison:
@@ -392,19 +327,6 @@ def comparison_of(old: Run, new: Run, metrics: Metrics | None, directions: Direc
                 f"directions maps a score ({join_limited(known)}) to 'higher', 'lower' or None, not {name!r} to {direction!r}."
             )
     return Comparison(old, new, pair(old, new), known | dict(directions or {}), metrics, usage)
-
-
-def _table_row(item: dict[Any, Any]) -> tuple[str, str, str]:
-    question, before, after, why = (
-        shorten(str(item[name]), 300) for name in ("question", "answer_before", "answer_after", "reason")
-    )
-    change = markup.tag("b", item["change"], kind=TONES.get(item["change"], "flat"))
-    name = markup.tag("div", markup.tag("b", shorten(str(item["id"]), 40)), " ", change)
-    return (
-        markup.tag("div", name, question),
-        before,
-        markup.tag("div", after, markup.tag("div", markup.tag("i", why), kind="muted")),
-    )
 
 
 def _rows_where(table: pd.DataFrame, wanted: "pd.Series[bool]") -> pd.DataFrame:

@@ -25,8 +25,8 @@ _Stored = Mapping[str, Sequence[Outcome | None]]  # by a check's name, what it s
 def regrade(baseline: Run, layout: Run, runner: Runner, checks: Checks) -> list[str]:
     """Keep the new grades with the candidate's rows, and return any note. `layout` is the candidate's empty run."""
     candidate = runner.jobs[-1]
-    if not baseline.item_hashes.any():  # a frame made by hand has only its own word for what passed
-        return []
+    if not baseline.item_hashes.any() or not (baseline.answers.any() or baseline.cells("tools").any()):
+        return []  # a frame that was made by hand, or has lost its answers, has only its own word for what passed
     options = Options(**vars(runner.options) | {"repeats": 1, "history": False, "resume": False})
     items, edited, touched = _items_as_asked(baseline, layout, candidate.suite, checks, options)
     if not items:
