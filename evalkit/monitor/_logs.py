@@ -8,6 +8,7 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
 import duckdb
+import pandas as pd
 from duckdb.func import FunctionNullHandling
 
 from ..engine.text._amounts import read_amount
@@ -150,7 +151,10 @@ class Logs:
         if kinds["time"] == "VARCHAR" and not self.time_format:
             timed = cells.with_year_first(database, timed)
         moment = f"if(broken IS NULL, {cells.instant(kinds['time'], self.time_format, self.written_in)}, NULL)"
-        database.execute(f"CREATE VIEW lines AS SELECT *{blanks}, {moment} AS moment FROM {timed}")
+        lines = f"SELECT *{blanks}, {moment} AS moment FROM {timed}"
+        if "id" in found and not isinstance(self.source, pd.DataFrame) and len(sources.log_files(self.source)) > 1:
+            lines = _WITHOUT_OVERLAPS.format(lines=lines)
+        database.execute(f"CREATE VIEW lines AS {lines}")
         rows = _WITH_LATE_FEEDBACK if {"v", "event"} <= found else "SELECT *, NULL::VARCHAR AS stray FROM lines"
         database.execute(f"CREATE VIEW chats AS {self._chats(rows, extras, kinds)}")
         return Reading(database, frozenset(found), columns, copies)
@@ -197,6 +201,15 @@ def _amount(cell: str | None) -> float | None:
     return read_amount(cell) if cell else None
 
 
+# An id alone does not name a chat: the turns of a conversation may share one, and each file may count from 1.
+_WITHOUT_OVERLAPS = """
+    WITH keyed AS NOT MATERIALIZED (
+        SELECT *, if(id::VARCHAR <> '' AND moment IS NOT NULL,
+            hash(id::VARCHAR, epoch_ms(moment) // 1000, nullif(question::VARCHAR, '')), NULL) AS chat
+        FROM ({lines}))
+    SELECT keyed.* EXCLUDE (chat) FROM keyed LEFT JOIN (
+        SELECT chat, max(file) AS last_file FROM keyed GROUP BY chat HAVING min(hash(file)) <> max(hash(file))
+    ) USING (chat) WHERE last_file IS NULL OR file = last_file"""
 _WITH_LATE_FEEDBACK = f"""
     SELECT chat.* REPLACE (coalesce(late.feedback, chat.feedback::VARCHAR) AS feedback),
         if(chat.file IS NULL, late.id::VARCHAR, NULL) AS stray

@@ -12,6 +12,7 @@ from ..errors import EvalkitError, join_limited, plural
 from ._usual import Day, Kind
 
 _TOTALS = ("n", "cost", "unpriced")  # these are not averages, so a day's size is no guide to their noise
+_HANDFUL = 10  # chats
 _LAUNCH_SHARE = 0.1  # of a busy day's chats
 
 
@@ -69,10 +70,18 @@ def series_of(daily: pd.DataFrame, metric: str, baseline_days: int) -> Series:
         table["value"] = table["value"].where(table["n"] > 0)
     watched = table[table["value"].notna()]
     if metric not in _TOTALS:
-        return Series(table, watched, "rate" if _is_rate(watched, metric) else "mean")
+        if _is_rate(watched, metric):
+            return Series(table, watched, "rate")
+        return Series(table, watched[~too_quiet(watched["n"], baseline_days)], "mean")
     watched = watched.loc[_launch(table["n"].fillna(0).to_numpy(), int(baseline_days)) :]
     # The total of part of a day would look like a fall.
     return Series(table, watched[watched["partial"].ne(True)] if "partial" in table else watched, "total")
+
+
+def too_quiet(chats: "pd.Series[float]", baseline_days: int) -> "pd.Series[bool]":
+    """Mark the days with a handful of chats, far fewer than usual. One slow chat would be such a day's latency."""
+    usual = chats.rolling(int(baseline_days)).median().bfill().fillna(chats.median())
+    return chats < (usual / 4).clip(upper=_HANDFUL)
 
 
 def _launch(chats: Any, baseline_days: int) -> int:

@@ -71,7 +71,7 @@ def parts(database: duckdb.DuckDBPyConnection, source: LogSource, wanted: Wanted
     if isinstance(source, pd.DataFrame):
         return [_frame(database, source, wanted)]
     formats: defaultdict[str, list[str]] = defaultdict(list)
-    for path in _files(source):
+    for path in log_files(source):
         kind = next(filter(None, (_FORMATS.get(suffix.lower()) for suffix in reversed(Path(path).suffixes))), None)
         if kind is None:
             raise EvalkitError(f"Cannot tell the format of {path}. Logs end in {join_limited(_FORMATS)}.")
@@ -85,7 +85,7 @@ def parts(database: duckdb.DuckDBPyConnection, source: LogSource, wanted: Wanted
     return found
 
 
-def _files(source: LogSource) -> list[str]:
+def log_files(source: LogSource) -> list[str]:
     patterns = [source] if isinstance(source, str | os.PathLike) else source
     if not isinstance(patterns, Sequence) or not all(isinstance(each, str | os.PathLike) for each in patterns):
         raise EvalkitError(

@@ -12,6 +12,7 @@ from ..engine.utils import markup
 from ..monitor._alerts import TooShort
 from ..monitor._cusum import AlertConfig
 from ..monitor._logs import as_names
+from ..monitor._series import too_quiet
 from . import _theme as theme
 
 TITLES = {
@@ -46,7 +47,15 @@ def metrics_of(table: pd.DataFrame, metrics: str | Sequence[str] | None) -> list
 
 
 def bands_of(table: pd.DataFrame, names: list[str], rule: AlertConfig) -> dict[str, pd.DataFrame]:
-    return {name: monitor.bands(table, name, **asdict(rule)) for name in names}
+    """Find each metric's bands and `line`, without the days whose few chats would flatten all the others."""
+    bands = {}
+    for name in names:
+        days = bands[name] = monitor.bands(table, name, **asdict(rule))
+        days["line"] = days["value"]
+        if name != "n":
+            days.loc[too_quiet(days["n"], rule.baseline_days), "line"] = None
+            days.loc[days["n"] < days["n"].quantile(0.75) / 10, ["low", "high"]] = None
+    return bands
 
 
 def alerts_so_far(table: pd.DataFrame, names: list[str], rule: AlertConfig) -> pd.DataFrame:
@@ -83,7 +92,7 @@ def daily(
         traces = [
             go.Scatter(y=days["low"], **edge),
             go.Scatter(y=days["high"], fill="tonexty", fillcolor=_BAND, **edge),
-            go.Scatter(x=days["day"], y=days["value"], mode="lines", line_color=theme.BLUE, name=titles[row - 1]),
+            go.Scatter(x=days["day"], y=days["line"], mode="lines", line_color=theme.BLUE, name=titles[row - 1]),
             go.Scatter(
                 x=raised["day"],
                 y=raised["value"],

@@ -202,11 +202,8 @@ def _story(alert: Alert) -> tuple[str, ...]:
 
 
 def _chart(metric: str, days: pd.DataFrame) -> dict[str, Any]:
-    if metric != "n":  # the range of a day with hardly a chat is so wide that it would flatten all the others
-        busy = days["n"] >= days["n"].quantile(0.75) / 10
-        days = days.assign(low=days["low"].where(busy), high=days["high"].where(busy))
     lines = {}
-    for name in ("value", "low", "high"):
+    for name in ("line", "low", "high"):
         lines[name] = [None if pd.isna(value) else float(f"{value:.4g}") for value in days[name]]
     labels = []
     for value, chats in zip(days["value"], days["n"], strict=True):

@@ -160,12 +160,13 @@ def test_hand_built_tables_may_be_shuffled_numbered_split_or_have_gaps():
     st.sampled_from(["a_rate", "size"]),
 )
 def test_later_days_never_change_an_alert_already_raised(days, name):
+    days = [(0.5, 3)] * 8 + days  # enough days that are watched, and a value that shows "size" to be no rate
     whole = table([value for value, _ in days], [n for _, n in days], name)
     found, earlier = (monitor.alerts(part, name, baseline_days=7) for part in (whole, whole[:-1]))
     assert list(earlier.day) == [day for day in found.day if day < whole.day.max()]
     assert all(found.began <= found.day)
     band = monitor.bands(whole, name, baseline_days=7)
-    assert (band.low <= band.high).all()
+    assert (band.low <= band.high)[band.n >= 10].all()
 
 
 @pytest.mark.parametrize(
@@ -253,3 +254,19 @@ def test_the_monte_carlo_agrees_with_the_plain_count_and_follows_the_rule():
     assert ek.drift.monte_carlo(changes, trials=5).cost.isna().all()
     with pytest.raises(ek.EvalkitError, match="Scale per_day"):
         people(chats_per_day=10)
+
+
+@pytest.mark.parametrize("usual_chats", [8, 400])
+@pytest.mark.parametrize("quiet_day", [0, 10, 40])
+def test_one_slow_chat_on_a_quiet_day_raises_no_alert_and_flattens_no_chart(quiet_day, usual_chats):
+    days = table(1 + 0.05 * np.sin(np.arange(50) * 2), usual_chats, "latency_p95")
+    days.loc[quiet_day, ["n", "latency_p95"]] = 1, 600
+    assert monitor.alerts(days, "latency_p95").empty
+    assert max(np.nanmax([0, *trace.y]) for trace in ek.plots.daily(days, "latency_p95").data) < 2
+    days.loc[45:, "latency_p95"] = 3
+    assert stories(monitor.alerts(days, "latency_p95")) == [("rise", 45, None)]
+
+
+def test_a_few_chats_that_all_fail_still_raise_an_alert():
+    days = table([0.01] * 40 + [1.0], [400] * 40 + [6], "error_rate")
+    assert stories(monitor.alerts(days, "error_rate")) == [("rise", 40, None)]

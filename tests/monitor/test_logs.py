@@ -444,3 +444,21 @@ def test_the_advice_on_columns_holds_for_draft_items():
 def test_a_daily_table_is_not_taken_for_chats():
     with pytest.raises(ek.EvalkitError, match="daily table.*Give the logs"):
         monitor.daily(monitor.daily(one_day(cost=[1, 2])))
+
+
+@pytest.mark.parametrize("later", ["b.csv", "b.jsonl", "b.parquet"])
+def test_a_chat_in_two_exports_counts_once_as_the_later_one_has_it(later):
+    times = [f"2027-01-{1 + number // 10:02}T{number % 10:02}:00:00Z" for number in range(30)]
+    chats = pd.DataFrame({"id": [number // 2 for number in range(30)], "time": times, "feedback": "up"})
+    chats[:20].to_csv("a.csv", index=False)
+    export = chats[10:].assign(feedback="down")
+    duckdb.from_df(export).query("export", f"COPY export TO '{later}'")
+    table = monitor.daily(["a.csv", later])
+    assert (list(table.n), list(table.thumbs_down_rate)) == ([10, 10, 10], [0, 1, 1])
+    assert len(monitor.chats(["a.csv", later])) == 30
+
+
+def test_files_that_number_their_own_chats_or_have_no_ids_lose_none():
+    for name in "ab":
+        write(f"{name}.csv", f"id,time,question\n1,2027-01-01,To {name}?\n,2027-01-01,Hello\n")
+    assert list(monitor.daily("*.csv").n) == [4]

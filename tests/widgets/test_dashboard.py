@@ -37,7 +37,7 @@ def test_an_alert_lists_the_chats_behind_it_with_paging_and_search(logs):
     (alert,) = (alert for alert in board.overview["alerts"] if alert["slice"])
     assert alert["text"].endswith("to 0.0% (channel = app)")
     board.act("set", slice=1, metric="tool_call_rate", day=alert["day"])
-    assert board.charts[0]["value"][-1] == 0
+    assert board.charts[0]["line"][-1] == 0
     assert board.listing["range"] == "1–10 of 14"
     first = listed(board)
     board.act("set", page=1)

@@ -15,20 +15,20 @@ function drawChart(parent, chart, days, alerts, choose) {
   card.dataset.metric = chart.metric;
   box(card, "ek-ends", make("b", {}, chart.title), reading);
   const svg = add(card, "svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": chart.title });
-  const numbers = [...chart.value, ...chart.low, ...chart.high].filter((number) => number !== null);
+  const numbers = [...chart.line, ...chart.low, ...chart.high].filter((number) => number !== null);
   const least = Math.min(...numbers), span = Math.max(...numbers) - least;
   const step = WIDTH / days.length;
   const x = (at) => (at + 0.5) * step;
   const y = (value) => HEIGHT - PAD - (span ? (value - least) / span : 0.5) * (HEIGHT - 2 * PAD);
   const points = (line) => line.flatMap((value, at) => (value === null ? [] : `${x(at)},${y(value)}`));
   add(svg, "polygon", { class: "band", points: [...points(chart.low), ...points(chart.high).reverse()].join(" ") });
-  const stroke = (value, at) => (value === null ? "" : `${(chart.value[at - 1] ?? null) === null ? "M" : "L"}${x(at)},${y(value)}h0`);
-  add(svg, "path", { class: "line", d: chart.value.map(stroke).join("") });
+  const stroke = (value, at) => (value === null ? "" : `${(chart.line[at - 1] ?? null) === null ? "M" : "L"}${x(at)},${y(value)}h0`);
+  add(svg, "path", { class: "line", d: chart.line.map(stroke).join("") });
   for (const alert of alerts.filter((alert) => alert.metric === chart.metric)) {
     const began = Math.max(days.indexOf(alert.began), 0), at = days.indexOf(alert.day);
     if (at < 0) continue; // raised before the days on show
     add(svg, "rect", { class: "since", x: began * step, width: (at - began + 1) * step, height: HEIGHT });
-    add(svg, "circle", { class: "alert", cx: x(at), cy: y(chart.value[at]), r: 4 });
+    add(svg, "circle", { class: "alert", cx: x(at), cy: chart.line[at] === null ? PAD : y(chart.line[at]), r: 4 });
   }
   let chosen = days.length - 1;
   const read = (at) => (reading.textContent = `${days[at].slice(5)}: ${chart.labels[at]}`);
