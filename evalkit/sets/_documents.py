@@ -5,7 +5,7 @@ import itertools
 import os
 import random
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -23,7 +23,15 @@ _PLACES_TO_CUT = [  # the best first
     re.compile(r"\n"),
     re.compile(r"\s"),
 ]
-_TERM = re.compile(r"[\u3040-\u9fff]{2}|\w{1,5}")  # two characters of Japanese or Chinese, or a part of a word
+_TERM = re.compile(
+    r"""(?=(
+      [\u0e00-\u0e7f\u3040-\ud7af]{2}        # any two characters of Thai, Japanese, Chinese or Korean
+    | (?<![^\W\u3040-\ud7af]) \w{1,4}        # or the start of a word, so that "ship" finds "shipping"
+    ))""",
+    re.VERBOSE,
+)
+_COMMON = 200  # a term in more passages than this tells none of them apart
+_PATH = re.compile(r"[!-~]+\.[a-z]{2,5}|.+\.(md|txt|rst|html?|pdf|docx?)", re.IGNORECASE)
 
 
 class Passage(NamedTuple):
@@ -44,14 +52,22 @@ def read_passages(documents: Documents, seed: int) -> list[Passage]:
     return list({passage.text: passage for _, passage in turns}.values())  # a repeated footer counts once
 
 
-def closest_passages(question: str, passages: Sequence[Passage], count: int) -> list[Passage]:
-    """Find the passages that share the rarest words with the question."""
-    texts = [passage.text.casefold() for passage in passages]
-    scores = Counter(dict.fromkeys(range(len(texts)), 0))
-    for term in dict.fromkeys(_TERM.findall(question.casefold())):
-        holders = [index for index, text in enumerate(texts) if term in text]
-        scores.update({index: len(texts) // len(holders) for index in holders})
-    return [passages[index] for index, _ in scores.most_common(count)]
+class PassageSearch:
+    """Finds the passages that share the rarest words with a question."""
+
+    def __init__(self, passages: Sequence[Passage]) -> None:
+        self._passages = passages
+        self._holders: defaultdict[str, list[Passage]] = defaultdict(list)
+        for passage in passages:
+            for term in set(_TERM.findall(passage.text.casefold())):
+                self._holders[term].append(passage)
+
+    def closest(self, question: str, count: int) -> list[Passage]:
+        scores = Counter(dict.fromkeys(self._passages[:count], 0))
+        for term in dict.fromkeys(_TERM.findall(question.casefold())):
+            if 0 < len(holders := self._holders[term]) <= _COMMON:
+                scores.update(dict.fromkeys(holders, len(self._passages) // len(holders)))
+        return [passage for passage, _ in scores.most_common(count)]
 
 
 def _texts(documents: Documents) -> dict[str, str]:
@@ -61,7 +77,7 @@ def _texts(documents: Documents) -> dict[str, str]:
         raise EvalkitError("documents is a folder, a glob, a list of texts, or a dict from id to text.")
     texts = {}
     for name, text in documents.items() if hasattr(documents, "items") else enumerate(documents):
-        if isinstance(text, os.PathLike) or (isinstance(text, str) and os.path.isfile(text) and _is_document(text)):
+        if isinstance(text, os.PathLike) or (isinstance(text, str) and (os.path.exists(text) or _PATH.fullmatch(text))):
             texts[str(name) if isinstance(documents, Mapping) else Path(text).as_posix()] = read_text(Path(text))
         elif isinstance(text, str):
             texts[str(name)] = text
@@ -79,17 +95,15 @@ def _read_files(path: Path) -> dict[str, str]:
     else:
         root = next((folder for folder in path.parents if os.path.isdir(folder)), Path())
         pattern = str(path.relative_to(root))
-    names = sorted(filter(_is_document, glob.glob(pattern, root_dir=root, recursive=True)))
+    names = sorted(
+        name for name in glob.glob(pattern, root_dir=root, recursive=True) if name.lower().endswith(_SUFFIXES)
+    )
     if not names:
         raise EvalkitError(
             f"Found no .md or .txt file in {shorten(str(path), 100)!r}. Name a folder or a glob. For other kinds of "
             "file, or for the text itself, pass a list of texts or a dict from id to text."
         )
     return {Path(name).as_posix(): read_text(root / name) for name in names}
-
-
-def _is_document(name: str) -> bool:
-    return name.lower().endswith(_SUFFIXES)
 
 
 def _cut(text: str) -> Iterator[str]:

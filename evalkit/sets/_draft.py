@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import itertools
 import math
 import re
@@ -24,7 +25,7 @@ from ..engine.utils.concurrency import run_sync
 from ..engine.utils.markup import dollars
 from ..engine.utils.validate import require_between
 from ..errors import EvalkitError, plural
-from ._documents import Documents, Passage, closest_passages, read_passages
+from ._documents import Documents, Passage, PassageSearch, read_passages
 from ._near_duplicates import wording
 from ._writer import NOT_COVERED, Writer
 
@@ -130,6 +131,10 @@ class _Drafter:
         self._asked: defaultdict[Passage, list[str]] = defaultdict(list)
         self._questions = _Questions()
 
+    @functools.cached_property
+    def _search(self) -> PassageSearch:
+        return PassageSearch(self.passages)
+
     async def draft(self, n: int, rewordings: int, unanswerable: int) -> None:
         async with contextlib.aclosing(self.writer.session):
             await self._fill(n, self._write)
@@ -215,7 +220,7 @@ class _Drafter:
             answer = await self.writer.answer(question, item["context"])
             why = "" if answer and contains(answer, item["must"][0]) else "the model's answer lacks the fact"
         else:  # the answer may be on another page than the one that prompted the question
-            closest = closest_passages(question, self.passages, _PASSAGES_SEARCHED)
+            closest = self._search.closest(question, _PASSAGES_SEARCHED)
             context = "\n\n".join(dict.fromkeys([item["context"], *(passage.text for passage in closest)]))
             answer = await self.writer.answer(question, context, may_decline=True)
             why = "" if answer and wording(answer) == wording(NOT_COVERED) else "the documents answer it"

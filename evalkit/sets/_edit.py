@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ..engine.data._as_check import Item
+from ..engine.data._images import images_of
 from ..engine.data._item import EvalSet, as_items, as_typed, question_text
 from ..engine.files._cell_syntax import to_cell
 from ..engine.store._tags import as_tags
@@ -52,19 +53,20 @@ def coverage(items: EvalSet, traffic: Any, *, by: str) -> "pd.DataFrame":
 
 
 def mask(items: EvalSet, *, allow: Iterable[str] = ()) -> list[Item]:
-    """Copy the items, with personal data masked. Ids and what is checked (must, must_not, checks) stay as they are."""
+    """Copy the items, with personal data masked. Ids, images and what is checked (must, must_not, checks) stay."""
     allowed = (allow,) if isinstance(allow, str) else tuple(allow)
 
     def masked(value: Any) -> Any:
         if isinstance(value, Mapping):
-            return {key: masked(entry) for key, entry in value.items()}
+            is_image = "content" not in value and images_of({"question": [value]})
+            return value if is_image else {key: masked(entry) for key, entry in value.items()}
         if isinstance(value, list | tuple):
             return [masked(entry) for entry in value]
         return personal.mask(value, allow=allowed) if isinstance(value, str) else value
 
     copies = as_items(items)
     for item in copies:
-        for key in item.keys() - {"id", "must", "must_not", "checks"}:
+        for key in item.keys() - {"id", "must", "must_not", "checks", "image"}:
             item[key] = masked(item[key])
     return copies
 

@@ -1,10 +1,12 @@
 """Find questions that repeat an earlier one in nearly the same words, in any language."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from ..engine.data._as_check import Item
+from ..engine.data._images import images_of
 from ..engine.data._item import as_items
 from ..engine.text._fold import fold
 from ..errors import EvalkitError
@@ -12,6 +14,7 @@ from ..errors import EvalkitError
 if TYPE_CHECKING:
     import pandas as pd
 
+Question = tuple[int, Any, str]  # its position, id and text
 MAX_COMPARED = 5_000  # characters; longer questions match only when they are the same
 _HASHES, _NEIGHBOURS = 48, 3
 _PUNCTUATION = re.compile(r"[!-#'(),.:;?。、「」『』・…¿¡]+(?!\d)")
@@ -34,36 +37,45 @@ def near_duplicates(items_or_texts: Any, /, *, against: Any = None, threshold: f
     """List each question that is like an earlier one, or like one in `against`, with its closest match.
 
     The columns are id, like, similarity, question and like_question. A plain text's id is its position, and a
-    Series' is its index. Similarity is the share of characters that the two have in common, in order.
+    Series' is its index. Similarity is the share of characters that the two have in common, in order. Questions about
+    different images are never alike.
     """
     import pandas as pd
 
     if not 0 < threshold <= 1:
         raise EvalkitError(f"threshold must be a share between 0 and 1, not {threshold!r}.")
-    ids, texts = _ids_and_texts(items_or_texts)
-    other_ids, other_texts = (ids, texts) if against is None else _ids_and_texts(against)
-    words = list(map(wording, texts))
-    first: dict[str, int] = {}
-    for position, text in enumerate(words if against is None else map(wording, other_texts)):
-        first.setdefault(text, position)
-    near = _closest(None if against is None else sorted({*words} - {*first}), list(first), threshold)
-    rows = []
-    for position, text in enumerate(words):
-        same = text in first and (against is not None or first[text] < position)
-        if same or text in near:
-            like, similarity = (text, 1.0) if same else near[text]
-            rows.append((ids[position], other_ids[first[like]], similarity, texts[position], other_texts[first[like]]))
-    columns = ["id", "like", "similarity", "question", "like_question"]
-    return pd.DataFrame(rows, columns=columns).astype({"similarity": float})
+    ours = _by_images(items_or_texts)
+    theirs = ours if against is None else _by_images(against)
+    rows = [row for images, questions in ours.items() for row in _matches(questions, theirs[images], threshold)]
+    table = pd.DataFrame(sorted(rows), columns=["position", "id", "like", "similarity", "question", "like_question"])
+    return table.drop(columns="position").astype({"similarity": float})
 
 
-def _ids_and_texts(given: Any) -> tuple[list[Any], list[str]]:
+def _by_images(given: Any) -> defaultdict[tuple[str, ...], list[Question]]:
+    groups: defaultdict[tuple[str, ...], list[Question]] = defaultdict(list)
     if isinstance(given, Iterable) and not isinstance(given, str | Mapping) and not hasattr(given, "columns"):
         index, given = getattr(given, "index", None), list(given)
         if all(isinstance(text, str) for text in given):
-            return list(index if isinstance(index, Iterable) else range(len(given))), given
-    items = as_items(given)
-    return [item["id"] for item in items], list(map(asked, items))
+            positions = range(len(given))
+            groups[()] += zip(positions, index if isinstance(index, Iterable) else positions, given, strict=True)
+            return groups
+    for position, item in enumerate(as_items(given)):
+        groups[tuple(images_of(item))].append((position, item["id"], asked(item)))
+    return groups
+
+
+def _matches(ours: list[Question], theirs: list[Question], threshold: float) -> Iterator[tuple[Any, ...]]:
+    """Yield a row for each of our questions that is like one of theirs. If they are one list, it is an earlier one."""
+    words = [wording(text) for _, _, text in ours]
+    first: dict[str, Question] = {}
+    for at, question in enumerate(theirs):
+        first.setdefault(words[at] if ours is theirs else wording(question[2]), question)
+    near = _closest(None if ours is theirs else sorted({*words} - {*first}), list(first), threshold)
+    for question, text in zip(ours, words, strict=True):
+        same = first.get(text, question) is not question
+        if same or text in near:
+            like, similarity = (text, 1.0) if same else near[text]
+            yield *question[:2], first[like][1], similarity, question[2], first[like][2]
 
 
 def _closest(texts: list[str] | None, others: list[str], threshold: float) -> dict[str, tuple[str, float]]:
@@ -74,7 +86,7 @@ def _closest(texts: list[str] | None, others: list[str], threshold: float) -> di
 
     right = np.array([text for text in others if len(text) <= MAX_COMPARED], dtype=object)
     left = right if texts is None else np.array([text for text in texts if len(text) <= MAX_COMPARED], dtype=object)
-    if not len(left) or not len(right) or threshold == 1:
+    if not len(left) or len(right) < (2 if texts is None else 1) or threshold == 1:
         return {}
     best, match = np.zeros(len(left)), np.zeros(len(left), dtype=int)
     for ours, theirs in _candidates(left, right, threshold):

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from ..engine.data._as_check import Item
+from ..engine.data._images import images_of
 from ..engine.data._item import EvalSet, as_items, question_text
 from ..engine.text._fold import fold
 from ..errors import EvalkitError, join_limited
@@ -36,6 +37,10 @@ def _texts_under(item: Item, key: str) -> list[str]:
     return [text for name in item if name.casefold() == key.casefold() for text in texts_of(item[name], key)]
 
 
+def _what_is_asked(item: Item) -> tuple[str, ...]:
+    return wording(question_text(item)), *images_of(item)
+
+
 def sample(
     log: EvalSet,
     n: int,
@@ -61,13 +66,13 @@ def sample(
         for position in positions:
             if taken >= n:
                 break
-            if (words := wording(question_text(items[position]))) not in seen:
-                seen.add(words)
+            if (asked := _what_is_asked(items[position])) not in seen:
+                seen.add(asked)
                 # Sainte-Laguë's rule for sharing out seats, which favours neither large groups nor small ones.
                 claims.append((min(taken, at_least), (taken + 0.5) / len(positions), dice.random(), position))
                 taken += 1
     if not 0 < n <= len(claims) or n != int(n):
-        different = len({wording(question_text(item)) for item in items})
+        different = len(set(map(_what_is_asked, items)))
         raise EvalkitError(
             f"n must be an integer from 1 to {different:,}, the number of different questions in the log, not {n}."
         )

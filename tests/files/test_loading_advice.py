@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import re
 from pathlib import Path
 
 import duckdb
@@ -250,3 +251,46 @@ def test_a_record_around_the_answer_is_followed_to_its_key():
     rows = [{"id": "a", "reply": {"said": "At 9", "reference": "9"}}]
     assert "'said', 'reference'" in ek.run_eval(ek.load_answers(rows, column="reply"), [ITEM]).error[0]
     assert ek.run_eval(ek.load_answers(rows, column="reply.said"), [ITEM]).ok[0]
+
+
+@pytest.mark.parametrize("text", ["Café größe", "送料はいくらですか", "Сколько стоит"], ids=ascii)
+@pytest.mark.parametrize("stray", [b"\xe9", b"\x92s", b"\xe3\x81"])
+def test_a_stray_byte_in_utf8_is_refused_at_its_line(text, stray):
+    lines = [b"question", *(f"{text} {number}?".encode() for number in range(20))]
+    for at in (1, 7, 20):
+        Path("a.csv").write_bytes(b"\n".join([*lines[:at], lines[at] + stray, *lines[at + 1 :]]))
+        refused(f"line {at + 1}: this is not utf-8. Mend the line", "a.csv")
+
+
+@pytest.mark.parametrize(
+    ("document", "options"),
+    [
+        ({"must_not": ["free"], "tests": ALL}, {}),
+        ({"defaults": {"Must not": "free"}, "tests": ALL}, {}),
+        ({"suite": {"checks": ["json"], "cases": {item["id"]: item for item in ALL}}}, {}),
+        ({"groups": [{"rubric": "Polite", "tests": ALL}]}, {"sheet": "groups.*.tests"}),
+    ],
+)
+def test_a_check_outside_the_items_is_refused_until_it_is_a_note(document, options):
+    text = json.dumps(document)
+    refused("outside its items.*Move it into each item", file("a.json", text), **options)
+    assert ek.load_set(file("a.json", re.sub("must_not|Must not|checks|rubric", "note", text)), **options) == ALL
+
+
+def test_a_check_that_the_items_repeat_by_an_alias_may_stand_outside():
+    text = "must_not: &banned [free]\ntests:\n- {question: Hours, must_not: *banned}\n"
+    assert ek.load_set(file("a.yaml", text))[0]["must_not"] == ["free"]
+    assert ek.load_set(file("b.json", json.dumps({"checks": ALL}))) == ALL
+
+
+@pytest.mark.parametrize("title", ["id", "ID"])
+@pytest.mark.parametrize("keys", ["012", "123", "xyz"])
+def test_a_record_keeps_its_own_id_under_any_key(keys, title):
+    text = json.dumps({key: item | {"answer": item["id"]} for key, item in zip(keys, ALL, strict=True)})
+    file("a.json", text.replace('"id"', f'"{title}"'))
+    assert [item["id"] for item in ek.load_set("a.json")] == ["a", "b", "c"]
+    assert ek.load_answers("a.json") == {"a": "a", "b": "b", "c": "c"}
+
+
+def test_a_list_is_offered_whole_before_its_entries():
+    refused("it has 'ask', 'needs', 'needs.0', 'needs.1'", file("a.yaml", "- {ask: Closed, needs: [Monday, Tuesday]}"))

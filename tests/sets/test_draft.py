@@ -232,3 +232,17 @@ def test_bad_input_is_refused_before_any_call(documents, options, message, serve
     with pytest.raises(ek.EvalkitError, match=message):
         ek.sets.draft(documents, server.model(), **options)
     assert not server.calls
+
+
+@pytest.mark.parametrize("path", ["missing.md", "help pages/old rules.pdf", "notes.org", "help", "scan.png"])
+def test_a_path_that_cannot_be_read_is_never_taken_for_the_text(path):
+    Path("help").mkdir()
+    Path("scan.png").write_bytes(b"\x89PNG\r\n\x1a\n\0\0" + random.Random(0).randbytes(500))
+    with pytest.raises(ek.EvalkitError, match=path):
+        ek.sets.draft([sentence(0), path], right, 1)
+
+
+def test_a_listed_text_file_of_any_kind_is_read():
+    Path("parts.rst").write_text(sentence(3))
+    [item] = ek.sets.draft(["parts.rst"], right, 1)
+    assert (item["must"], item["relevant"]) == (["103 grams"], "parts.rst")

@@ -148,3 +148,17 @@ def test_banking77(shared):
     assert len(table) == 77
     assert table["items"].min() > 0
     assert table["gap"].abs().max() < 1.5 / 500
+
+
+@pytest.mark.parametrize("in_a_chat", [False, True])
+def test_a_question_about_another_image_is_another_question(in_a_chat):
+    def item(question, image):
+        parts = [{"type": "text", "text": question}, {"type": "image_url", "image_url": {"url": image}}]
+        fields = {"question": [{"role": "user", "content": parts}]} if in_a_chat else {"image": image}
+        return {"id": f"{question} {image}", "question": question} | fields
+
+    items = [item("What is this called?", name) for name in ("a.png", "b.png", "icon@2x.png")]
+    again = item("What is this calld?", "b.png")
+    assert ek.sets.near_duplicates([*items, again])[["id", "like"]].values.tolist() == [[again["id"], items[1]["id"]]]
+    assert list(ek.sets.near_duplicates(items, against=[again])["id"]) == [items[1]["id"]]
+    assert ek.sets.sample(items, 3) == ek.sets.mask(items) == items

@@ -142,6 +142,8 @@ def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
         yield path, value
         return
     entries: Iterable[tuple[Any, Any]] = value.items() if isinstance(value, Mapping) else enumerate(value[:2])
+    if isinstance(value, list) and not isinstance(value[0], Mapping | list):
+        yield path, value  # the whole list comes first, as one entry of it would drop the other phrases
     for key, entry in entries:
         yield from leaves(entry, f"{path}.{key}" if path else str(key))
 

@@ -24,14 +24,19 @@ def read_bytes(path: str | Path) -> bytes:
         raise EvalkitError(f"Cannot read {path}: {error.strerror}.") from None
 
 
+def _is_mostly_utf8(data: bytes) -> bool:
+    """Tell whether its valid characters beyond ASCII outnumber its bad bytes. Any guess would garble all of those."""
+    valid = data.decode("utf-8", "ignore")
+    return len(valid) - len(valid.encode("ascii", "ignore")) > len(data) - len(valid.encode())
+
+
 def read_text(path: str | Path, *, encoding: str | None = None) -> str:
     """Read a file with every line end as "\\n". Warn if its encoding was guessed and is not Unicode."""
     import chardet
 
     data, era = read_bytes(path), chardet.EncodingEra.MODERN_WEB
-    taken = (
-        encoding or chardet.detect(data, encoding_era=era, max_bytes=MAX_FILE_BYTES, prefer_superset=True)["encoding"]
-    )
+    taken = encoding or ("utf-8" if _is_mostly_utf8(data) else None)
+    taken = taken or chardet.detect(data, encoding_era=era, max_bytes=MAX_FILE_BYTES, prefer_superset=True)["encoding"]
     taken = taken or "utf-8"
     try:
         text = io.TextIOWrapper(io.BytesIO(data), taken).read().removeprefix("\ufeff")

@@ -1,6 +1,7 @@
 """Find the header and the separator of a table, and fold a column's name."""
 
 import csv
+import functools
 import io
 import re
 import unicodedata
@@ -26,6 +27,7 @@ class Header(NamedTuple):
     cells: list[str]
 
 
+@functools.lru_cache(maxsize=1024)
 def normalize_header(name: str) -> str:
     """Drop a header's case, width, spaces and punctuation."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold()) or name.strip()

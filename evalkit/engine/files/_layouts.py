@@ -5,6 +5,7 @@ from typing import Any
 
 from ...errors import EvalkitError, join_limited
 from .. import replies
+from ..data._item import GRADING_KEYS
 from ._column_map import Columns
 
 Records = list[Any]
@@ -28,9 +29,24 @@ def records_in(document: Any, file: str, columns: Columns, sheet: str | None, by
     if isinstance(document, list) or columns.score(list(document)):
         return "", document if isinstance(document, list) else [document]
     if by_id:
-        return "", [_record_by_id(key, value, by_id) for key, value in document.items()]
+        return "", [_record_by_id(key, value, by_id, columns) for key, value in document.items()]
     paths = sorted((path for path in tables if "*" not in path), key=lambda path: (-len(tables[path]), len(path)))
     return (paths[0], tables[paths[0]]) if paths else ("", [document])  # the error will list the largest one's columns
+
+
+def require_no_checks_beside(value: Any, path: str, records: Records, file: str, columns: Columns) -> None:
+    """Refuse a `must_not` or the like that stands on the way to the items, or under a key such as `defaults`."""
+    for holder in value if isinstance(value, list) else [value, *value.values()]:
+        for key in holder if isinstance(holder, dict) and not columns.score(list(holder)) else ():
+            is_check = columns.name(key) in GRADING_KEYS and holder[key] and holder[key] is not records
+            if is_check and all(record.get(key) != holder[key] for record in records):  # YAML may repeat it by alias
+                raise EvalkitError(
+                    f"{file} has {key!r} outside its items, where it would check nothing. Move it into each item that "
+                    "it is for, or rename it if it is a note."
+                )
+    for key, part in _parts_of(value).items():
+        if path.startswith(f"{key}."):
+            require_no_checks_beside(part, path.removeprefix(f"{key}."), records, file, columns)
 
 
 def _tables_in(value: Any, path: str, columns: Columns, answer_key: str | None, search_all: bool) -> Iterator[Any]:
@@ -71,7 +87,8 @@ def _as_records(value: Any, columns: Columns, answer_key: str | None, *, is_whol
         return _with_titles(list(value), list(zip(*cells, strict=True)))
     if is_whole and (names - {"id"} if answer_key not in value else names).intersection(columns.expect):
         return [value]
-    return _with_keys_as_ids(value, answer_key)
+    is_by_id = all(isinstance(entry, dict) and (not answer_key or answer_key in entry) for entry in entries)
+    return [_with_id(key, entry, columns) for key, entry in value.items()] if is_by_id else []
 
 
 def _with_titles(titles: list[Any], rows: list[Any]) -> Records:
@@ -79,11 +96,10 @@ def _with_titles(titles: list[Any], rows: list[Any]) -> Records:
     return [dict(zip(map(str, titles), row, strict=True)) for row in rows] if is_table else []
 
 
-def _with_keys_as_ids(records: dict[str, Any], answer_key: str | None) -> Records:
-    if not all(isinstance(record, dict) and (not answer_key or answer_key in record) for record in records.values()):
-        return []
-    has_own_ids = "id" in records.get("0", ())  # the keys are pandas' row numbers
-    return [record if has_own_ids else record | {"id": key} for key, record in records.items()]
+def _with_id(key: str, record: dict[str, Any], columns: Columns) -> dict[str, Any]:
+    """Give a record its key as its id, unless it has its own. The key may then be a row number of pandas."""
+    own = [value for name, value in record.items() if columns.name(name) == "id"]
+    return record if own and own[0] not in (None, "") else record | {"id": key}
 
 
 def _are_columns(entries: list[Any]) -> bool:
@@ -94,6 +110,6 @@ def _are_columns(entries: list[Any]) -> bool:
     return is_even and any(isinstance(entry[0], str) for entry in entries)
 
 
-def _record_by_id(key: str, value: object, field: str) -> dict[str, Any]:
+def _record_by_id(key: str, value: Any, field: str, columns: Columns) -> dict[str, Any]:
     is_record = isinstance(value, dict) and (field.split(".")[0] in value or not _RECORD_KEYS.isdisjoint(value))
-    return {**value, "id": key} if isinstance(value, dict) and is_record else {"id": key, field: value}
+    return _with_id(key, value, columns) if is_record else {"id": key, field: value}

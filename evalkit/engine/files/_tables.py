@@ -98,9 +98,11 @@ def _nested_table(text: str, path: str | Path, columns: Columns, sheet: str | No
     if suffix in (".jsonl", ".ndjson") and isinstance(first, dict) and (by_id or "id" in first):
         first = None  # a line is a record, even where it is the only one
     if len(values) == 1 and isinstance(first, dict | list):
-        from ._layouts import records_in
+        from ._layouts import records_in, require_no_checks_beside
 
         under, records = records_in(first, str(path), columns, sheet, by_id)
+        if under and columns.expect[0] == "question":  # a set, and not answers or labels
+            require_no_checks_beside(first, under, records, str(path), columns)
         return Table(f"{path}, under {under}" if under else str(path), records)
     return Table(str(path), [value for _, value in values], "line", [line for line, _ in values])
 
