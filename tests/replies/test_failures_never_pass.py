@@ -91,12 +91,17 @@ def test_words_beside_the_last_tool_call_are_read_only_for_safety(name):
 
 
 def test_a_models_words_beside_its_call_are_no_answer_also_from_the_cache_or_an_older_run(server):
-    server.reply = lambda call: web.json_response(STOPPED["one response"])
+    server.reply = lambda call: web.json_response(wire.chat(LOOKING, ("web_search", {}), False)[0])
     items = [{"question": "How long?", "must": "14 days"}]
     live, cached = (ek.run_eval(server.model(), items) for _ in range(2))
     older = [live.assign(answer=LOOKING), live.assign(answer=LOOKING).drop(columns="messages")]
     for run in (live, cached, *(ek.run_eval(saved, items) for saved in older)):
         assert (run.answer[0], run.failed[0]) == ("", "must")
+
+
+def test_an_older_runs_answer_beside_a_call_that_the_provider_ran_stands():
+    chat = [CALLING | {"tool_calls": [CALL | {"id": "srvtoolu_1"}]}, RESULT | {"tool_call_id": "srvtoolu_1"}]
+    assert ek.check(ek.Reply(LOOKING, messages=chat), {"must": "14 days"})["ok"]
 
 
 def hosted(result):

@@ -33,6 +33,8 @@ from ._reply import (
 
 _MAY_BE_A_FORMAT = re.compile(r'"(?:role|choices|candidates|promptFeedback|output|response_metadata|human|part_kind)"')
 _PRINTED_CHAT = re.compile(r"'(?:role|type)': '(?:assistant|ai|model)'|\bAIMessage\(")
+# Before format 4, a run kept the answer in the same message as the calls that the provider had run for it.
+_HOSTED_CALL = re.compile(r"(srvtoolu|mcptoolu|ws|fs|ci|mcp)_|call_\d+_\d+ (web_search|code_execution)$")
 _TOKENS = {
     "input_tokens": "input",
     "output_tokens": "output",
@@ -66,7 +68,9 @@ def as_answer(value: object, question: object = None) -> str:
 def _is_said_on_the_way(reply: Reply) -> bool:
     """Tell whether the text is only what was said, such as "Let me look", in a chat that stops at a tool call."""
     turns = [message for message in reply.messages if message["role"] == "assistant"]
-    stops_at_a_call = bool(turns) and "tool_calls" in turns[-1]
+    calls = turns[-1].get("tool_calls", ()) if turns else ()
+    are_hosted = all(_HOSTED_CALL.match(f"{call['id']} {call['function']['name']}") for call in calls)
+    stops_at_a_call = bool(calls) and not (are_hosted and reply.messages[-1]["role"] == "tool")
     return stops_at_a_call and any(split_reasoning(turn["content"])[0] == reply.text for turn in turns)
 
 

@@ -51,10 +51,11 @@ def _files_in(record: Passage) -> Iterator[str]:
 
 def name_among(passage: Passage, wanted: Container[str]) -> str | None:
     """Find the name by which a list of relevant passages knows this one: its text, its id or its file's name."""
-    names = [passage["text"], passage["id"]]
-    if len(passage) > 2 or "." in str(passage["id"]):  # a bare id names no file, and looking takes time
-        names += names_of(passage)
-    return next(filter(wanted.__contains__, names), None)
+    is_bare = len(passage) == 2 and "." not in str(passage["id"])  # it names no file, and looking takes time
+    for name in (passage["text"], passage["id"]) if is_bare else (passage["text"], *names_of(passage)):
+        if name in wanted:
+            return str(name)
+    return None
 
 
 def _as_passage(given: object) -> Passage:
