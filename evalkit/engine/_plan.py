@@ -12,6 +12,7 @@ from .data._must import MUST, MUST_NOT
 from .data._outcome_of import Caller, call_here, finish, outcome_of, rule_outcome
 from .data._reply import without_history
 from .data._row import CheckRecord, Grades
+from .files._headers import is_reference
 from .text._templates import ItemCannotFill, variables_of
 from .utils.concurrency import is_async
 from .utils.json_data import to_json
@@ -190,7 +191,8 @@ class Planner:
         unread: set[str] = set()
         for plan in self._plans.values():
             fields = plan.fields - plan.fields_read - {"must", "must_not"}
-            if _RUBRIC_WITH_EXPECTED in fields and "rubric" not in fields:
+            in_rubric = _RUBRIC_WITH_EXPECTED in fields and "rubric" not in fields
+            if in_rubric or any(is_reference(str(name)) for name in plan.fields_read):  # or under its column's own name
                 fields -= {"expected"}
             unread |= fields
         return sorted(unread & _GRADING_FIELDS)
@@ -248,5 +250,5 @@ def require_verdicts(items: Sequence[Item], plans: Sequence[Plan]) -> None:
 def unchecked(ids: str, advice: str = "") -> EvalkitError:
     return EvalkitError(
         f"Nothing would check {ids}. {advice}Add 'expected', 'must', 'must_not' or 'checks' to the item, or pass "
-        "checks=[...]. A 'rubric', or a sentence in 'expected', needs judge= (--judge)."
+        "checks=[...]. A 'rubric' needs judge= (--judge), and a sentence in 'expected' that or rules.reference(judge)."
     )

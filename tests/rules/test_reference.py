@@ -190,6 +190,7 @@ def test_a_tool_rule_or_an_empty_cell_leaves_expected_tools_alone():
         ({}, [lambda answer, item: True], "expected"),
         ({}, [lambda answer, item: answer == item["expected"]], None),
         ({"rubric": "Like {{ expected }}."}, [ek.judge(None, Judge())], None),
+        ({"ground_truth": "x"}, [lambda answer, item: answer == item["ground_truth"]], None),
         ({}, [], None),
     ],
 )

@@ -34,7 +34,10 @@ def test_a_recorded_call_keeps_its_arguments_while_the_answer_is_retyped():
 
 
 def test_a_judge_is_not_asked_at_each_key_and_its_old_lights_go_out(server):
-    box = ek.widgets.playground([{"question": "q", "expected": "a"}], checks=[ek.judge("Is it kind?", server.model())])
+    box = ek.widgets.playground(
+        [{"question": "q", "expected": "Hello", "must": [["hello", "go"]]}],
+        checks=[ek.judge("Is it kind?", server.model())],
+    )
     asked = len(server.calls)
     box.act("set", answer="Go away")
     assert "quality" not in box.lights
