@@ -26,6 +26,7 @@ JAVASCRIPT = (".js", ".cjs", ".mjs")
 SCRIPTS = (".py", *JAVASCRIPT)
 YAML = (".yaml", ".yml")
 DATA = (*YAML, ".json")
+_MAX_PATTERNS = 1000
 _FUNCTION = re.compile(r"(.*\.(?:py|[cm]?[jt]s)):([\w.$]+)")
 
 
@@ -81,7 +82,7 @@ class Project:
         self.folder, self._cleanup = folder.absolute(), cleanup
         self._made: dict[object, Any] = {}
         self._notes: dict[str, dict[str, None]] = {}
-        self.references = References(self.data, self.note)
+        self.references = References(self.folder, self.data, self.note)
 
     def once(self, key: object, make: Callable[[], T]) -> T:
         """Return what `make` gave the first time that this key was asked for."""
@@ -122,9 +123,7 @@ class Project:
         path, function = split_reference(reference)
         if os.path.isfile(self.folder / path):
             return [reference]
-        if re.search("{.*,.*}", path):
-            raise EvalkitError(f"the braces in {path} are not supported; list each pattern apart")
-        found = set(glob.glob(path, root_dir=self.folder, recursive=True))
+        found = {name for each in _spelt_out(path) for name in glob.glob(each, root_dir=self.folder, recursive=True)}
         files = sorted((name for name in found if os.path.isfile(self.folder / name)), reverse=True)
         if not files:
             raise EvalkitError(f"there is no file {path} in {self.folder}")
@@ -175,6 +174,16 @@ class Project:
         except (Exception, SystemExit) as error:
             return secrets.safe_message(error)
         return module
+
+
+def _spelt_out(pattern: str) -> list[str]:
+    """Expand `*.{yaml,json}` to `*.yaml` and `*.json`."""
+    if not (braces := re.fullmatch(r"(.*)\{([^{}]*,[^{}]*)\}(.*)", pattern)):
+        return [pattern]
+    patterns = [spelt for choice in braces[2].split(",") for spelt in _spelt_out(braces[1] + choice + braces[3])]
+    if len(patterns) > _MAX_PATTERNS:
+        raise EvalkitError(f"the braces in a glob stand for over {_MAX_PATTERNS:,} patterns")
+    return patterns
 
 
 def _decoded(data: bytes, path: str) -> str:

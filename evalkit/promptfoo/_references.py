@@ -1,8 +1,11 @@
 """Fill in what promptfoo resolves as it loads a file of the config: `$ref`, `{{ env.NAME }}` and unquoted dates."""
 
+import os
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from ..engine.files._json_files import MAX_DEPTH
 from ..errors import EvalkitError
@@ -13,9 +16,10 @@ _TO_RESOLVE = re.compile(r"\$ref|env[.\[]|\d{4}-\d\d-\d\d")
 
 
 class References:
-    def __init__(self, data_in: Callable[[str], Any], note: Callable[[str, str], None]) -> None:
-        self._data_in, self._note = data_in, note
+    def __init__(self, folder: Path, data_in: Callable[[str], Any], note: Callable[[str, str], None]) -> None:
+        self._folder, self._data_in, self._note = folder, data_in, note
         self.top_keys: set[str] = set()  # those that a $ref points into, which are therefore not misspelt
+        self._led_to: set[str] = set()
         self._targets: dict[object, tuple[Any, int]] = {}
         self._used, self._most = 0, MAX_REPEATED
 
@@ -45,27 +49,35 @@ class References:
         return self._followed(fields, file, depth, in_schema) if isinstance(fields.get("$ref"), str) else fields
 
     def _followed(self, fields: dict[str, Any], file: str, depth: int, in_schema: bool) -> Any:
-        pointer = fields["$ref"]
-        if not pointer.startswith("#"):
-            raise EvalkitError(f"{file}: a $ref to another file, as in {pointer!r}, is not supported. Use file://.")
-        steps = pointer.split("/")[1:]
+        name, _, pointer = fields["$ref"].removeprefix("file://").partition("#")
+        home = self._file_named(name, file) if name else file
+        steps = [step.replace("~1", "/").replace("~0", "~") for step in unquote(pointer).split("/")[1:]]
         self.top_keys.update(steps[:1])
         try:
-            target = self._data_in(file)
+            target = self._data_in(home)
             for step in steps:
                 target = target[int(step) if isinstance(target, list) else step]
         except (LookupError, TypeError, ValueError):
             if not in_schema:
-                raise EvalkitError(f"{file}: the $ref {pointer!r} points at nothing.") from None
+                raise EvalkitError(f"{file}: the $ref {fields['$ref']!r} points at nothing.") from None
             target = None
-        if in_schema and (target is None or not steps):  # a JSON Schema's reference to a part of itself
+        if in_schema and (target is None or not (name or steps)):  # a JSON Schema's reference to a part of itself
             return fields
         # Built once and counted at each use, so that references that double are refused at once.
-        if (key := (file, pointer, depth, in_schema)) in self._targets:
+        if (key := (home, pointer, depth, in_schema)) in self._targets:
             self._count(self._targets[key][1], file, depth)
         else:
             before = self._used
-            self._targets[key] = self._resolved(target, file, depth + 1, in_schema), self._used - before
+            self._targets[key] = self._resolved(target, home, depth + 1, in_schema), self._used - before
         target = self._targets[key][0]
         del fields["$ref"]
         return target | fields if isinstance(target, dict) else target
+
+    def _file_named(self, name: str, file: str) -> str:
+        """Find a file as promptfoo does: in the working folder, and beside the file only if a $ref led to that file."""
+        if file in self._led_to:
+            path = os.path.join(os.path.dirname(file), name)
+        else:
+            path = os.path.abspath(name if os.path.exists(name) else self._folder / name)
+        self._led_to.add(path)
+        return path

@@ -15,6 +15,7 @@ from ..engine.runner._session import current_row
 from ..engine.utils import secrets
 from ..errors import EvalkitError
 from . import js
+from ._config_folder import require
 from .assertions import Scene, grade_all, graders_of
 from .assertions.grade import PASSED, Grade, weighted_means
 from .config.cases import Case
@@ -60,8 +61,13 @@ class Table:
         case, prompt, provider = row.case, row.column.prompt, row.column.provider
         if problem := prompt.problem or case.problem:
             raise EvalkitError(problem)
-        row.vars = linked(case.vars)
-        row.prompt = render_prompt(await _template(row), row.vars)
+        given = case.vars
+        if case.transform_vars:
+            given = given | require(
+                await case.transform_vars(given, {"prompt": {}}), dict, "The result of transformVars"
+            )
+        row.vars = linked(given)
+        row.prompt = render_prompt(await _template(row, given), row.vars)
         about = {"raw": prompt.raw, "label": prompt.label, "config": case.test["options"]}
         context = {"vars": row.vars, "prompt": about, "test": case.test, "repeatIndex": current_row.get().repeat}
         if js.truthy(case.test.get("providerOutput")):
@@ -114,14 +120,16 @@ class Table:
             raise
 
 
-async def _template(row: Row) -> str:
+async def _template(row: Row, variables: dict[str, Any]) -> str:
     prompt, provider, options = row.column.prompt, row.column.provider, row.case.test["options"]
     if not prompt.function:
         return f"{options.get('prefix', '')}{prompt.raw}{options.get('suffix', '')}"
     about = {"id": provider.id, "label": provider.label} if provider.label else {"id": provider.id}
-    made = await prompt.function({"vars": row.case.vars, "provider": about, "config": {}})
+    made = await prompt.function({"vars": variables, "provider": about, "config": {}})
+    if isinstance(made, dict) and not made.get("config"):
+        made = made.get("prompt", js.as_text(made))
     if not isinstance(made, str | list):
-        raise EvalkitError(f"The function of {prompt.name} must return text or a list of messages, not {made!r}.")
+        raise EvalkitError(f"The function of {prompt.name} must return a prompt with no config, not {made!r}.")
     return js.as_text(made)
 
 

@@ -19,11 +19,12 @@ from ._config_folder import JAVASCRIPT, Project, is_file, require, split_referen
 Script = Callable[..., Awaitable[Any]]
 _NOT_CODE = re.compile(r""""(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+'|(?<!\\)//.*|/\*[\s\S]*?\*/""")
 _NODE_ONLY = re.compile(
-    r"(?<![\w.$/|])(?:(?:require|import|fetch|setTimeout|setInterval|structuredClone)(?=\s*\()|import(?=\s+[\w{*])|export\s*\{"
+    r"(?<![\w.$/|])(?:(?:require|import|fetch|setTimeout|setInterval|structuredClone)(?=\s*\()|import(?=\s+[\w{*])"
     r"|(?:Buffer|Intl|crypto|URL)(?=\.\w)|(?<=new )(?:URL|URLSearchParams|TextEncoder|TextDecoder)\b|process\.(?!env)\w+)"
     r"|\btoLocale\w*String\b|\blocaleCompare\b|\bcontext\.(?:trace|logProbs|provider\b(?!\.(?:label|config)))"
 )
 _EXPORT = re.compile(r"^export\s+(?:default\b|(?=(?:async\s+)?(?:function|const|let|var)\s+([\w$]+)))", re.MULTILINE)
+_EXPORT_LIST = re.compile(r"^export\s*\{([^}]*)\}", re.MULTILINE)
 
 
 def require_portable(code: str) -> None:
@@ -45,10 +46,10 @@ def javascript(function: str) -> Script:
     return script
 
 
-def inline_javascript(code: str) -> Script:
+def inline_javascript(code: str, subject: str = "output") -> Script:
     """Compile code of which one line is an expression, and several are a function's body."""
     body = code if "\n" in code else f"return {code}"
-    return javascript(f"function (output, context) {{\n{body}\n}}")
+    return javascript(f"function ({subject}, context) {{\n{body}\n}}")
 
 
 def assertion_javascript(code: str) -> Script:
@@ -110,21 +111,27 @@ def _from_file(project: Project, reference: str, python_name: str) -> Script:
     if suffix_of(reference) not in JAVASCRIPT:
         raise EvalkitError(f"{path} is not supported as a script; use a .py or .js file")
     require_portable(code := project.text(reference))
+    code = _EXPORT_LIST.sub(_as_assignment, code)
     exported = ", ".join(filter(None, _EXPORT.findall(code)))
     code = _EXPORT.sub(lambda found: "" if found[1] else "exports.default =", code)
     picked = f"({{...module.exports, {exported}}}).{name}" if name else "module.exports.default ?? module.exports"
     return javascript(f"(module => (exports => {{\n{code}\n;return {picked} }})(module.exports))({{exports: {{}}}})")
 
 
-def transform(project: Project, code: Any) -> Script | None:
-    """Compile a function that changes an output. If it throws or gives nothing, the row is an error."""
+def _as_assignment(export: re.Match[str]) -> str:
+    """Rewrite `export { f as default, g }`."""
+    return ";Object.assign(exports, {" + re.sub(r"([\w$]+)\s+as\s+([\w$]+)", r"\2: \1", export[1]) + "})"
+
+
+def transform(project: Project, code: Any, subject: str = "output") -> Script | None:
+    """Compile a function that changes an output, or the vars. If it throws or gives nothing, the row is an error."""
     if not require(code, str, "a transform"):
         return None
     if is_file(code):
         script = from_file(project, code, "get_transform")
     else:
         require_portable(code)
-        script = inline_javascript(code)
+        script = inline_javascript(code, subject)
 
     async def transformed(value: Any, context: Any) -> Any:
         try:

@@ -46,6 +46,7 @@ def test_assertions():
         (case("x", "javascript", "Promise.reject(Error('no'))"), "F", 0),
         (case("x", "javascript", "file://module.mjs"), "P", 0.5),
         (case("x", "javascript", "file://named.mjs:named"), "P", 0.25),
+        (case("x", "javascript", "file://listed.mjs"), "P", 0.75),
         (case("x", "not-javascript", "output.a.b"), "F", 0),
         (case("x", "not-javascript", "({pass: false, score: 0.4, reason: ''})"), "P", 0.4),
         (case("x", "python", "'0.5'"), "P", 0.5),
@@ -78,6 +79,7 @@ def test_assertions():
         "schema.json": '{"items": {"$ref": "#/$defs/a"}, "$defs": {"a": {"type": "string"}}}',
         "value.txt": " hello\n",
         "module.mjs": "export default function () { return 0.5 }",
+        "listed.mjs": "const f = () => 0.75, g = 1\nexport { f as default, g }",
         "named.mjs": "export const named = () => 0.25",
     }
     done = evaluate(write(files, tests=[test for test, *_ in table]))
@@ -113,6 +115,7 @@ def test_templates():
         "{{ s.__class__ }}|{{ l.append }}|{{ range.__globals__ }}|": "|||",
         '{{ gone and gone.trim() }}|{{ none_ and "t" }}|{{ 0 or nil or s }}|{{ [n, s] | join("-") }}': "|t|mika|3-mika",
         r"""{{ "é\n\"\\d" }}{{ 'it\'s' }} {{ -n if env.PATH else 0 }}""": "é\n\"\\dit's -3",
+        "{% for x in [1, 2] %}{% set y = x * n %}{{ y }}{% endfor %} {{ +'2' + 1 }} {{ not not s }}": "36 3 true",
         "{{ s }} and an open {{": "{{ s }} and an open {{",
     }
     done = evaluate(write(prompts=list(table), tests=[{"vars": VARS, "options": {"disableVarExpansion": True}}]))
@@ -140,26 +143,21 @@ def test_templates():
         ({"provider": "echo"}, "provider"),
         ({"prompts": ["a"]}, "prompts"),
         ({"options": {"temperature": 1}}, "temperature"),
-        ({"options": {"transformVars": "vars"}}, "transformVars"),
-        ({"options": {"postprocess": "output"}}, "postprocess"),
         ({"options": {"runSerially": True}}, "runSerially"),
         ({"options": {"prefix": "{{ 1 if True }}"}}, "True"),
-        ({"options": {"prefix": "{{ not not text }}"}}, "cannot be read"),
         ({"options": {"prefix": r"{{ '\d' }}"}}, r"'\d'"),
         ({"vars": {"text": "file://a.py"}}, "a.py is not supported as a var"),
         ({"assert": [{"type": "equals", "value": "x", "normalizeUnicode": True}]}, "normalizeUnicode"),
         ({"assert": [{"type": "not-equals", "value": "file://a.py"}]}, "a.py is not supported as a value"),
         ({"assert": [{"type": "not-contains-any", "value": ["file://a.txt"]}]}, "file://a.txt"),
         ({"assert": [{"type": "is-json", "value": {"type": "string", "nullable": True}}]}, "nullable"),
-        ({"assert": [{"type": "javascript", "value": "file://listed.mjs"}]}, "export {"),
         ({"assert": [{"type": "llm-rubric", "value": "x", "provider": {"text": "echo"}}]}, "text is not supported"),
     ],
 )
 def test_what_is_unsupported_is_named_and_costs_nothing(change, named, server):
     provider = {"id": "openai:a", "config": {"apiBaseUrl": server.url, "apiKey": "made-up"}}
-    files = {"a.py": "", "listed.mjs": "const f = () => true\nexport { f as default }"}
     tests = [case("good", "contains", "good"), case("bad") | change | {"threshold": 0}]
-    done = evaluate(write(files, providers=[provider], tests=tests))
+    done = evaluate(write({"a.py": ""}, providers=[provider], tests=tests))
     warning = done.printed.splitlines()[0]
     assert warning.startswith("Warning: test 2: ")
     assert named in warning
@@ -182,19 +180,15 @@ def test_what_is_unsupported_is_named_and_costs_nothing(change, named, server):
         ({"providers": ["ollama:a"], "env": {"OLLAMA_API_HOST": "127.0.0.1"}}, {}, "OLLAMA_API_HOST"),
         ({"env": {"OPENAI_MAX_TOKENS": 5}}, {}, "OPENAI_MAX_TOKENS"),
         ({"env": {"PROMPTFOO_PROMPT_SEPARATOR": "==="}}, {}, "PROMPTFOO_PROMPT_SEPARATOR"),
-        ({"commandLineOptions": {"envPath": "a.env"}}, {}, "envPath"),
         ({"prompts": [{"raw": "a", "config": {"temperature": 1}}]}, {}, "prompt 1: config"),
         ({"prompts": {"a.txt": "A"}}, {"a.txt": "a"}, "prompt 1: a.txt is not supported"),
-        ({"prompts": ["a.csv"]}, {"a.csv": "prompt\na"}, "a.csv is not supported"),
-        ({"prompts": ["a.jsonl"]}, {"a.jsonl": "[]"}, "a.jsonl is not supported"),
+        ({"prompts": ["a.csv"]}, {"a.csv": "text\na"}, "row 2: a CSV file of prompts needs a column"),
         ({"prompts": ["a.py"]}, {"a.py": ""}, "a.py:NAME"),
-        ({"prompts": ["file://p/*.{txt,md}"]}, {"p/a.txt": "a"}, "braces"),
-        ({"tests": "file://*.{yaml,json}"}, {}, "braces"),
-        ({"tests": [{"path": "file://a.py", "config": {}}]}, {}, "test 1: path"),
+        ({"tests": "file://" + "{a,b}" * 40}, {}, "over 1,000 patterns"),
         ({"tests": [{"vars": ["a.yaml"]}]}, {"a.yaml": "a: b"}, "vars must be a mapping"),
-        ({"tests": [{"assert": [{"$ref": "a.yaml"}]}]}, {"a.yaml": "type: is-json"}, "another file"),
-        ({"tests": "t.csv"}, {"t.csv": "text,__metric,__prefix\na,b,c"}, "__metric, __prefix"),
-        ({"tests": "t.csv"}, {"t.csv": "text,__metadata:k[],_expected\na,b,c"}, "__metadata:k[], _expected"),
+        ({"tests": [{"assert": [{"$ref": "a.yaml"}]}]}, {"a.yaml": "$ref: a.yaml"}, "holds itself"),
+        ({"tests": "t.csv"}, {"t.csv": "text,__config:__expected:threshold\na,1"}, "__config:"),
+        ({"tests": "t.csv"}, {"t.csv": "text,_expected\na,b"}, "_expected"),
         ({"tests": "t.csv"}, {"t.csv": "text,__expected\na,file://a.js"}, "javascript:file://a.js"),
         ({"tests": "t.csv"}, {"t.csv": "text,__threshold\na,high"}, "row 2: threshold must be a number"),
         ({"extensions": ["file://hooks.js"]}, {}, "extensions"),
@@ -229,9 +223,11 @@ def test_an_unknown_key_is_named_and_changes_nothing():
 def test_prompt_forms_and_the_order_of_transforms():
     files = {
         "a.txt": "A {{text}}\n --- \nB\n----\n",
+        "b.jsonl": '[{"role":"user","content":"{{text}}"}]\r\n\r\nL\n',
+        "e.csv": 'prompt,label\n"C, {{text}}",first\nD,\n',
         "b c.json": '[{"role":"user","content":"{{text}}"}]\n',
         "c.js": "module.exports = ({vars, provider}) => `${vars.text} ${provider.label} {{env.SHOP}}`",
-        "d.py": "import helper\ndef build(context):\n    return helper.WORD",
+        "d.py": "import helper\ndef build(context):\n    return {'prompt': helper.WORD}",
         "helper.py": "WORD = 'beside'",
     }
     config = {
@@ -240,21 +236,55 @@ def test_prompt_forms_and_the_order_of_transforms():
         "providers": [{"id": "echo", "label": "one", "transform": "output + 'P'"}],
         "tests": [{"vars": {"text": '"'}, "options": {"transform": "output + 'T'"}}],
     }
+    config["prompts"] += ["b.jsonl", "file://e.csv"]
     chat = json.dumps([{"role": "user", "content": '"'}], indent=2)
-    prompts = ['A "', "B\n----", chat, '" one tea', "beside", "R"]
+    prompts = ['A "', "B\n----", chat, '" one tea', "beside", "R", chat, "L", 'C, "', "D"]
     assert evaluate(write(files, **config)).outputs == [f"{prompt}PT" for prompt in prompts]
     assert evaluate(write(files | {"helper.py": "WORD = 'edited now'"}, **config)).outputs[4] == "edited nowPT"
 
 
 def test_csv_columns_and_generated_tests():
     files = {
-        "t.csv": "text,__expected1,__metadata:k,__providerOutput\n"
-        "abc,levenshtein(2):a,x,\nabc,similar: a,,\nabc,canned,,canned\n",
-        "make.py": "def generate_tests():\n    return [{'vars': {'text': 'made'}}]",
+        "t.csv": "text,__expected1,__metric,__metadata:k[],__metadata:j,__providerOutput,__prefix,__suffix\n"
+        'abc,levenshtein(4):a,near,"x, y\\,z",w,,<,>\nabc,similar: a,,,,,,\nabc,canned,,,,canned,,\n',
+        "make.py": "def generate_tests(config={'word': 'made'}):\n    return [{'vars': {'text': config['word']}}]",
     }
-    done = evaluate(write(files, tests=["file://t.csv", "file://make.py"]))
-    assert (done.ends, done.outputs) == ("PEPP", ["abc", None, "canned", "made"])
-    assert done.results[0]["testCase"]["metadata"] == {"k": "x"}
+    tests = ["file://t.csv", "file://make.py", {"path": "file://make.py", "config": {"word": "given"}}]
+    done = evaluate(write(files, tests=tests))
+    assert (done.ends, done.outputs) == ("PEPPP", ["<abc>", None, "canned", "made", "given"])
+    assert done.results[0]["namedScores"] == {"near": 1}
+    assert done.results[0]["testCase"]["metadata"] == {"k": ["x", "y,z"], "j": "w"}
+
+
+def test_vars_are_transformed_before_the_prompt_and_the_assertions_see_them():
+    files = {"v.py": "def get_transform(variables, context):\n    return {'text': variables['text'] * 2}"}
+    tests = [
+        case("ab", "equals", "{{text}}") | {"options": {"transformVars": "{text: vars.text.toUpperCase()}"}},
+        case("ab") | {"options": {"transformVars": "file://v.py", "postprocess": "output + '!'"}},
+        case("ab") | {"options": {"transformVars": "vars.text"}},
+    ]
+    done = evaluate(write(files, tests=tests))
+    assert (done.ends, done.outputs) == ("PPE", ["AB", "abab!", None])
+
+
+def test_the_config_names_an_env_file_beside_it_and_the_flag_replaces_that():
+    config = {"prompts": ["{{env.SHOP}}"], "providers": ["echo"], "commandLineOptions": {"envPath": "a.env"}}
+    write({"s/c.json": json.dumps(config), "s/a.env": "SHOP=tea", "b.env": "SHOP=coffee"})
+    assert evaluate("s/c.json").outputs == ["tea"]
+    assert evaluate("s/c.json", "--env-file", "b.env").outputs == ["coffee"]
+
+
+def test_a_ref_starts_from_the_working_folder_and_then_from_the_file_that_it_led_to():
+    tests = [{"vars": {"text": "root"}, "assert": [{"$ref": "a.yaml"}]}, {"$ref": "s/parts.yaml#/a~1b%20c"}]
+    files = {"s/t.yaml": json.dumps(tests), "s/parts.yaml": "a/b c: {vars: {text: beside}, assert: [$ref: a.yaml]}"}
+    files |= {"a.yaml": "{type: equals, value: root}", "s/a.yaml": "{type: equals, value: beside}"}
+    done = evaluate(write(files, tests=["s/t.yaml"]))
+    assert (done.ends, done.outputs) == ("PP", ["root", "beside"])
+
+
+def test_scenarios_come_from_a_glob():
+    files = {f"s/{name}.yaml": json.dumps([{"config": [case(name)], "tests": [{}]}]) for name in "ab"}
+    assert evaluate(write(files, scenarios=["file://s/*.yaml"])).outputs == ["b", "a"]
 
 
 def test_filters_apply_to_each_scenario_apart_and_must_select_something():
@@ -281,8 +311,8 @@ def test_an_emoji_may_be_written_as_two_escapes():
 
 
 def test_globs_load_in_promptfoo_s_order():
-    names = ["z.yaml", "m.yaml", "a.yaml", "Z.yaml", "9.yaml", "10.yaml", "sub/a.yaml", "sub/deep/c.yaml", "b/x.yaml"]
-    config = write({f"t/{name}": json.dumps([case(name)]) for name in names}, tests=["file://t/**/*.yaml"])
+    names = ["z.yaml", "m.json", "a.yaml", "Z.yaml", "9.yaml", "10.yaml", "sub/a.yaml", "sub/deep/c.yaml", "b/x.yaml"]
+    config = write({f"t/{name}": json.dumps([case(name)]) for name in names}, tests=["file://t/**/*.{yaml,json}"])
     assert evaluate(config).outputs == names
     assert evaluate(config, "--filter-first-n", "1").outputs == ["z.yaml"]
 

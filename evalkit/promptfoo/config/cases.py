@@ -21,7 +21,7 @@ from ..assertions import Assertion, assertions_of
 from ..templates import each_string, linked, require_supported, require_vars
 from .tests import MAX_CASES, Placed
 
-_OPTIONS = {"prefix", "suffix", "transform", "provider", "rubricPrompt", "factuality"}
+_OPTIONS = {"prefix", "suffix", "transform", "postprocess", "transformVars", "provider", "rubricPrompt", "factuality"}
 _OPTIONS |= {"disableVarExpansion", "disableConversationVar", "disableDefaultAsserts"}
 _REFUSED = {"provider", "prompts", "assertScoringFunction"}
 _NOT_TEXT = re.compile(
@@ -41,6 +41,7 @@ class Case:
     assertions: Sequence[Assertion] = ()
     inherited: int = 0  # how many of the assertions come from defaultTest
     transform: scripts.Script | None = None
+    transform_vars: scripts.Script | None = None
     problem: str = ""
 
 
@@ -87,7 +88,8 @@ def _prepare(project: Project, case: Case, default: Mapping[str, Any]) -> None:
     refuse(test.keys() & _REFUSED or options.keys() - _OPTIONS)
     require_supported([require(options.get(key), str, key) for key in ("prefix", "suffix")])
     require_vars(linked(case.vars))
-    case.transform = scripts.transform(project, options.get("transform"))
+    case.transform = scripts.transform(project, options.get("transform") or options.get("postprocess"))
+    case.transform_vars = scripts.transform(project, options.get("transformVars"), "vars")
     case.assertions = assertions_of(project, test["assert"], case.place, options)
 
 

@@ -23,11 +23,12 @@ _TYPES = """
 """
 _ASSERTION = re.compile(rf"(not-)?({'|'.join(_TYPES.split())})(?:\((\d+(?:\.\d+)?)\))?(?::(.*))?", re.DOTALL)
 _ALIASES = {"fn": "javascript", "eval": "javascript", "grade": "llm-rubric"}
-_SPECIAL = re.compile(r"__(expected.*|description|providerOutput|threshold|metadata:.+(?<!\[\]))")
+_SPECIAL = re.compile(r"__(expected.*|prefix|suffix|description|providerOutput|metric|threshold|metadata:.+)")
+_COMMA = re.compile(r"\s*(?<!\\),\s*")
 _MEANT_AS_SPECIAL = re.compile("(?i)__|_(expected|description|provider|threshold|meta)")
 
 
-def csv_tests(project: Project, path: str) -> Iterator[tuple[str, dict[str, Any]]]:
+def csv_rows(project: Project, path: str) -> Iterator[tuple[str, dict[str, str]]]:
     mark = os.environ.get("PROMPTFOO_CSV_DELIMITER", ",")
     csv.field_size_limit(MAX_FILE_BYTES)
     number, header = 0, None
@@ -40,7 +41,7 @@ def csv_tests(project: Project, path: str) -> Iterator[tuple[str, dict[str, Any]
                 if header is None:
                     header = _header(cells, mark)
                 elif len(cells) == len(header):
-                    yield place, _test(dict(zip(header, cells, strict=True)))
+                    yield place, dict(zip(header, cells, strict=True))
                 else:
                     raise EvalkitError(f"it has {len(cells)} cells and the header has {len(header)}")
     except (csv.Error, TypeError) as error:
@@ -61,20 +62,33 @@ def _header(cells: list[str], mark: str) -> list[str]:
     return names
 
 
+def csv_tests(project: Project, path: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    for place, row in csv_rows(project, path):
+        with at(place):
+            yield place, _test(row)
+
+
 def _test(row: dict[str, str]) -> dict[str, Any]:
-    test: dict[str, Any] = {"vars": {}, "assert": [], "metadata": {}}
+    test: dict[str, Any] = {"vars": {}, "assert": [], "options": {}, "metadata": {}}
+    metric = {"metric": row["__metric"]} if row.get("__metric") else {}
     for name, cell in row.items():
         if not name.startswith("__"):
             test["vars"][name] = cell
+        elif name in ("__prefix", "__suffix"):
+            test["options"][name[2:]] = cell
         elif not cell.strip():
             continue
         elif name.startswith("__expected"):
-            test["assert"].append(_assertion(cell.strip()))
+            test["assert"].append(_assertion(cell.strip()) | metric)
+        elif name.endswith("[]"):
+            test["metadata"][name[len("__metadata:") : -2]] = [
+                entry.replace("\\,", ",") for entry in _COMMA.split(cell.strip())
+            ]
         elif name.startswith("__metadata:"):
             test["metadata"][name.partition(":")[2]] = cell
         elif name == "__threshold":
             test["threshold"] = parse_yaml(cell, name)
-        else:
+        elif name != "__metric":
             test[name[2:]] = cell
     return test
 

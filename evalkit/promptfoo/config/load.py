@@ -27,7 +27,7 @@ _LEFT_OUT = ("derivedMetrics", "tracing", "redteam")
 _OPTIONS: dict[str, Any] = {"maxConcurrency": int, "repeat": int, "filterFirstN": int, "filterPattern": str}
 _OPTIONS |= {"delay": NUMBER, "timeoutMs": NUMBER, "grader": str}
 _OPTIONS |= dict.fromkeys(("cache", "showProgressBar", "progressBar", "table", "share", "write", "verbose"), bool)
-_OPTIONS |= dict.fromkeys(("filterMetadata", "output", "tableCellMaxLength", "description"), object)
+_OPTIONS |= dict.fromkeys(("filterMetadata", "envPath", "output", "tableCellMaxLength", "description"), object)
 _SWITCHES = "TEMPLATING JSON_AUTOESCAPE VAR_EXPANSION REF_PARSER TEMPLATE_ENV_VARS OBJECT_STRINGIFY"
 _UNSUPPORTED_VARIABLES = (
     *(f"PROMPTFOO_DISABLE_{name}" for name in _SWITCHES.split()),
@@ -69,13 +69,14 @@ def loaded(path: str | Path | None, given: Mapping[str, Any]) -> Iterator[Config
         project = Project(path.parent, cleanup)
         project.set_environment(secrets.environment())
         written = require(project.data(path.name) or {}, dict, str(path))
-        for env_file in listed(given.get("envPath")):
+        in_file = _options(written)
+        for env_file in listed(given.get("envPath")) or map(project.folder.joinpath, listed(in_file.get("envPath"))):
             project.set_environment(_env_file(env_file))
         own = section(written, "env")
         project.set_environment({name: with_environment(js.as_string(value)) for name, value in own.items()})
         config = project.config(path.name) or {}
         _require_supported(project, config, path.name)
-        options = _options(written) | {key: value for key, value in given.items() if value not in (None, [], ())}
+        options = in_file | {key: value for key, value in given.items() if value not in (None, [], ())}
         yield _built(project, config, options)
 
 

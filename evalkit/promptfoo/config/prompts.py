@@ -14,9 +14,10 @@ from .. import js
 from .._config_folder import DATA, SCRIPTS, Project, at, is_file, listed, refuse, require, split_reference, suffix_of
 from .._lenient_parsing import parse_yaml
 from ..templates import require_prompt
+from .csv_tests import csv_rows
 
 _TEXT = (".txt", ".md", ".j2")
-_SUFFIXES = (*_TEXT, *DATA, *SCRIPTS, ".jsonl", ".csv")  # the last two only to be refused
+_SUFFIXES = (*_TEXT, *DATA, *SCRIPTS, ".jsonl", ".csv")
 _ELSEWHERE = re.compile(r"(portkey|langfuse|helicone)://|exec:")
 
 
@@ -72,18 +73,27 @@ def _is_path(project: Project, source: str) -> bool:
 def _from_file(project: Project, reference: str, label: str) -> Iterator[Prompt]:
     path, function = split_reference(reference)
     suffix, text, path = suffix_of(reference), project.text(reference), os.path.normpath(path)
+    name = label or (f"{path}:{function}" if function else path)
     if suffix in SCRIPTS:
-        name = label or (f"{path}:{function}" if function else path)
         yield Prompt(text, name, name, function=scripts.from_file(project, reference, function))
     elif suffix == ".txt":
         yield from _from_txt(text, path, label)
+    elif suffix == ".jsonl":
+        lines = re.findall(r"[^\r\n]+", text)
+        for line in lines:
+            yield Prompt(line, f"{name}: {line}" if len(lines) > 1 else name, name)
+    elif suffix == ".csv":
+        for place, row in csv_rows(project, path):
+            if "prompt" not in row:
+                raise EvalkitError(f"{place}: a CSV file of prompts needs a column named prompt")
+            yield Prompt(row["prompt"], row.get("label") or label or row["prompt"], row.get("label") or name)
     elif suffix in _TEXT:
-        yield Prompt(text, label or f"{path}: {text[:50]}...", label or path)
+        yield Prompt(text, label or f"{path}: {text[:50]}...", name)
     elif suffix in DATA:
         chat = _as_json(project, text, path)
-        yield Prompt(chat, label or f"{path}: {chat}", label or path)
+        yield Prompt(chat, label or f"{path}: {chat}", name)
     else:
-        raise EvalkitError(f"{path} is not supported as a prompt; use text, YAML, JSON or a script")
+        raise EvalkitError(f"{path} is not supported as a prompt; use text, YAML, JSON, JSONL, CSV or a script")
 
 
 def _from_txt(text: str, path: str, label: str) -> Iterator[Prompt]:

@@ -18,7 +18,6 @@ from .._config_folder import (
     at,
     is_file,
     listed,
-    refuse,
     require,
     section,
     split_reference,
@@ -72,7 +71,8 @@ def gather(
     ordinary = list(_tests_in(project, [given] if in_yaml else given, "test"))
     scenarios = []
     for entry in listed(config.get("scenarios")):
-        scenarios += listed(project.config(entry) if is_file(entry) else entry)
+        for scenario in map(project.config, project.matches(entry)) if is_file(entry) else [entry]:
+            scenarios += listed(scenario)
     if not ordinary and not scenarios:
         if isinstance(given, str) or given:
             raise EvalkitError(f"There is no test in {given}.")
@@ -104,6 +104,9 @@ def _merged(base: Mapping[str, Any], test: Mapping[str, Any]) -> dict[str, Any]:
 
 def _tests_in(project: Project, given: Any, name: str) -> Iterator[Placed]:
     for number, entry in enumerate(listed(given), 1):
+        arguments = []
+        if isinstance(entry, dict) and isinstance(entry.get("path"), str):  # a generator, with its config
+            entry, arguments = entry["path"], [project.inlined(entry["config"])] if "config" in entry else []
         if not isinstance(entry, str):
             yield f"{name} {number}", _checked(project, f"{name} {number}", entry)
             continue
@@ -115,19 +118,19 @@ def _tests_in(project: Project, given: Any, name: str) -> Iterator[Placed]:
             # promptfoo treats a file in a list of tests differently from one that is the only value of `tests`.
             folder = os.path.dirname(split_reference(reference)[0])
             nested = isinstance(given, list) and suffix_of(reference) in (*DATA, ".jsonl")
-            for row, (place, test) in enumerate(_tests_from(project, reference), 1):
+            for row, (place, test) in enumerate(_tests_from(project, reference, arguments), 1):
                 numbered = {"description": f"Row #{row}"} if suffix_of(reference) == ".csv" else {}
                 yield place, numbered | _checked(project, place, test, folder, nested=nested)
 
 
-def _tests_from(project: Project, reference: str) -> Iterator[Placed]:
+def _tests_from(project: Project, reference: str, arguments: list[Any]) -> Iterator[Placed]:
     path, suffix = split_reference(reference)[0], suffix_of(reference)
     if suffix == ".csv":
         return csv_tests(project, path)
     if suffix in SCRIPTS:
         with at(path):
             script = scripts.from_file(project, reference, "generate_tests")
-            tests = require(run_sync(script()), list, "its result")
+            tests = require(run_sync(script(*arguments)), list, "its result")
     elif suffix in (*DATA, ".jsonl"):
         tests = project.config(reference)
     else:
@@ -138,7 +141,6 @@ def _tests_from(project: Project, reference: str) -> Iterator[Placed]:
 def _checked(project: Project, place: str, given: Any, folder: str = "", *, nested: bool = False) -> dict[str, Any]:
     with at(place):
         test = {key: value for key, value in require(given or {}, dict, "a test").items() if value is not None}
-        refuse(test.keys() & {"path"})  # a generator with a config
         if test and test.keys().isdisjoint(_KEYS):
             raise EvalkitError(f"a test has keys such as vars and assert, not {', '.join(test)}. Put these under vars.")
         project.note_unknown(place, test, _KEYS)

@@ -31,7 +31,6 @@ _REFUSED |= {
     nodes.With: "with",
     nodes.NSRef: "namespace",
     nodes.CallBlock: "call",
-    nodes.Pos: "+x",
 }
 _MUTATING = ("push", "pop", "shift", "unshift", "splice", "sort", "reverse", "fill")
 
@@ -66,7 +65,7 @@ class _Parser(Parser):
     def parse_not(self) -> nodes.Expr:
         """Parse as Nunjucks does: `not a == b` is `(not a) == b`, while `not a in b` is `not (a in b)`."""
         negated = self.stream.skip_if("name:not")
-        first = self.parse_math1()
+        first = self.parse_not() if self.stream.current.test("name:not") else self.parse_math1()
         if self.stream.current.test_any("name:in", "name:not"):
             negated ^= self.stream.skip_if("name:not")
             self.stream.expect("name:in")
@@ -101,8 +100,19 @@ def _refusals(tree: nodes.Template) -> Iterator[str]:
                 yield f"the method {name}()"
         elif isinstance(node, nodes.Call) and getattr(node.node, "name", "") not in functions:
             yield f"the function {getattr(node.node, 'name', '')}()"
-        elif isinstance(node, nodes.For) and (node.test or node.recursive or node.find(nodes.Assign)):
-            yield "a set or a condition in a for loop"  # Jinja would forget the value after each turn
+        elif isinstance(node, nodes.For) and (node.test or node.recursive or _carries_a_value(tree, node)):
+            yield "a for loop with a condition, or with a set that carries a value out of its turn"
+
+
+def _carries_a_value(tree: nodes.Template, loop: nodes.For) -> bool:
+    """Tell whether a `set` in the loop changes an outer name, or reads its own. Jinja forgets it after each turn."""
+    inside = list(loop.find_all(nodes.Assign))
+    outside = [other.target for other in tree.find_all(nodes.Assign) if id(other) not in map(id, inside)]
+    for assignment in inside:
+        names = [getattr(name, "name", None) for name in (*outside, *assignment.node.find_all(nodes.Name))]
+        if getattr(assignment.target, "name", "") in names:
+            return True
+    return False
 
 
 def _with_javascript_meaning(node: nodes.Node) -> Any:
@@ -128,8 +138,8 @@ def _translated(node: nodes.Node) -> nodes.Node:
         return _apply("method", node.node.node, nodes.Const(node.node.attr), *node.args)
     elif isinstance(node, nodes.TemplateData):  # or it would be printed without being counted
         return nodes.Const(node.data, lineno=1)
-    elif isinstance(node, nodes.Neg):
-        return _apply("mul", node.node, nodes.Const(-1))
+    elif isinstance(node, nodes.Neg | nodes.Pos):
+        return _apply("mul", node.node, nodes.Const(-1 if isinstance(node, nodes.Neg) else 1))
     return node
 
 
