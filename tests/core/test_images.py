@@ -253,3 +253,16 @@ def test_an_image_that_the_judges_model_refuses_leaves_its_schema_on(server):
     run = ek.run_eval(lambda item: "A cup.", items, checks=[ek.judge("Right?", server.model("gemini"))], concurrency=1)
     assert list(run.ok) == [False, True]
     assert "responseJsonSchema" in server.calls[-1].body["generationConfig"]
+
+
+@pytest.mark.parametrize("column", ["images", "image_path", "写真"])
+@pytest.mark.parametrize("cell", ["cup.png", ["cup.png"]])
+def test_image_files_under_another_name_are_refused_before_a_model_answers_blind(column, cell, server):
+    Path("set.json").write_text(json.dumps([{"question": "What is this?", column: cell, "must": "cup"}]))
+    items = ek.load_set("set.json")
+    with pytest.raises(ek.EvalkitError, match=re.escape(f"columns={ {column: 'image'} }")):
+        ek.run_eval(server.model(), items)
+    assert not server.calls
+    assert ek.run_eval(lambda item: str(item[column]), items).ok.all()
+    assert ek.run_eval(server.model(), ek.load_set("set.json", columns={column: "image"})).ok.all()
+    assert sent(server.calls[0]) == ([CUP_URL], "What is this?")

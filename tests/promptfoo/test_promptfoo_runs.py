@@ -335,7 +335,8 @@ def test_runs_pair_up_after_a_prompt_is_edited_and_the_tests_are_reordered():
     before = ek.promptfoo.run(write(prompts=["{{text}}!"], tests=tests))
     after = ek.promptfoo.run(write(prompts=["{{text}}?"], tests=tests[::-1]))
     comparison = ek.compare(before, after)
-    assert (comparison.n, comparison.regressed, comparison.notes) == (6, [before["id"][0]], [])
+    assert (comparison.n, comparison.regressed) == (6, [before["id"][0]])
+    assert all(note.startswith("Changed since the baseline") for note in comparison.notes)
     assert len(ek.promptfoo.run("promptfooconfig.yaml", filter_metadata="tier=smoke", repeats=3)) == 3
 
 

@@ -11,18 +11,21 @@ import io
 import json
 import math
 import os
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 from ...errors import EvalkitError, shorten
 from ..utils.json_data import first_of
 from ._as_check import Item, digest
+from ._item import CORE_KEYS
 
 Part = dict[str, Any]
 MAX_IMAGE_BYTES = 20_000_000
 PLACEHOLDER = {"type": "image"}
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP")
+_IMAGE_FILE = re.compile(r"""(?i)\.(png|jpe?g|gif|webp)(['"]\)?])?$""")  # a path, or the last in a list
 _ON_THE_WEB = ("https://", "http://", "gs://")
 _THUMBNAIL_PIXELS = (320, 240)
 
@@ -30,6 +33,20 @@ _THUMBNAIL_PIXELS = (320, 240)
 def images_of(item: Mapping[str, Any]) -> list[str]:
     """List the addresses of the images in the item's chat, and then of those in its `image`."""
     return _in_chat(item.get("question")) + _in_field(item.get("image"))
+
+
+def require_no_unsent_images(item: Item, used: Collection[str]) -> None:
+    """Refuse an item with image files under another name than `image`, since a model would answer it blind."""
+    for key in item.keys() - {*CORE_KEYS, "relevant", *used}:
+        if (
+            isinstance(item[key], str | list | os.PathLike)
+            and _IMAGE_FILE.search(str(item[key]))
+            and not images_of(item)
+        ):
+            raise EvalkitError(
+                f"Item {item['id']!r} has an image file in {key!r}, but a model is sent only those in 'image'. Rename "
+                f"the field, as load_set does with columns={ {key: 'image'} }, or remove it if it is not to be seen."
+            )
 
 
 def _in_field(value: Any) -> list[str]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ..data._answer import as_answer, as_recorded_answer, as_reply
 from ..data._as_check import Item, copy_item, name_of, require_arguments
+from ..data._images import require_no_unsent_images
 from ..data._item import question_text
 from ..data._reply import NotRun, Reply
 from ..data._row import Row, SetUp
@@ -78,6 +79,7 @@ def _model(model: "Model", suite: Suite, repeats: int) -> Source:
 
     for item, plan in zip(suite.items, suite.plans, strict=True):
         plan.validate_text_only(item)
+        require_no_unsent_images(item, model.variables)
         if model.prompt or model.system:
             model.messages(item)
 
