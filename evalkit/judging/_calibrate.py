@@ -9,6 +9,7 @@ import pandas as pd
 
 from .. import stats
 from ..engine.data._reply import STRUCTURED
+from ..engine.store._answer_hash import HASHED
 from ..engine.store._find_runs import one_run
 from ..engine.utils import markup
 from ..engine.utils.markup import percent
@@ -167,7 +168,7 @@ def calibrate(
     notes: list[str] = []
     rows = _verdict_rows(judged, "judged", check, threshold)
     votes = _on_these_answers(votes, rows, notes)
-    rows = rows.drop(columns=list(STRUCTURED), errors="ignore")
+    rows = rows.drop(columns=["image_hash", *STRUCTURED], errors="ignore")
     rows = rows.rename_axis("id").reset_index()  # from here on, the index is an answer's place
     scored = target = _scored(rows, notes)
     if apply_to is not None:
@@ -319,5 +320,5 @@ def judge_verdicts(run: pd.DataFrame, check: str | None, threshold: float | None
         )
     passed = [check not in names for names in typed.failed()] if threshold is None else score >= threshold
     columns = {"judge": pd.Series(passed, dtype=object).where(~np.isnan(score)), "score": score, "why": why}
-    shown = typed.frame.filter(["question", "answer", *STRUCTURED])
+    shown = typed.frame.filter(["question", *HASHED])
     return pd.DataFrame(columns).join(shown).set_index(typed.frame["id"].astype("str"))

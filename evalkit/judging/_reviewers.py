@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..engine.store._answer_hash import answer_hash, fullest_hashes, text_hash
+from ..engine.store._answer_hash import answer_hash, fullest_hashes, names_for
 from ..engine.utils.json_data import is_blank
 from ..errors import EvalkitError, join_limited
 
@@ -63,12 +63,12 @@ def place_votes(votes: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
     replies = zip(wanted, rows.index[wanted], map(answer_hash, rows.take(wanted).to_dict("records")), strict=True)
     places: dict[tuple[str, str], int] = {}
 
-    def labelled_first(reply: tuple[int, str, str]) -> tuple[bool, bool]:
+    def labelled_first(reply: tuple[int, str, str]) -> list[bool]:
         _, item_id, full_hash = reply
-        return (item_id, full_hash) not in marked, (item_id, text_hash(full_hash)) not in marked
+        return [(item_id, name) not in marked for name in reversed(names_for(full_hash))]
 
     for place, item_id, full_hash in sorted(replies, key=labelled_first):
-        for part in (full_hash, text_hash(full_hash), ""):
+        for part in ("", *names_for(full_hash)):
             places.setdefault((item_id, part), place)
     return votes.assign(place=[places.get(key, -1) for key in zip(votes["id"], votes["answer_hash"], strict=True)])
 

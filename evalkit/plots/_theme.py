@@ -11,7 +11,8 @@ from ..errors import shorten
 
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#2f86c9", "#e69f00", "#009e73", "#e0591b", "#cc79a7", "#56b4e9"
 GREY, GRID = "#8c8c8c", "rgba(128,128,128,0.22)"
-INK, PAPER = "#1f2328", "#ffffff"  # no one ink is strong on both a light and a dark page, so a figure brings its paper
+# A figure cannot know the page's theme. So it has no background, and its ink is the grey that reads on white and on black.
+INK, PAPER = "#767676", "rgba(0,0,0,0)"
 SERIES = (BLUE, ORANGE, GREEN, PURPLE, SKY, RED)
 SYMBOLS = ("circle", "diamond", "square", "triangle-up", "triangle-down", "cross")
 NO_LINES = {"showgrid": False, "zeroline": False}

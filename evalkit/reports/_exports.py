@@ -7,10 +7,9 @@ from xml.etree import ElementTree
 import pandas as pd
 
 from ..engine.analysis._verdict import Verdict
-from ..engine.data._reply import STRUCTURED
 from ..engine.files._xlsx import write_workbook
 from ..engine.frame._run import as_run
-from ..engine.store._answer_hash import answer_hash
+from ..engine.store._answer_hash import HASHED, answer_hash
 from ..engine.utils.markup import hiding, printable
 from ..errors import shorten
 from ._record import rows_of
@@ -51,7 +50,7 @@ def workbook(findings: Findings, path: Path) -> None:
         if comparison:
             lines += [f"{label}: {delta} ({span})" for label, delta, span, _ in comparison.tiles()]
         table = items_of(verdict.run, comparison)
-        replies = rows_of((comparison.candidate if comparison else as_run(verdict.run)).filter(["answer", *STRUCTURED]))
+        replies = rows_of((comparison.candidate if comparison else as_run(verdict.run)).filter(HASHED))
         hashes = [answer_hash(replies[row] if row >= 0 else {"answer": ""}) for row in table["row_after"].tolist()]
         tables.append(table.assign(run=name, answer_hash=hashes))
     items = pd.concat(tables, ignore_index=True)

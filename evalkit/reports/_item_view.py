@@ -14,6 +14,7 @@ from ..engine.analysis._comparison_words import TONES
 from ..engine.analysis._pairs import CHANGES, PAIRED
 from ..engine.data._reply import STRUCTURED
 from ..engine.frame._columns import WHY, failed_checks, is_own_column, missing_phrases, scores_of
+from ..engine.frame._run import Run
 from ..engine.utils import markup
 from ..engine.utils.json_data import is_blank
 from ..engine.utils.markup import Html, tag
@@ -45,15 +46,16 @@ class ItemView:
     def __init__(self, names: Sequence[str], comparisons: Sequence[Comparison] | pd.DataFrame) -> None:
         """Take the names of the baseline and of each candidate with their comparisons, or one name with its run."""
         self.names, self.compared = list(names), not isinstance(comparisons, pd.DataFrame)
-        if self.compared and names[0] != "baseline":
-            self.names[0] = f"{names[0]} (baseline)".strip()
+        self.comparisons: list[Comparison] = []
         if isinstance(comparisons, pd.DataFrame):
             self.runs, tables = [comparisons], [items_of(comparisons, None)]
         else:
+            self.comparisons += comparisons
             self.runs = [comparisons[0].baseline, *(each.candidate for each in comparisons)]
             tables = [items_of(each.candidate, each) for each in comparisons]
+            if names[0] != "baseline":
+                self.names[0] = f"{names[0]} (baseline)".strip()
         tables = [table.set_index(table["id"].astype(str).rename(None)) for table in tables]
-        self.comparisons = [] if isinstance(comparisons, pd.DataFrame) else list(comparisons)
         for table, comparison in zip(tables, self.comparisons, strict=False):
             table["priority"] = _priority_with_scores(table, comparison)
         stacked = pd.concat(tables).sort_values("priority", kind="stable")
@@ -61,6 +63,7 @@ class ItemView:
         self.tables = [
             table.reindex(self.items.index).fillna({"status": "", "row_after": -1, "position": -1}) for table in tables
         ]
+        self._means = functools.cache(lambda score: [each.item_means(score) for each in self.comparisons])
         self._sides = [(table, "after") for table in self.tables]
         if self.compared:
             self._sides.insert(0, (self.items, "before"))
@@ -87,19 +90,23 @@ class ItemView:
     @functools.cached_property
     def groups(self) -> dict[str, Any]:
         """Map each filter's name to a mask over `items`. With several candidates, an item may be in several classes."""
-        statuses, results = (
-            np.array([table[name].to_numpy(object) for table in self.tables]) for name in ("status", "result")
-        )
+        statuses = np.array([table["status"].to_numpy(object) for table in self.tables])
+        failing = np.zeros(len(self.items), bool)
+        # One wrong answer is enough, whatever the other repeats are.
+        for run in map(Run, self.runs[-len(self.tables) :]):
+            failing |= self.items.index.isin(run.keys[~(run.ok | run.has_error | run.ungraded)])
         names = CHANGES if self.compared else ("failed", "error", "ungraded", "passed")
         groups = {name: (statuses == name).any(axis=0) for name in names}
-        usual = PAIRED if any(groups[name].any() for name in PAIRED if self.compared) else ()
+        usual = PAIRED if np.isin(statuses, PAIRED).any() else ()
         if self.compared:
             groups["unchanged"] &= np.isin(statuses, ["unchanged", ""]).all(axis=0)
             differ = np.array([table["answer_before"] != table["answer_after"] for table in self.tables])
             groups["different"] = (differ & (statuses == "ungraded")).any(axis=0)
             groups |= {name: self.moved(*score) > 0 for name, score in self.worse_groups.items()}
-            groups["failing"] = (results == "failed").any(axis=0)
+            groups["failing"] = failing
             groups["errors"] = np.any([table[f"errors_{side}"] > 0 for table, side in self._sides], axis=0)
+        else:
+            groups["failed"] = failing
         return {"all": np.ones(len(self.items), bool)} | {
             name: rows for name, rows in groups.items() if rows.any() or (name in usual and name != "errored")
         }
@@ -137,31 +144,26 @@ class ItemView:
             for number in reversed(range(1, len(rows))):  # the baseline keeps its marks against the first candidate
                 if (old := rows[0]) and (new := rows[number]):
                     texts[0], texts[number] = diff(old["answer"], new["answer"], most)
+            shown = [pictures(row) if row else Html() for row in rows]
+            shared = shown[0] if len(set(shown)) == 1 else Html()
+            if not shared:  # each run's own pictures stand over its answer
+                texts = [Html(own + text) for own, text in zip(shown, texts, strict=True)]
             cells = (
                 _answer(name, text, most, *answer)
                 for name, text, answer in zip(self.names, texts, answers, strict=True)
             )
             heading = self._heading(next(filter(None, [*rows[1:], rows[0]])), classes, self._score_chips(place), most)
-            yield Html(heading + tag("div", *cells, kind="ek-sides"))
-
-    @functools.cached_property
-    def _worse_means(self) -> dict[str, list[tuple[Any, Any]]]:
-        return {
-            group: [each.item_means(name) for each in self.comparisons]
-            for group, (name, _) in self.worse_groups.items()
-        }
+            yield Html(heading + shared + tag("div", *cells, kind="ek-sides"))
 
     def _score_chips(self, place: int) -> Iterator[Html]:
         """Yield the means of each score that went the wrong way here, which one repeat's score may not show."""
-        for group, means in self._worse_means.items():
-            if self.groups.get(group) is None or not self.groups[group][place]:
+        for group, (score, _) in self.worse_groups.items():
+            if group not in self.groups or not self.groups[group][place]:
                 continue
-            for name, table, (before, after) in zip(self.names[1:], self.tables, means, strict=True):
+            for name, table, (before, after) in zip(self.names[1:], self.tables, self._means(score), strict=True):
                 if (at := int(table["position"].iloc[place])) >= 0 and np.isfinite(before[at] + after[at]):
-                    whose = f"{name}: " if len(means) > 1 else ""
-                    yield chip(
-                        f"{whose}{self.worse_groups[group][0]} {figure(before[at])} → {figure(after[at])}", "warn"
-                    )
+                    whose = f"{name}: " if len(self.tables) > 1 else ""
+                    yield chip(f"{whose}{score} {figure(before[at])} → {figure(after[at])}", "warn")
 
     def _heading(self, row: Row, classes: Sequence[str], scores: Iterable[Html], most: int | None) -> Html:
         chips = [
@@ -174,7 +176,6 @@ class ItemView:
             tag("div", tag("b", folded(row["id"], most)), *chips, *scores, kind="ek-chips"),
             tag("div", tag("small", f"turn {len(earlier) + 1}: ") if earlier else "", folded(last["content"], most)),
         ]
-        lines.append(pictures(row))
         if expected := text_of(row.get("expected")):
             lines.append(tag("div", "Expected: ", folded(expected, most), kind="muted"))
         return tag("div", *lines, kind="ek-question")

@@ -54,8 +54,10 @@ def pictures(row: Row) -> Html:
     hashes, shown = text_of(row.get("image_hash")).split(), []
     for path, image_hash in zip(images_of(row) if hashes else (), hashes, strict=False):
         try:
-            name = html.escape(markup.printable(path))
-            shown.append(Html(f'<img src="{thumbnail(path, image_hash)}" alt="{name}" title="{name}">'))
+            source, name = thumbnail(path, image_hash), html.escape(markup.printable(path))
+            shown.append(
+                Html(f'<img src="{source}" alt="{name}" title="{name}" data-hash="{image_hash}" tabindex="0">')
+            )
         except EvalkitError as error:
             shown.append(chip(f"{shorten(markup.printable(path), 60)}: {error}", "warn"))
     return tag("div", *shown, kind="ek-pictures") if shown else Html()

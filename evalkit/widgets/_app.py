@@ -8,6 +8,7 @@ import ipywidgets
 import traitlets
 from IPython.display import display
 
+from ..engine.data._images import thumbnail
 from ..engine.utils import markup, secrets
 
 _VIEW = "application/vnd.jupyter.widget-view+json"
@@ -56,6 +57,10 @@ class App(ipywidgets.VBox):  # type: ignore[misc]
 
     def _do(self, action: str, arguments: dict[str, Any]) -> None:
         getattr(self, f"on_{action}")(**arguments)
+
+    def on_enlarge(self, path: str, image_hash: str) -> None:
+        """Send a picture that was clicked, large enough to read. It is no part of the state, so no notebook stores it."""
+        self.send({"picture": thumbnail(path, image_hash, (1600, 6400)), "hash": image_hash})
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} widget>"

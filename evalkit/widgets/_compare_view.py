@@ -125,10 +125,8 @@ class CompareView(App):
         if chosen["sort"] == "id":
             keys = [_natural_order(key) for key in view.items.index[order].tolist()]
             order = order[sorted(range(len(keys)), key=keys.__getitem__)]
-        elif chosen["sort"]:
-            order = order[np.argsort(-view.moved(*self._sorts[chosen["sort"]])[order], kind="stable")]
-        elif chosen["show"] in view.worse_groups:
-            order = order[np.argsort(-view.moved(*view.worse_groups[chosen["show"]])[order], kind="stable")]
+        elif score := self._sorts.get(chosen["sort"], view.worse_groups.get(chosen["show"])):
+            order = order[np.argsort(-view.moved(*score)[order], kind="stable")]
         self.values, self._order = chosen, order
         self._draw(0)
 

@@ -26,16 +26,6 @@ from ._typed_reply import typed_list
 
 _PAGE = 12
 _MAX_FIELDS = 30
-_TRIAL = ("answer", "tools", "sources")
-_HINTS = {
-    "id": "made from the question if left empty",
-    "must": "phrases that every good answer has, with | between them",
-    "must_not": "phrases that no answer may have, with | between them",
-    "expected": "a good answer, for rules and judges to read",
-    "rubric": "what a judge should look for",
-    "checks": 'rules, such as no_promises or [{"length": {"max_words": 50}}]',
-    "tags": "words to select items by, such as smoke",
-}
 
 
 def edit_set(
@@ -55,7 +45,7 @@ class Editor(App):
     """The page holds one page of the items and the open one, so that a large set makes no large notebook."""
 
     _esm, _css = assets("edit_set")
-    hints: Any = traitlets.List().tag(sync=True)
+    fields: Any = traitlets.List().tag(sync=True)
     view = traitlets.Dict().tag(sync=True)
     checks_only = traitlets.Bool().tag(sync=True)  # the questions and the file cannot be changed
     originals = traitlets.Dict().tag(sync=True)  # apart from the view, so that a keystroke does not send them again
@@ -65,17 +55,17 @@ class Editor(App):
             format_of(draft.path)
         self._planner, self._draft = Planner(checks), draft
         self._seen = draft.entries  # as the page had them when the action under way began
-        self._warned_of: list[list[str]] = []
+        self._warned_of: dict[str, list[list[str]]] = {}
         originals = (entry.original for entry in draft.entries.values())
-        self._fields = list(dict.fromkeys(chain(CORE_KEYS, *originals, ["tags"])))[:_MAX_FIELDS]
+        fields = list(dict.fromkeys(chain(CORE_KEYS, *originals, ["tags"])))[:_MAX_FIELDS]
         self._found, self._verdict, self._note = list(self._listed()), "", ""
         self._open = next(iter(self._found), None)
         if draft.given is not None and draft.in_file:
             self._note = f"Opened the {plural(draft.in_file, 'item')} saved in {draft.path}. {draft.status()}."
         if back := len(self._draft.unsaved()):
             self._note = f"Brought back unsaved edits to {plural(back, 'item')}."
-        values = dict.fromkeys(("search", "only", *_TRIAL), "") | {"path": draft.path, "page": 0}
-        super().__init__(hints=[[name, _HINTS.get(name, "")] for name in self._fields], values=values)
+        values = dict.fromkeys(("search", "only", "answer", "tools", "sources"), "") | {"path": draft.path, "page": 0}
+        super().__init__(fields=fields, values=values)
         self._show()
 
     @property
@@ -92,7 +82,7 @@ class Editor(App):
 
     def _do(self, action: str, arguments: dict[str, Any]) -> None:
         draft, path = self._draft, self._draft.path
-        self._seen, self._note = draft.entries, ""
+        self._seen, self._note, self._verdict = draft.entries, "", ""
         try:
             # Trying an answer writes nothing, and may wait for a judge.
             with contextlib.nullcontext() if action == "try" else taking_turns(draft.home):
@@ -110,15 +100,11 @@ class Editor(App):
         return self._draft.entries[key]
 
     def on_set(self, **values: Any) -> None:
+        """A new `search` or `only` lists the items anew. `only` is "", "unsaved", or what a row's mark says."""
         self.values = self.values | values
-        if values.keys() & _TRIAL:
-            self._verdict = ""
-        if values.keys() & {"search", "only"}:
-            self._find(self.values["search"], self.values["only"])
-
-    def _find(self, text: str, only: str) -> None:
-        """List the items that hold the text. `only` is "", "unsaved", or what a row's mark says."""
-        wanted = fold(text)
+        if values.keys().isdisjoint(("search", "only")):
+            return
+        wanted, only = fold(self.values["search"]), self.values["only"]
         self.values, self._found = self.values | {"page": 0}, []
         for key, entry in self._listed().items():
             if wanted and wanted not in entry.text():
@@ -128,7 +114,7 @@ class Editor(App):
 
     def on_open(self, key: str) -> None:
         if key in self._draft.entries:  # a save may just have dropped the row
-            self._open, self._verdict = key, ""
+            self._open = key
 
     def on_add(self, key: str) -> None:
         """Add a blank item. The page makes up the key, so that typing can start at once."""
@@ -141,27 +127,27 @@ class Editor(App):
         entry = self._entry(key)
         entry.note_changes_since(self._seen.get(key, entry), [field])
         entry.typed.pop(field, None)
-        if (field, text) not in map(entry.cell, self._fields) or entry.replaced:
+        if (field, text) not in map(entry.cell, self.fields) or entry.replaced:
             entry.typed[field] = text
-        entry.removed, self._verdict = False, ""
+        entry.removed = False
         self._draft.keep(key)
 
     def on_remove(self, key: str) -> None:
         entry = self._entry(key)
-        entry.note_changes_since(self._seen.get(key, entry), self._fields)
+        entry.note_changes_since(self._seen.get(key, entry), self.fields)
         entry.removed = True
         self._draft.keep(key)
 
     def on_undo(self, key: str) -> None:
         """Bring back a removed item with its edits, or else drop the edits that the page showed."""
-        entry, self._verdict = self._entry(key), ""
+        entry = self._entry(key)
         seen = self._seen.get(key, entry)
         entry.drop({} if seen.removed else seen.typed)
         entry.removed = False
         self._draft.keep(key)
 
     def on_try(self, key: str) -> None:
-        self._verdict, entry = "", self._entry(key)
+        entry = self._entry(key)
         if self._state(entry)[0] == "no check":
             self._verdict = markup.banner(
                 "Nothing checks this item yet.", "warn", "Add a phrase to must, then try again."
@@ -195,9 +181,9 @@ class Editor(App):
 
     def _obstacle(self, key: str, entry: Entry) -> str:
         """Say why an edited item cannot be saved yet, or return ""."""
-        if any([key, *change] not in self._warned_of for change in entry.replaced):
+        if entry.replaced not in ([], self._warned_of.get(key)):
             return "The open item was also changed elsewhere. Read the notice under it, then save again."
-        if entry.removed or not (entry.original or "".join(entry.typed.values())):
+        if not entry.is_kept:
             return ""
         try:
             item = entry.item()
@@ -235,7 +221,7 @@ class Editor(App):
             for key in page
         ]
         at_hand = {key: entries[key] for key in (*page, self._open) if key is not None}
-        self.originals = {key: list(map(Entry(entry.original).cell, self._fields)) for key, entry in at_hand.items()}
+        self.originals = {key: list(map(Entry(entry.original).cell, self.fields)) for key, entry in at_hand.items()}
         self.view = {
             "rows": rows,
             "edits": {key: {"typed": dict(entry.typed), "removed": entry.removed} for key, entry in at_hand.items()},
@@ -251,7 +237,7 @@ class Editor(App):
         wrong = self._state(entry)[1]
         banners = [markup.banner(wrong, "warn")] if wrong and entry.original | entry.typed else []
         if entry.replaced:
-            self._warned_of += [[key, *change] for change in entry.replaced if [key, *change] not in self._warned_of]
+            self._warned_of[key] = list(entry.replaced)
             texts = (f"{field}: {text}" for field, text in entry.replaced)
             banners.append(
                 markup.banner("Saving replaces this, which was written elsewhere meanwhile:", "warn", *texts)

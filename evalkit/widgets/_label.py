@@ -1,16 +1,16 @@
 """Label and tag answers one at a time, blind to the judge."""
 
 import functools
+from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 import traitlets
 
 from ..engine.data._as_check import digest
-from ..engine.data._reply import STRUCTURED
 from ..engine.frame._run import Run
-from ..engine.store._answer_hash import answer_hash, text_hash
+from ..engine.store._answer_hash import HASHED, answer_hash, names_for
 from ..engine.store._find_runs import one_run
 from ..engine.store._labels import COLUMNS, LabelLog, load_labels, login_name
 from ..engine.store._sqlite import home
@@ -27,14 +27,11 @@ from ..reports._text import folded
 from ._app import App, assets
 
 _NO_ANSWER = -1  # the place when there is nothing left to label
-
-
-class _Saved(NamedTuple):
-    label: bool | None  # None for a skip
-    note: str
-    tags: list[str]
-    reviewer: str
-    answer_hash: str
+_SAID_BEFORE = {
+    True: "You labelled this one pass.",
+    False: "You labelled this one fail.",
+    None: "You skipped this one before.",
+}
 
 
 class Labeller(App):
@@ -51,8 +48,8 @@ class Labeller(App):
         self._reviewer, self._notes = reviewer, Unsaved(home(), "notes", log.path.resolve())
         self._ids = list(map(str, rows["id"].tolist()))
         self._places = {item_id: place for place, item_id in enumerate(self._ids)}
-        replies = rows_of(rows.filter(["answer", *STRUCTURED]))
-        self._hash_at = functools.cache(lambda place: answer_hash(replies[place]))
+        replies = rows_of(rows.filter(HASHED))
+        self._hashes = functools.cache(lambda place: names_for(answer_hash(replies[place])))
         self._tags: list[str] = []
         self._read()
         self._show(self._waiting())
@@ -78,32 +75,26 @@ class Labeller(App):
         self.rename_tag(old, new.strip())
 
     def _key(self, place: int) -> str:
-        """Name the row in the store that holds what this reviewer typed for this answer."""
-        return to_json([self._reviewer, self._ids[place], self._hash_at(place)])
+        """Name the row in the store that holds what this reviewer typed for this answer, as its journal once did."""
+        return to_json([self._reviewer, self._ids[place], self._hashes(place)[1]])
 
     def _read(self) -> None:
         """Find this reviewer's labels, the oldest first, and the tags that anyone uses, which keep their order."""
-        self._saved: dict[int, _Saved] = {}
-        used: dict[str, None] = {}
-        for item_id, *fields in self.labels[["id", *_Saved._fields]].to_numpy().tolist():
-            saved, place = _Saved(*fields), self._places.get(item_id)
-            used |= dict.fromkeys(saved.tags)
+        labels = self.labels
+        self._saved: dict[int, Any] = {}  # rows of the labels, by place
+        for saved in labels.itertuples(index=False):
+            place = self._places.get(str(saved.id))
             is_ours = saved.reviewer in (self._reviewer, "")  # version 1 named no one
-            if (
-                is_ours
-                and place is not None
-                and saved.answer_hash in (self._hash_at(place), text_hash(self._hash_at(place)))
-            ):
+            if is_ours and place is not None and saved.answer_hash in self._hashes(place):
                 self._saved[place] = saved
-        self._tags = [name for name in dict.fromkeys([*self._tags, *used]) if name in used]
-
-    def _is_labelled(self, place: int) -> bool:
-        return place in self._saved and self._saved[place].label is not None
+        self._done = {place: saved for place, saved in self._saved.items() if saved.label is not None}  # not skipped
+        used = dict.fromkeys(chain.from_iterable(labels["tags"]))
+        self._tags = as_tags(name for name in [*self._tags, *used] if name in used)
 
     def _waiting(self) -> int:
         """Find the first answer that is not seen yet, or else the one that was skipped longest ago."""
-        skipped = (place for place in self._saved if not self._is_labelled(place))
         unseen = (place for place in range(len(self._ids)) if place not in self._saved)
+        skipped = (place for place in self._saved if place not in self._done)
         return next(unseen, next(skipped, _NO_ANSWER))
 
     def _typed(self, place: int) -> dict[str, str]:
@@ -116,9 +107,8 @@ class Labeller(App):
     def on_type(self, place: int, note: str, tags: str, paused: bool = True) -> None:
         """Keep each keystroke in the store. Once the typing has `paused`, it goes into the answer's label, if any."""
         self._notes.update({self._key(place): {"note": note, "tags": tags}})
-        if paused and self._is_labelled(place):
-            saved = self._saved[place]
-            if self._log.amend(self._ids[place], saved.answer_hash, saved.reviewer, note, tags):
+        if paused and place in self._done:
+            if self._log.amend(self._done[place], note, tags):
                 self._notes.update({self._key(place): None})
             self._read()
             self._show(self._place, self.view["last"])
@@ -135,23 +125,23 @@ class Labeller(App):
         """Label the answer that was on the screen, which with a busy kernel need not be the one that is due."""
         if place == _NO_ANSWER:
             return
-        if not typed.items() <= self._typed(place).items():
-            self._notes.update({self._key(place): self._typed(place) | typed})
-        shown = self._saved.get(place)
+        if (known := self._typed(place)) | typed != known:
+            self._notes.update({self._key(place): known | typed})
+        shown = self._done.get(place, ())
         self._read()
-        if self._is_labelled(place) and (not shown or shown[:2] != self._saved[place][:2]):
+        if place in self._done and self._done[place][:3] != shown[:3]:  # its id, label and note
             self._show(place)
             raise EvalkitError(
                 f"The label was not saved: another widget has just labelled {self._ids[place]} as {self._reviewer!r}. "
                 "If that was someone else, run the cell with your own reviewer=. If it was you, choose again to replace it."
             )
         note, tags = self._typed(place).values()
-        if label == "skip" and self._is_labelled(place):  # it keeps its label
+        if label == "skip" and place in self._done:  # it keeps its label
             self.on_type(place, note, tags)
             self._show(self._waiting())
             return
         fields = {"note": note, "tags": tags, "sampled": "failures" if self._failures else "random"}
-        self._log.add(self._ids[place], self._hash_at(place), label, reviewer=self._reviewer, **fields)
+        self._log.add(self._ids[place], self._hashes(place)[-1], label, reviewer=self._reviewer, **fields)
         self._notes.update({self._key(place): None})
         self._read()
         self._show(self._waiting(), self._receipt(place, label))
@@ -172,21 +162,29 @@ class Labeller(App):
         if taken := self._log.undo():
             self._read()
             place = self._places[taken["id"]]
-            if not self._is_labelled(place) and self._key(place) not in self._notes.read():
+            if place not in self._done and self._key(place) not in self._notes.read():
                 self.on_type(place, taken["note"], ", ".join(taken["tags"]))
             self._show(place, markup.paragraph(f"Took back the label for {taken['id']}.", "muted"))
 
     def _show(self, place: int, last: str = "") -> None:
-        done = [saved.reviewer for saved in self._saved.values() if saved.label is not None]
+        done = [saved.reviewer for saved in self._done.values()]
         count = f"{len(done):,} of {len(self._ids):,} labelled"
         if unnamed := done.count(""):
             count += f" ({plural(unnamed, 'label')} with no reviewer's name)"
         if skipped := len(self._saved) - len(done):
             count += f", {skipped:,} skipped"
-        progress = {"done": len(done), "total": len(self._ids), "count": count, "can_undo": self._log.can_undo}
-        progress["reviewer"] = self._reviewer
         self._place, self.values = place, self._typed(place)
-        self.view = {"place": place, "card": self._card(place), "last": last, "tags": self._tags, **progress}
+        self.view = {
+            "place": place,
+            "card": self._card(place),
+            "last": last,
+            "tags": self._tags,
+            "reviewer": self._reviewer,
+            "done": len(done),
+            "total": len(self._ids),
+            "count": count,
+            "can_undo": self._log.can_undo,
+        }
 
     def _card(self, place: int) -> Html:
         if not self._ids:
@@ -199,11 +197,8 @@ class Labeller(App):
         parts = [facts({"id": row["id"], **metadata_of(row)}), pictures(row), transcript(row, question_turns(row))]
         if expected := text_of(row.get("expected")):
             parts.append(block("expected", folded(expected)))
-        if self._is_labelled(place):
-            said = "pass" if self._saved[place].label else "fail"
-            parts.insert(0, markup.banner(f"You labelled this one {said}."))
-        elif place in self._saved:
-            parts.insert(0, markup.banner("You skipped this one before."))
+        if place in self._saved:
+            parts.insert(0, markup.banner(_SAID_BEFORE[self._saved[place].label]))
         if self._failures:
             parts.append(tag("details", tag("summary", "Why it failed"), folded(row["reason"])))
         return tag("div", *parts)

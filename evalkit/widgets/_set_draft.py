@@ -40,6 +40,11 @@ class Entry:
     def changed(self) -> bool:
         return bool(self.typed or self.removed)
 
+    @property
+    def is_kept(self) -> bool:
+        """Whether saving would write it: it is neither removed nor blank."""
+        return not self.removed and any([self.original, *self.typed.values()])
+
     @functools.cached_property
     def _folded(self) -> str:
         return fold(" ".join(map(str, self.original.values())))
@@ -171,9 +176,7 @@ class Draft:
 
     def kept(self) -> dict[str, Entry]:
         """Return the entries that saving would write."""
-        return {
-            key: e for key, e in self.entries.items() if not e.removed and (e.original or "".join(e.typed.values()))
-        }
+        return {key: entry for key, entry in self.entries.items() if entry.is_kept}
 
     def items(self) -> list[Item]:
         items = []

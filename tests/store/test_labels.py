@@ -61,7 +61,7 @@ def test_a_version_1_file_is_kept_whole_and_marked_once_it_is_added_to(tmp_path)
     assert log.undo() is None
     assert log.path.read_bytes() == old
     log.add("return-1", "77b84756e068", "fail", reviewer="one", tags=["curt"])
-    assert log.path.read_bytes().startswith(old + b'{"evalkit_labels": 3}\n')
+    assert log.path.read_bytes().startswith(old + b'{"evalkit_labels": 4}\n')
     assert rows(log.path, "id", "label", "note", "reviewer", "tags") == [
         ["q-ed62025d3450", False, "model-labelled", "", []],
         ["return-1", True, "model-labelled", "", []],
@@ -74,7 +74,7 @@ def test_a_version_2_file_opens_and_a_newer_one_is_refused(tmp_path):
         [True, "model-a", [], "random"],
         [False, "model-b", ["tone", "曖昧"], "failures"],
     ]
-    (tmp_path / "new.jsonl").write_text('{"evalkit_labels": 4}\n')
+    (tmp_path / "new.jsonl").write_text('{"evalkit_labels": 5}\n')
     with pytest.raises(ek.EvalkitError, match="newer evalkit"):
         ek.load_labels("new.jsonl")
 

@@ -1,6 +1,7 @@
 """Name the reply that a label belongs to."""
 
 import contextlib
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -11,9 +12,11 @@ from ..frame._reply_cells import reply_from
 from ..replies._conversation import turns_of
 from ..utils.json_data import is_blank, to_json
 
+HASHED = ("answer", "image_hash", *STRUCTURED)  # the columns that `answer_hash` reads
+
 
 def answer_hash(row: Mapping[Any, Any]) -> str:
-    """Name the reply in a run's row: a hash of its text, a dot, and a hash of its turns, tool calls and passages.
+    """Name the reply in a run's row: hashes of its text, of its turns, tool calls and passages, and of its pictures.
 
     The ids of calls and the scores of passages are left out, as they differ between replies that read the same.
     """
@@ -23,20 +26,21 @@ def answer_hash(row: Mapping[Any, Any]) -> str:
             reply = reply_from(row, restore=False)
             passages = [[passage["id"], passage["text"]] for passage in reply.passages]
             parts = [turns_of(reply.messages), reply.tool_calls, passages]
-    return f"{digest(row['answer'])}.{digest(to_json(parts) if any(parts) else '')}"
+    pictures = row.get("image_hash")
+    texts = row["answer"], to_json(parts) if any(parts) else "", pictures if isinstance(pictures, str) else ""
+    return ".".join(map(digest, texts))
 
 
-def text_hash(full_hash: str) -> str:
-    """Return the part of an `answer_hash` that names the text. An older label, or one from a table, has only that part."""
-    return full_hash.partition(".")[0]
+def names_for(full_hash: str) -> list[str]:
+    """List the hashes by which a label may name this reply, the fullest last.
+
+    A label from a table or from before version 3 has only the first part, and one of version 3 lacks the last.
+    """
+    return list(itertools.accumulate(full_hash.split("."), "{}.{}".format))
 
 
 def fullest_hashes(ids: Iterable[str], hashes: Sequence[str]) -> list[str]:
-    """Complete each partial hash (text only, or none) from another label of the same item that has the full one."""
+    """Complete each partial hash (or one that is missing) from another label of the same item that has the full one."""
     labels = list(zip(ids, hashes, strict=True))
-    fullest = {
-        (item_id, part): full_hash
-        for item_id, full_hash in sorted(labels)
-        for part in ("", text_hash(full_hash), full_hash)
-    }
+    fullest = {(item_id, name): full for item_id, full in sorted(labels) for name in ("", *names_for(full))}
     return [fullest[label] for label in labels]

@@ -20,14 +20,14 @@ from ..text._fold import fold
 from ..utils.gc import relaxed_gc
 from ..utils.json_data import is_blank
 from ..utils.validate import NO, YES
-from ._answer_hash import text_hash
+from ._answer_hash import names_for
 from ._tags import as_tags, rename_in, require_tags
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Row = tuple[str, dict[str, Any]]  # its place, such as "labels.csv, row 7", and its fields
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 COLUMNS = ("id", "label", "note", "reviewer", "tags", "answer_hash", "sampled")
 _HEADER = b'{"evalkit_labels": %d}\n' % FORMAT_VERSION
 _MEANINGS: dict[str, bool | None] = {
@@ -63,9 +63,10 @@ def load_labels(
     for place, fields in rows:
         label = _read_label(place, fields)
         key = label["id"], label["answer_hash"], label["reviewer"]
-        if logged:  # a correction also replaces a label from before version 3, which names the text alone
-            labels.pop((label["id"], text_hash(label["answer_hash"]), label["reviewer"]), None)
-        if (earlier := labels.pop(key, None)) and not logged:
+        if logged:  # a correction also replaces an older version's label, which names less of the reply
+            for name in names_for(label["answer_hash"]):
+                labels.pop((label["id"], name, label["reviewer"]), None)
+        elif earlier := labels.pop(key, None):
             if label["label"] is None:  # a report of several runs may have the same answer on several rows
                 label, earlier = earlier, label
             if earlier["label"] not in (None, label["label"]):
@@ -111,7 +112,7 @@ def _log_rows(path: str | Path) -> list[Row]:
             if line.rstrip().endswith(b"}") or (not line.startswith(b"{") and line.strip()):
                 raise EvalkitError(f"{place}: this is not a label. Mend or remove the line.") from None
             continue  # the unfinished line that a crash leaves
-        if not isinstance(fields, dict) or fields.get("evalkit_labels", 1) not in (1, 2, FORMAT_VERSION):
+        if not isinstance(fields, dict) or fields.get("evalkit_labels", 1) not in (1, 2, 3, FORMAT_VERSION):
             raise EvalkitError(f"{place}: this is damaged, or from a newer evalkit. Mend it, or upgrade.")
         # Version 1 has no keys: a line there replaces, or takes back, the last one on the same answer.
         key = str(fields.get("key") or (fields.get("id"), fields.get("answer_hash")))
@@ -168,19 +169,18 @@ class LabelLog:
         if not self._written:
             return None
         last = self._written[-1]
-        in_file = [dict(fields) for _, fields in _log_rows(self.path) if fields.get("key") == last["key"]]
+        in_file = {fields.get("key"): fields for _, fields in _log_rows(self.path)}
         self._write({"label": "undo", "key": last["key"]})
-        self._written.pop()
-        return in_file[0] if in_file else last
+        return in_file.get(last["key"], self._written.pop())
 
     @property
     def can_undo(self) -> bool:
         return bool(self._written)
 
-    def amend(self, item_id: str, answer_hash: str, reviewer: str, note: str, tags: str) -> bool:
-        """Change the note and tags of a label, if it still stands. It keeps its key, so one undo takes it all back."""
+    def amend(self, label: Any, note: str, tags: str) -> bool:
+        """Change the note and tags of a row of `load_labels`, if it still stands. It keeps its key, so one undo covers both."""
         for _, fields in reversed(_log_rows(self.path)):
-            if (fields["id"], fields["answer_hash"], fields.get("reviewer", "")) == (item_id, answer_hash, reviewer):
+            if all(fields.get(name, "") == getattr(label, name) for name in ("id", "answer_hash", "reviewer")):
                 self._write(fields | {"note": note, "tags": as_tags(tags)})
                 return True
         return False

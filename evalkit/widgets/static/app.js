@@ -133,6 +133,23 @@ function connect(kernel, isGone, report) {
   return { get: kernel.get, on: kernel.on, send, unanswered, values, set, watch, bind, show, check };
 }
 
+// A click on a picture fills the window with its small copy, until the kernel has sent a sharp one.
+function enlargePictures(frame, model) {
+  const large = make("img"), dialog = frame.insertBefore(make("dialog", { className: "ek-enlarged" }, large), frame.firstChild);
+  dialog.onclick = () => dialog.close();
+  model.on("msg:custom", ({ picture, hash }) => picture && hash === large.dataset.hash && (large.src = picture));
+  function enlarge(event) {
+    const small = event.target.closest(".ek-pictures img");
+    if (!small) return;
+    event.preventDefault();
+    Object.assign(large, { src: small.src, alt: small.alt }).dataset.hash = small.dataset.hash;
+    dialog.showModal();
+    model.send({ action: "enlarge", path: small.title, image_hash: small.dataset.hash });
+  }
+  frame.addEventListener("click", enlarge);
+  frame.addEventListener("keydown", (event) => event.key === "Enter" && enlarge(event));
+}
+
 export default {
   async render({ model: page, el, host }) {
     const kernel = await host.getModel(`anywidget:${page.get("app")}`);
@@ -151,6 +168,7 @@ export default {
     el.addEventListener("keydown", saveNotebook, true);
     const whole = await page.widget_manager.get_model(page.get("app")); // anywidget's view of it lacks comm_live
     const model = connect(kernel, () => !whole.comm_live, guard(frame, body));
+    enlargePictures(frame, model);
     const cleanUp = render({ model, el: body });
     model.check();
     return cleanUp;

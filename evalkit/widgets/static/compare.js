@@ -55,7 +55,7 @@ function render({ model, el }) {
       const old = list.children[at];
       if (old?.source === source) return;
       const item = Object.assign(make("div", { innerHTML: source }).firstChild, { source });
-      item.answers = item.dataset.place + item.children[0].outerHTML + item.children[1].outerHTML;
+      item.answers = item.dataset.place + [...item.querySelectorAll(":scope > :not(.ek-record)")].map((part) => part.outerHTML);
       if (!old) return list.append(item);
       const [was, now] = [old, item].map((element) => element.querySelector(":scope > .ek-record"));
       if (old.answers !== item.answers || !was === !now) return old.replaceWith(item);
@@ -82,7 +82,7 @@ function render({ model, el }) {
       turned = true;
     };
   }
-  const placeOf = (element) => !element.closest("summary, .ek-record") && element.closest("[data-place]")?.dataset.place;
+  const placeOf = (element) => !element.closest("summary, img, .ek-record") && element.closest("[data-place]")?.dataset.place;
   const toggle = (place) => place && send("toggle", { place: +place });
   let pressed; // no click event comes if the items are redrawn while the button is down
   list.onpointerdown = (event) => (pressed = event.button === 0 && placeOf(event.target));

@@ -1,6 +1,16 @@
 // The editor's page. Every keystroke goes to the kernel, which holds the edits and sends back what to show.
 // The form never waits for it: what the kernel has not answered yet is laid over its last reply.
 
+const HINTS = new Map(Object.entries({
+  id: "made from the question if left empty",
+  must: "phrases that every good answer has, with | between them",
+  must_not: "phrases that no answer may have, with | between them",
+  expected: "a good answer, for rules and judges to read",
+  rubric: "what a judge should look for",
+  checks: 'rules, such as no_promises or [{"length": {"max_words": 50}}]',
+  tags: "words to select items by, such as smoke",
+}));
+
 function render({ model, el }) {
   const button = (text, onclick, ariaLabel = text) => make("button", { onclick, ariaLabel }, text);
   const bar = (...children) => make("div", { className: "ek-bar" }, ...children);
@@ -62,7 +72,7 @@ function render({ model, el }) {
   // The item in the form, as it will be once the kernel has caught up.
   function expected() {
     const key = unanswered.findLast(({ action }) => action === "open" || action === "add")?.key ?? model.get("view").open;
-    const item = { key, cells: model.get("hints").map(([field]) => [field, ""]), removed: false, ...known.get(key) };
+    const item = { key, cells: model.get("fields").map((field) => [field, ""]), removed: false, ...known.get(key) };
     item.typed = new Map(Object.entries(item.typed ?? {}));
     for (const { action, field, text } of unanswered.filter((message) => message.key === key)) {
       if (action === "edit") item.typed.set(field, text);
@@ -83,7 +93,7 @@ function render({ model, el }) {
       const [name, input] = label.children;
       const text = typed.get(field) ?? original;
       name.textContent = field;
-      Object.assign(input, { placeholder: model.get("hints")[position][1], disabled: removed || (checksOnly && position < 2), ariaLabel: field });
+      Object.assign(input, { placeholder: HINTS.get(model.get("fields")[position]) ?? "", disabled: removed || (checksOnly && position < 2), ariaLabel: field });
       input.oninput = () => send("edit", { key, field, text: input.value });
       if (input.value !== text) input.value = text;
     });

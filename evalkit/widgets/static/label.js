@@ -134,6 +134,8 @@ function render({ model, el }) {
     if (event.target.closest("button")) event.preventDefault();
   };
   root.onfocus = toCard;
+  const finishNote = () => pause && send("type");
+  addEventListener("beforeunload", finishNote);
   root.onkeydown = (event) => {
     if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
     const key = event.key.toLowerCase(), tag = /^[1-9]$/.test(key) && model.get("view").tags[key - 1];
@@ -151,4 +153,5 @@ function render({ model, el }) {
       if (tag) toggle(tag);
     }
   };
+  return () => removeEventListener("beforeunload", finishNote);
 }

@@ -43,8 +43,7 @@ function render({ model, el }) {
     const plotly = await window[PLOTLY], { data, layout } = JSON.parse(model.get("chart"));
     chart.style.height = `${layout.height}px`;
     if (!plotly || !chart.clientWidth) return; // its arrival, or a width, brings another call
-    const fitted = { ...layout, width: chart.clientWidth, paper_bgcolor: "rgba(0,0,0,0)", plot_bgcolor: "rgba(0,0,0,0)" };
-    plotly.react(chart, data, fitted, { displayModeBar: false, typesetMath: false });
+    plotly.react(chart, data, { ...layout, width: chart.clientWidth }, { displayModeBar: false, typesetMath: false });
   }
 
   model.on("change:chart", draw);
