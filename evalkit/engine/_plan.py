@@ -231,7 +231,10 @@ def _unique_names(checks: list[Check]) -> list[Check]:
 
 
 def require_verdicts(items: Sequence[Item], plans: Sequence[Plan]) -> None:
-    """Refuse items that nothing could pass, and say what they lack."""
+    """Refuse items that nothing could pass, and say what they lack. Refuse a check that would look at nothing."""
+    used = _with_alternatives(check for plan in set(plans) for check in plan.checks)
+    for validate_set in filter(None, {check.validate_set for check in used}):
+        validate_set(items)
     if all(plan.has_verdict for plan in set(plans)):
         return
     if ids := [repr(item["id"]) for item, plan in zip(items, plans, strict=True) if plan.lacks_judge]:

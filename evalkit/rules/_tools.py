@@ -16,7 +16,11 @@ Calls = str | Mapping[str, Any] | Iterable[str | Mapping[str, Any]]
 NOT_EXPECTED = "not in expected_tools"
 
 
-def _wanted_calls(given: object) -> list[ToolCall]:
+class AtLeast(dict[str, Any]):
+    """The arguments that a call must have, when it may have others too."""
+
+
+def _wanted_calls(given: object, *, partly: bool = False) -> list[ToolCall]:
     """Read the calls that a rule looks for. Where one gives only a name, its `arguments` are None: any will do."""
     entries = as_data(sorted(given) if isinstance(given, set) else given)
     calls = []
@@ -26,6 +30,8 @@ def _wanted_calls(given: object) -> list[ToolCall]:
             if stray := [key for key in record if key not in (*NAME_KEYS, *ARGUMENT_KEYS, "id", "type", "failed")]:
                 raise EvalkitError(f"the call of {call['name']} has {join_limited(stray)}. Put them in 'arguments'.")
             call["arguments"] = None
+        elif partly:
+            call["arguments"] = AtLeast(call["arguments"])
         calls.append(call)
     return calls
 
@@ -33,7 +39,8 @@ def _wanted_calls(given: object) -> list[ToolCall]:
 def _difference(got: Any, wanted: Any, path: str = "") -> str:
     """Describe the first argument that differs, or give "". A null argument is one that was left out."""
     if isinstance(got, dict) and isinstance(wanted, dict):
-        pairs = ((f"{path}.{key}".lstrip("."), got.get(key), wanted.get(key)) for key in wanted | got)
+        keys = wanted if isinstance(wanted, AtLeast) else wanted | got
+        pairs = ((f"{path}.{key}".lstrip("."), got.get(key), wanted.get(key)) for key in keys)
     elif isinstance(got, list) and isinstance(wanted, list | tuple) and len(got) == len(wanted):
         pairs = ((f"{path}.{at}", *pair) for at, pair in enumerate(zip(got, wanted, strict=True)))
     elif got == wanted if isinstance(got, str) else same(got, wanted):  # a tool takes its text letter for letter
@@ -47,17 +54,15 @@ def _shown(value: object) -> str:
     return "absent" if value is None else shorten(to_json(value), 80)
 
 
-def _mismatch(call: ToolCall, wanted: ToolCall, *, partly: bool = False) -> str:
-    """Say how a call differs from the wanted one, or give "". With `partly`, it may have other arguments too."""
+def _mismatch(call: ToolCall, wanted: ToolCall) -> str:
+    """Say how a call differs from the wanted one, or give ""."""
     if call["name"] != wanted["name"]:
         return f"expected {wanted['name']}"
     if call.get("failed") and not wanted.get("failed"):
         return f"the tool failed with {_shown(call['result'])}"
     if (arguments := wanted["arguments"]) is None or repr(arguments) == repr(call["arguments"]):  # == takes 1 for true
         return ""
-    return _difference(
-        {key: call["arguments"].get(key) for key in arguments} if partly else call["arguments"], arguments
-    )
+    return _difference(call["arguments"], arguments)
 
 
 def _never_called(name: str, calls: list[ToolCall]) -> str:
@@ -77,7 +82,9 @@ def _named(rule_name: str, name: Any, arguments: Mapping[str, Any] | None) -> tu
     """Read the calls that `tool_called` and `tool_not_called` are given, and write them as the rule's settings."""
     if arguments is not None and not (isinstance(name, str) and isinstance(arguments, Mapping)):
         raise EvalkitError("arguments must be a dict, and go with one name.")
-    if not (wanted := _wanted_calls(name if arguments is None else {"name": name, "arguments": arguments})):
+    if not (
+        wanted := _wanted_calls(name if arguments is None else {"name": name, "arguments": arguments}, partly=True)
+    ):
         raise EvalkitError("name at least one tool.")
     return wanted, to_json({rule_name: {"name": [c["name"] if c["arguments"] is None else c for c in wanted]}})
 
@@ -92,7 +99,7 @@ def tool_called(name: Calls, arguments: Mapping[str, Any] | None = None) -> Chec
         if lacking := [one["name"] for one in wanted if one["name"] not in called]:
             return _never_called(join_limited(lacking), calls)
         for one in wanted:
-            if all(found := [_mismatch(call, one, partly=True) for call in calls if call["name"] == one["name"]]):
+            if all(found := [_mismatch(call, one) for call in calls if call["name"] == one["name"]]):
                 return f"called {one['name']}, but {found[0]}"
         return ""
 
@@ -107,28 +114,35 @@ def tool_not_called(name: Calls, arguments: Mapping[str, Any] | None = None) -> 
 
     def problem(calls: list[ToolCall], item: Item) -> str:
         by_name_only = {call["name"] for call in calls if not call["arguments"]}  # these may have had any arguments
-        made = [
-            one
-            for one in banned
-            if one["name"] in by_name_only or not all(_mismatch(call, one, partly=True) for call in calls)
-        ]
+        made = [one for one in banned if one["name"] in by_name_only or not all(_mismatch(call, one) for call in calls)]
         told = (f"{one['name']} with {_shown(one['arguments'])}" if one["arguments"] else one["name"] for one in made)
         return f"must not call {join_limited(told)}" if made else ""
 
     return _on_calls(problem, settings=settings)
 
 
-def _expected_calls(item: Item) -> list[ToolCall]:
+def _expects_calls(item: Item) -> bool:
+    return bool(as_data(item.get("expected_tools", "")) != "")
+
+
+def _expected_calls(item: Item, partly: bool = False) -> list[ToolCall]:
     if "expected_tools" not in item:
         raise EvalkitError("the rule tool_calls needs the item's 'expected_tools'. Give [] where none may be called.")
-    return _wanted_calls(item["expected_tools"])
+    return _wanted_calls(item["expected_tools"], partly=partly)
 
 
 @rule
-def tool_calls(*, order: Literal["any", "exact"] = "any", only: Texts | None = None, extra: bool = False) -> Check:
+def tool_calls(
+    *,
+    order: Literal["any", "exact"] = "any",
+    only: Texts | None = None,
+    extra: bool = False,
+    other_arguments: bool = False,
+) -> Check:
     """The reply's calls are the item's `expected_tools`, by name and arguments. An empty list allows no call.
 
     `order="exact"` wants them in that order. `only` names the tools that count, and `extra` allows further calls.
+    With `other_arguments`, an argument that an expected call does not name is free.
     """
     if order not in ("any", "exact"):
         raise EvalkitError(f"order must be 'any' or 'exact', not {order!r}.")
@@ -136,7 +150,7 @@ def tool_calls(*, order: Literal["any", "exact"] = "any", only: Texts | None = N
         raise EvalkitError("only must name at least one tool.")
 
     def problem(calls: list[ToolCall], item: Item) -> str:
-        wanted = [one for one in _expected_calls(item) if not only or one["name"] in only]
+        wanted = [one for one in _expected_calls(item, other_arguments) if not only or one["name"] in only]
         left = {number: call for number, call in enumerate(calls, 1) if not only or call["name"] in only}
         if order == "exact" and not extra and (why := _first_out_of_order(wanted, left)):
             return why
@@ -146,9 +160,18 @@ def tool_calls(*, order: Literal["any", "exact"] = "any", only: Texts | None = N
             return f"call {min(left)} ({left[min(left)]['name']}): not expected"
         return ""
 
+    def validate_set(items: Iterable[Item]) -> None:
+        expected = {one["name"] for item in filter(_expects_calls, items) for one in _expected_calls(item)}
+        if only and expected and expected.isdisjoint(only):
+            raise EvalkitError(
+                f"Rule tool_calls: only= names {join_limited(only)}, so it would check none of the expected calls, "
+                f"which are of {join_limited(sorted(expected))}. Correct the name, or use tool_not_called."
+            )
+
     return _on_calls(
         problem,
-        applies=lambda item: as_data(item.get("expected_tools", "")) != "",
+        validate_set=validate_set if only else None,
+        applies=_expects_calls,
         validate=_expected_calls,
         reads=("expected_tools",),
     )
@@ -184,8 +207,8 @@ def _unmet_in_any_order(wanted: list[ToolCall], left: dict[int, ToolCall]) -> It
             del left[equal.popleft()]
         else:
             others.append(one)
-    # A bare name goes last, or it could take the call that another entry needs.
-    for one in sorted(others, key=lambda one: one["arguments"] is None):
+    # An entry that asks less goes later, or it could take the call that another needs.
+    for one in sorted(others, key=lambda one: (one["arguments"] is None, -len(one["arguments"] or ()))):
         if (match := next((number for number, call in left.items() if not _mismatch(call, one)), None)) is None:
             yield one
         else:

@@ -8,7 +8,7 @@ import inspect
 import math
 import numbers
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal
 
@@ -67,6 +67,7 @@ class Check:
     applies: Callable[[Item], bool] | None = None  # None: to every item
     validate: Callable[[Item], None] | None = None  # raises EvalkitError for an item that it cannot grade
     validate_text_only: Callable[[Item], None] | None = None  # the same, for a source that reports no passages
+    validate_set: Callable[[Iterable[Item]], None] | None = None  # the same, for all the items of a run
     reads: tuple[str, ...] = ()  # the item's fields that one of the kit's checks reads. A user's check is watched.
     is_about_tools: bool = False  # it says how tool calls are graded, so `expected_tools` is not checked by default
     better: Direction | None = None  # which way its score, and each of its parts', is better
