@@ -16,7 +16,7 @@ from ._json_files import json_cell, parsed_or_text
 JSON_COLUMN = " (json)"  # ends the header of a column in which every cell is JSON
 EMPTY_QUESTION = "(empty)"
 _SEPARATOR = re.compile("[|｜\n]")
-_SEMICOLON_LIST = re.compile(r"[\w.][;；] ?\w")
+_LOOKS_LIKE_A_LIST = re.compile(r"[\w.] ?(?:[;；、､]|(?<!\d)[,，]|[,，](?!\d))\s*\w")  # a; b or a, b, but not 1,000
 _LIST = re.compile(r"""\s*\[[\s\[]*["'“‘\]]""")
 _FRAGILE = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_x[0-9A-Fa-f]{4}")  # files would change these
 
@@ -49,10 +49,10 @@ def _phrases(cell: str) -> Any:
 
 
 def _banned_phrases(cell: str) -> Any:
-    """Warn of a list with semicolons. As one long phrase it would never be found, and every answer would pass."""
-    if _SEMICOLON_LIST.search(cell) and not (_LIST.match(cell) or _SEPARATOR.search(cell)):
-        note = "A 'must_not' cell with semicolons is read as one phrase, which few answers will contain."
-        warnings.warn(f'{note} Write a | b for several, or ["a; b"] for one.', stacklevel=2)
+    """Warn of a list with commas or semicolons. As one long phrase it would never be found, and every answer would pass."""
+    if _LOOKS_LIKE_A_LIST.search(cell) and not (_LIST.match(cell) or _SEPARATOR.search(cell)):
+        note = "A 'must_not' cell with commas or semicolons is read as one phrase, which few answers will contain."
+        warnings.warn(f'{note} Write a | b for several, or ["a, b"] for one.', stacklevel=2)
     return _phrases(cell)
 
 
@@ -133,7 +133,9 @@ def to_cell(key: str, value: Any) -> str | None:
     """Return the text that reads back as this value, or None if only a JSON column can hold it. A number becomes text."""
     if key in ("must", "must_not", "checks"):
         entries = [value] if isinstance(value, str) else value
-        is_plain = all(isinstance(entry, str) and not _SEMICOLON_LIST.search(entry) for entry in entries)
+        is_plain = all(isinstance(entry, str) for entry in entries)
+        if key == "must_not" and is_plain:
+            is_plain = not any(map(_LOOKS_LIKE_A_LIST.search, entries))
         if is_plain and _reads_as(key, text := " | ".join(entries), entries):
             return text
         return _json(entries) if key != "checks" or entries else None
