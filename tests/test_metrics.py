@@ -177,7 +177,7 @@ def test_rank_gives_the_ranks_that_paired_tests_allow():
     assert ek.plots.rank(matrix).layout.yaxis.ticktext[0] == "best (100.0%)"
 
 
-@pytest.mark.parametrize(("said", "expected"), [("{}.0", "{}"), ("{}", "{}.00"), ("{}.50", "{}.5")])
+@pytest.mark.parametrize(("said", "expected"), [("{}.0", "{}"), ("{}", "{}.00")])
 def test_labels_that_are_equal_as_numbers_are_one_class(said, expected):
     eval_set = [{"id": k, "question": "?", "expected": expected.format(k)} for k in (0, 1, 10)]
     run = ek.run_eval({k: said.format(k) for k in (0, 1, 10)}, eval_set, checks=["equals"])

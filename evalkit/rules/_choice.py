@@ -2,10 +2,14 @@
 
 import functools
 import re
+from collections.abc import Iterable
+from itertools import pairwise
 
 from ..engine.data._as_check import PASSED, Check, Item, Outcome
 from ..engine.text._fold import plain
+from ..engine.text._marks import LABEL, MARK
 from ..engine.text._plain_text import without_markup
+from ..engine.text._stance import ASSERTED, DENIED, stance_of
 from ..errors import EvalkitError
 from ._expected import references
 from ._rule import last_question, make_rule, quoted, require_expected, rule
@@ -13,8 +17,11 @@ from ._rule import last_question, make_rule, quoted, require_expected, rule
 _LISTED = re.compile(r"[).:](?<=(?<![^\s(,、。:])([A-Za-z]).)(?![a-z]\.)[ \t]*")  # the "B. " of a question's options
 
 _NOT_A_LETTER = r"[AI] (?!(?:and|or|is|because|since|as)\b)[a-z]|I'|[A-Z]-[a-z]"  # A cat, I think, I'd, X-ray
-_LETTER = (
-    rf"(?:[(\[「][A-Za-z][)\]」]|(?!{_NOT_A_LETTER})[A-Z](?![A-Za-z\d])\)?|[a-z](?=\)|\.? *(?:\n|$))\)?)"  # (B), B, b
+_ENDS_A_PICK = (
+    r"\)|\.? *(?:\n|$)|(?:[,、・と]|,? and|,? or) ?[a-z](?![A-Za-z'])|です|[。が]"  # what follows a small letter
+)
+_LETTER = (  # (B), B, b
+    rf"(?:[(\[「][A-Za-z][)\]」]|(?!{_NOT_A_LETTER})[A-Z](?![A-Za-z\d])\)?|[a-z](?={_ENDS_A_PICK})\)?)"
 )
 _OR = r"(?:,? \(?(?:or|maybe|perhaps|possibly) ?){1,2}|/|か|または|もしくは"
 _AND = r",? and |[,、・&と] ?| & | (?=\()|\n[- ]*(?=\([A-Z]\)\.?(?:\n|$))"  # or a line with only the next letter
@@ -23,25 +30,19 @@ _NEXT_LETTER = rf"(?:{_OR})(?:option )?{_LETTER}|(?:{_AND})(?:option )?{_LETTER}
 _LETTERS = rf"(?P<letters>{_LETTER}(?:{_NEXT_LETTER}){{0,25}})"
 _read_letters = re.compile(_LETTERS).match
 
-_IS = r"(?:\"? ?[:=>\n-]|(?: to [\w ]{1,30}?| here)?(?: \w+ly| would| must| should| most){0,3} (?:is|are|be)\b)"
-_BEST = r"\b(?:correct|right|best|closest|final|likely|appropriate|accurate) (?:\w+ )?(?:option|choice|letter|one)s?"
-_ANSWER_IS = rf"(?:(?<!incorrect )(?<!wrong )answers?|{_BEST}){_IS}"  # Answer:, the best option would be
-_I_CHOOSE = r"\b(?:choose|pick|select|go with)|(?<!不)(?:正解|正答|答[え案]?|正しい(?:の|もの|選択肢))[は:】]"
-_FILLER = r"(?:[\s:\"'、-]|options?|choice|letter|therefore|most|\w+ly\b|both|either|選択肢){0,12}"
-_MARK = re.compile(rf"(?=[abcfglprs正答])(?:{_ANSWER_IS}|{_I_CHOOSE}){_FILLER}")  # the first letter only saves time
 _BOX = re.compile(r"(\}[$\\() ]{0,6}(?:or|and|,)[$\\() ]{0,6})?\\boxed\{")  # a box, perhaps joined to the one before
 _MADE_UP_QUESTION = re.compile(r"\n\s{0,9}Q(?:uestion)?:")
 
 _PRAISE = r" (?:is|are|seems|would be) (?:also |the |most ){0,3}(?:correct|right|best|answer)\b|が正"
 _IS_CORRECT = re.compile(rf"(?<![A-Za-z\d]){_LETTERS}(?:{_PRAISE})")  # B is the best answer, Bが正解
-_ALONE = re.compile(rf"[#\"' -]*(?i:option |選択肢)?{_LETTERS}(?:[.:] .*|\"?(?:です)?[.。]?|,? because.*| - .*)(?m:$)")
-_NAMED = re.compile(rf"(?:\b(?i:option|choice|it's|it is|say|so),? |選択肢|(?<![A-Za-z\d])(?=\([A-Za-z]\))){_LETTERS}")
+_ALONE = re.compile(
+    rf"[#\"' -]*(?i:option |選択肢)?{_LETTERS}(?:[.:] .*|\"?(?:です|となります)?[.。]?|,? because.*| - .*) *(?m:$)"
+)
+_NAMED = re.compile(
+    rf"(?:\b(?i:option|choice|it's|it is|but|so),? |選択肢|ではなく、?|(?<![A-Za-z\d])(?=\([A-Za-z]\))){_LETTERS}"
+)
 _LABEL = r"[-* ]*(?:Option )?\(?[A-Z][.):]"
 _IN_A_LIST = re.compile(rf"(?m)^{_LABEL}(?:.*(?:\n{_LABEL}.*)+| .+(?:\n+{_LABEL} .+)+)")  # lines that go through them
-_DENIED = re.compile(r",? (?:not|rather than|unlike) \([A-Z]\)")
-_DOUBT = re.compile(
-    r"(?i)\b(?:not|no|neither|cannot|unable|incorrect|wrong|false|if|ruled?)\b|n't|\?|ない|ません|誤|不正解"
-)
 _CONCLUDES = re.compile(r"(?i)\b(?:so|therefore|thus|hence|leaves|matches|conclusion)\b|したがって|よって")
 _SENTENCE_END = re.compile(r"(?<=[.!])(?<!\b[A-Z]\.)\s+|(?<=。)|\n+|[,;] (?=so\b|therefore|thus|hence)")
 
@@ -52,7 +53,10 @@ def choice() -> Check:
 
     def grade(answer: str, item: Item) -> Outcome:
         options = _options(last_question(item))
-        wanted, chosen = [_wanted(text, options) for text in references(item)], _chosen(answer, options)
+        wanted, chosen = (
+            [_wanted(text, options) for text in references(item)],
+            _chosen(answer, options, last_question(item)),
+        )
         if chosen in wanted:
             return PASSED
         said = f"the answer picks {chosen}" if chosen else "the answer settles on no option"
@@ -89,7 +93,7 @@ def _options(question: str) -> dict[str, str]:
 
 def _wanted(expected: str, options: dict[str, str]) -> str:
     text = plain(expected).strip(" .")
-    if (letters := _read_letters(text.upper() if len(text) < 4 else text)) and letters.end() == len(text):
+    if (letters := _read_letters(text)) and letters.end() == len(text):
         return _picked(letters)
     return options.get(text.lower()) or (", ".join(sorted(text)) if re.fullmatch("[A-J]{2,6}", text) else "")
 
@@ -121,27 +125,39 @@ def _with_letters(text: str, options: dict[str, str]) -> str:
     return text
 
 
-def _chosen(answer: str, options: dict[str, str]) -> str:
-    """Take the last answer that is marked as one, or else read the prose."""
+def _chosen(answer: str, options: dict[str, str], question: str) -> str:
+    """Take the last answer that is marked as one, or else read the prose. A question that it makes up is left out."""
     if "\\boxed" in answer:
         answer = _BOX.sub(lambda box: box[0] if box[1] else "answer: " + box[0], answer)
-    text = _MADE_UP_QUESTION.split(plain(without_markup(answer)).strip(), 1)[0]
-    for start in (max(len(text) - 100, 0), 0):  # the mark is usually at the end
-        for mark in [*_MARK.finditer(text.lower(), start)][:-20:-1]:
-            if letters := _read_letters(_with_letters(text[mark.end() : mark.end() + 600], options)):
-                return _picked(letters)
-    return _chosen_in_prose(_with_letters(text[-5000:], options))
+    text = plain(without_markup(answer)).strip()
+    for part in dict.fromkeys((_MADE_UP_QUESTION.split(text, 1)[0], text)):
+        for mark in [*MARK.finditer(part.lower())][:-20:-1]:
+            rest = _with_letters(part[mark.end() : mark.end() + 600], options)
+            if letters := _read_letters(rest):
+                before = part[: mark.start()] + "answer is "  # the mark's own words hold nothing back
+                stance = stance_of(before + rest, len(before), len(before) + letters.end(), question)
+                if stance != DENIED:
+                    return _picked(letters) if stance == ASSERTED else ""
+        if picked := _chosen_in_prose(_with_letters(part[-5000:], options), question):
+            return picked
+    return ""
 
 
-def _chosen_in_prose(text: str) -> str:
-    if praised := list(_IS_CORRECT.finditer(text)):
+def _chosen_in_prose(text: str, question: str) -> str:
+    def asserted(found: Iterable[re.Match[str] | None]) -> list[re.Match[str]]:
+        return [one for one in found if one and stance_of(text, *one.span("letters"), question) == ASSERTED]
+
+    if praised := asserted(_IS_CORRECT.finditer(text)):
         return _picked(*praised)
-    if only := _ALONE.fullmatch(text):
-        return "" if _DOUBT.search(text) else _picked(only)
+    labelled = asserted(_ALONE.match(text, label.end()) for label in LABEL.finditer(text))
+    if only := labelled or asserted([_ALONE.fullmatch(text)]):
+        return _picked(*only) if len(set(map(_picked, only))) == 1 else ""
+    text = _IN_A_LIST.sub("", text)
     picks = []  # each sentence that speaks for one option, outside any list that goes through them all
-    for sentence in _SENTENCE_END.split(_DENIED.sub("", _IN_A_LIST.sub("", text))):
-        named = [alone] if (alone := _ALONE.match(sentence)) else list(_NAMED.finditer(sentence))
-        if len(set(map(_picked, named))) == 1 and not _DOUBT.search(sentence):
-            picks.append((_picked(*named), bool(alone or _CONCLUDES.search(sentence))))
+    for start, end in pairwise([0, *(gap.end() for gap in _SENTENCE_END.finditer(text)), len(text)]):
+        alone = _ALONE.match(text, start, end)
+        named = asserted([alone] if alone else _NAMED.finditer(text, start, end))
+        if len(set(map(_picked, named))) == 1:
+            picks.append((_picked(*named), bool(alone or _CONCLUDES.search(text, start, end))))
     candidates = {letters for letters, is_firm in picks if is_firm} or {letters for letters, _ in picks}
     return candidates.pop() if len(candidates) == 1 else ""

@@ -17,7 +17,7 @@ from ._rule import Texts, expected_of, make_rule, quoted, require_expected, rule
 MAX_EDIT_PAIRS = 1_000_000_000  # the product of two lengths, with which an edit distance's time grows
 _WRAPPING = " \"'`*「」『』"
 _IN_A_BOX = re.compile(r"(?:[$ ]|\\[(\[])*+\\boxed\{(.+)\}(?:[$ .]|\\[)\]])*+")
-_DECIMAL = re.compile(r"-?\d+\.\d+")
+_WHOLE_NUMBER = re.compile(r"-?\d+\.0+")
 _ASCII_WORD = re.compile(r"[a-z\d]+")
 _NO_SPACES = rf"[{UNSPACED}\p{{Thai}}\p{{Lao}}\p{{Khmer}}\p{{Myanmar}}]"
 _RUN = rf"(?V1)({_NO_SPACES}+)|([[\p{{L}}\p{{M}}\p{{N}}]--{_NO_SPACES}]+)"
@@ -34,9 +34,9 @@ def _bare(text: str) -> str:
 
 
 def normalize_label(text: str) -> str:
-    """Return the form in which labels are compared. Those that are equal as numbers, such as 1 and 1.0, are one."""
+    """Return the form in which labels are compared. 1.0 is 1, but 3.10 is not 3.1: it may be a version."""
     label = _bare(text)
-    return label.rstrip("0").rstrip(".") if label.endswith("0") and _DECIMAL.fullmatch(label) else label
+    return label.partition(".")[0] if _WHOLE_NUMBER.fullmatch(label) else label
 
 
 def references(item: Item) -> list[str]:

@@ -42,6 +42,10 @@ _NOT_PROSE = re.compile(r"```.*?```|`[^`\n]*+`|(?<![!-~])(?=[!-~]*?(?:[@\d]|://)
 _RARER_LETTER = re.compile(
     "[\u0370-\u1dff\u1f00-\u1fff\u3130-\u318f\ua500-\ud7ff\ufb00-\ufeff]"
 )  # neither Latin nor Han
+_JAPANESE_GRAMMAR = re.compile(
+    "[ぁ-ん][すたんい](?:[。！!]|$)|[A-Za-z] ?[がをはでとやの]"
+)  # a polite ending, or a particle
+_BRAND = re.compile(r"(?<![A-Za-z])[a-z]?[A-Z][A-Za-z]*")  # Apple Pay, iPhone
 _KANA = re.compile("[\u3041-\u3096\u30a1-\u30fa\uff66-\uff9d]")
 
 
@@ -55,6 +59,8 @@ def _identifier() -> Any:
 def _written_in(text: str) -> tuple[str, list[str]]:
     """Find the script with the most letters, and the languages that it may be, likeliest first, if that can be told."""
     text = _NOT_PROSE.sub(" ", text)
+    if _JAPANESE_GRAMMAR.search(text):
+        text = _BRAND.sub(" ", text)
     letters = {script: rf"\p{{{script}}}+" for script in (["latin"] if text.isascii() else _SCRIPTS)}
     if "han" in letters:
         letters["han"] = r"[\p{han}\p{hiragana}\p{katakana}ー]+"

@@ -8,12 +8,14 @@ from ..engine.data._as_check import PASSED, Check, Item, Outcome
 from ..engine.text import _numbers as numbers
 from ..engine.text._fold import fold
 from ..engine.text._phrases import as_read
+from ..engine.text._stance import ASSERTED, DENIED, OFFERED, stance_of
+from ..engine.text._units import has_same_unit, is_percent, units_of
 from ..errors import EvalkitError, shorten
 from ._expected import references
 from ._rule import last_question, make_rule, quoted, require_expected, rule
-from ._stated_number import Number, Stated, last_box, numbers_in, stated_in
-from ._units import is_percent, units_of
+from ._stated_number import Number, last_box, stated_in
 
+_MOST_NUMBERS = 50
 _LONGEST_FORMULA = 400  # characters
 # What joins the parts of one quantity: 3-5, 2 hours 30 minutes, 2x + 3, (3, 4).
 _JOINT = re.compile(rf" ?[^\W\dぁ-ん]{{0,8}}['\"°%]?(?: ?(?:[-+,~×*]|and|to|or|から))? ?[{numbers.CURRENCY_SIGNS}]?")
@@ -21,6 +23,7 @@ _BARE_FORMULA = re.compile(  # 2x + 1: a sign of a formula, and no word of three
     r"(?=.*(?:[+\\<>≤≥\[∞]|\d[ixy]\b))(?:\\[a-z]++|[A-Za-z]{1,2}+(?![A-Za-z])|[^\w\n]|\d){1,200}+"
 )
 _IN_A_FORMULA = re.compile(r"#|(?<=.)\+|[<>≤≥](?=.*#)|\\infty|∞|\\[a-z]++(?=.*#)|(?<=#)[ixy]\b|[][]")
+_OPERATOR = re.compile(r"(?:times|plus|minus|by|[×*+]) \Z")
 _SAME_SIGN = {"∞": r"\infty", "≤": r"\le", r"\leq": r"\le", "≥": r"\ge", r"\geq": r"\ge"}
 _SCALE = "thousand|million|billion|trillion"
 _ASKED_SCALE = re.compile(
@@ -37,7 +40,7 @@ def number(*, tolerance: float = 0, relative: float = 0) -> Check:
 
     The answer's number is the one that it marks, as in "Answer: 42". With no mark it is the last number, leaving out
     dates and numbers that repeat the question. If `expected` ends in several numbers, as "3-5 days" does, the answer
-    must end in the same ones. If both state a known unit, it must be the same unit.
+    must end in the same ones. The answer must assert the number, and in no other unit than `expected` or the question.
     """
     margin, share = Fraction(str(tolerance)), Fraction(str(relative))
 
@@ -53,14 +56,15 @@ def number(*, tolerance: float = 0, relative: float = 0) -> Check:
         question, count = last_question(item), max(map(len, quantities.values()))
         scale = _asked_scale(question)
         wants_a_year = scale == 1 and any(_is_year(one) for wanted in quantities.values() for one in wanted)
-        stated = stated_in(answer, question, skip_dates=not wants_a_year, count=count)
-        said, fault = stated.numbers[-count:], ""
+        stated = stated_in(answer, question, skip_dates=not wants_a_year, count=count)[-_MOST_NUMBERS:]
+        while len(stated) > 1 and _stance(stated[-1], question) == DENIED:  # the 7 of "5, not 7"
+            stated.pop()
+        said, fault = stated[-count:], ""
         for reference, wanted in quantities.items():
             pairs = list(zip(reversed(said), reversed(wanted), strict=False))
             if len(said) >= len(wanted) and all(is_near(got, right, scale) for got, right in pairs):
-                fault = (
-                    _why_hedged(stated, wanted) or _why_another_unit(pairs) or _why_another_formula(answer, reference)
-                )
+                fault = _why_unasserted(stated, wanted, question) or _why_another_unit(pairs, question)
+                fault = fault or _why_another_formula(answer, reference)
                 if not fault:
                     return PASSED
         found = f"the answer gives {shorten(_listed(said), 40)}" if said else "the answer gives no number"
@@ -79,7 +83,7 @@ def _require_number(item: Item) -> None:
 @functools.lru_cache(maxsize=256)
 def _last_quantity(reference: str) -> list[Number]:
     """Find the last number of `expected`, and those joined to it."""
-    found = stated_in(reference).numbers[-50:]
+    found = stated_in(reference)[-_MOST_NUMBERS:]
     first = len(found) - 1
     while first > 0 and _JOINT.fullmatch(found[first].string, found[first - 1].end(), found[first].start()):
         first -= 1
@@ -115,23 +119,37 @@ def _factors(said: Number, wanted: Number, scale: int, margin: Fraction) -> list
     return factors
 
 
-def _why_hedged(stated: Stated, wanted: list[Number]) -> str:
-    """Describe a hedge such as `3 or 7`. One value written twice, as in `1/3 or 0.33`, is not a hedge."""
-    if len(wanted) > 1 or not (rival := stated.rival) or units_of(rival) != units_of(last := stated.numbers[-1]):
+@functools.lru_cache(maxsize=16)
+def _stance(number: Number, question: str) -> str:
+    return stance_of(number.string, *number.span(), question)
+
+
+def _why_unasserted(stated: list[Number], wanted: list[Number], question: str) -> str:
+    """Say how the answer holds back from its number. It may do so only as `expected` does, as in "3-5 days"."""
+    stance = _stance(stated[-1], question)
+    if stance == ASSERTED or stance == _stance(wanted[-1], "") or (stance == OFFERED and _is_restated(stated)):
         return ""
-    first, second = numbers.value_of(rival), numbers.value_of(last)
-    if isinstance(first, str) or isinstance(second, str) or first.denominator == second.denominator == 1:
-        same = first == second
-    else:
-        same = abs(first - second) <= abs(first) / 50
-    return "" if same else f"the answer hedges between {rival[0]} and {last[0]}"
+    return f"{shorten(stated[-1][0], 40)} is {stance} in the answer"
 
 
-def _why_another_unit(pairs: list[tuple[Number, Number]]) -> str:
-    for said, wanted in pairs:
-        if (right := units_of(wanted)) and (got := units_of(said)) and got.isdisjoint(right):
-            return f"the number is in another unit than that of {quoted(wanted.string[-40:])}"
-    return ""
+def _is_restated(stated: list[Number]) -> bool:
+    """Tell "1/3 or 0.33", "90 minutes, or 1.5 hours" and "3 times 6, or 18" from the hedge "3 or 7"."""
+    if len(stated) < 2:
+        return False
+    before, last = stated[-2:]
+    if _OPERATOR.search(before.string, 0, before.start()) or (units_of(last) and units_of(last) != units_of(before)):
+        return True
+    first, second = numbers.value_of(before), numbers.value_of(last)
+    if isinstance(first, str) or isinstance(second, str):
+        return first == second
+    is_rounded = first.denominator > 1 or second.denominator > 1 or "illion" in last[0]
+    return abs(first - second) <= (abs(first) / 50 if is_rounded else 0)
+
+
+def _why_another_unit(pairs: list[tuple[Number, Number]], question: str) -> str:
+    if all(has_same_unit(said, wanted, question) for said, wanted in pairs):
+        return ""
+    return "the number is in another unit than the one that is expected or asked for"
 
 
 def _why_another_formula(answer: str, reference: str) -> str:
@@ -151,7 +169,7 @@ def _formula_in(text: str) -> str:
 def _shape(formula: str) -> list[str]:
     """List a formula's operators, with # for each number, so that 2x + 1 and x ≤ 1 differ from 1."""
     text = re.split("[-=]>|(?<![<>])=|≈", as_read(formula[-_LONGEST_FORMULA:])[0])[-1]
-    for match in reversed(numbers_in(text)):
+    for match in reversed(numbers.numbers_in(text)):
         text = f"{text[: match.start()]}#{text[match.end() :]}"
     text = (text if "," in formula else text.strip(" []")).replace("<=", "≤").replace(">=", "≥").strip()
     return [_SAME_SIGN.get(sign, sign) for sign in _IN_A_FORMULA.findall(text)]

@@ -7,16 +7,23 @@ from itertools import pairwise
 from ..engine.data._as_check import PASSED, Check, Item, Outcome
 from ..engine.text._fold import plain
 from ..engine.text._plain_text import without_markup
-from ..engine.text._words import UNSPACED_WORD, Words, is_content, pairs_of, read_words
+from ..engine.text._stance import ASSERTED, REVERSING, by_stance, stance_of
+from ..engine.text._units import has_same_unit, units_of
+from ..engine.text._words import UNSPACED_WORD, Words, is_content, pairs_of, read_words, written_value
 from ._expected import references, require_text
 from ._rule import last_question, make_rule, quoted, rule
 
 _ENOUGH_LETTERS = 0.5  # the share of an alias that must be in the answer
 _ENOUGH_PAIRS = 0.75  # the same for a word of a script with no spaces, by its pairs of characters
-_NOT = re.compile(r"\bnot\b|n't|では(?:な|ありま)")
-_DENIED = re.compile(  # not in New York, 京都ではなく
-    r"(?:\bnot|n't) (?:(?:a|an|the|in|by|on) )?[\w.]*\w(?: [A-Z]\w+)*|[^\Wぁ-ん]{1,12}では(?:な|ありま)"
+_NEEDS_EVERY_WORD = re.compile(
+    r".* and |(?:\S+ ){1,3}(?:is|are|can|will)(?: \S+){1,3}$|.*[ぁ-鿿]"
+)  # a list, a short statement, Japanese
+_KANJI_OR_KATAKANA = re.compile("[ァ-鿿]+")
+_ONLY_GRAMMAR = re.compile(  # what an alias can do without, once its stance is known
+    r"(?<=.)(?:です|でした|でございます|になります|となります|ます|ません)(?=[。 ]|$)|(?i:\b(?:not|non|no|never|cannot)\b|n't)"
 )
+_YES_OR_NO = re.compile(r"(?i)(?:^\W*|answer(?: is|:) \W?)(yes|no|はい|いいえ)(?: ?[^\w\s]|\n|$)")
+_STRUCK_OUT = re.compile("~~[^~]+~~")
 _ASIDE = re.compile(r"(?<=\S) \([^()]*\)")  # the second word of "Red (colour)"
 
 
@@ -25,11 +32,13 @@ def short_answer() -> Check:
     """Require the answer to state `expected`, or one of a list of aliases. The answer may word its sentence freely."""
 
     def grade(answer: str, item: Item) -> Outcome:
-        aliases, text = references(item), plain(without_markup(answer))
-        if _NOT.search(text) and not _NOT.search(plain(" ".join(aliases)).lower()):
-            text = _DENIED.sub(";", text)
-        said, asked = read_words(text), _read(last_question(item))
-        if any(_states(said, _read(_ASIDE.sub("", alias)), asked) for alias in aliases):
+        aliases, text, question = (
+            references(item),
+            plain(without_markup(_STRUCK_OUT.sub("", answer))),
+            plain(last_question(item)),
+        )
+        said = read_words(text)
+        if any(_is_stated(plain(_ASIDE.sub("", alias)), text, said, question) for alias in aliases):
             return PASSED
         others = " or any of its aliases" if len(aliases) > 1 else ""
         return Outcome(False, reason=f"the answer does not state {quoted(aliases[0])}{others}")
@@ -39,17 +48,58 @@ def short_answer() -> Check:
 
 @functools.lru_cache(maxsize=4096)
 def _read(text: str) -> Words:
-    return read_words(plain(text))
+    return read_words(_ONLY_GRAMMAR.sub(" ", text))
 
 
-def _states(said: Words, alias: Words, asked: Words) -> bool:
-    """Tell whether all the alias's numbers are there, and enough of its words, with no other word in their place."""
+def _is_stated(alias: str, text: str, said: Words, question: str) -> bool:
+    """Tell whether the answer asserts what the alias asserts, denies what it denies, and so on."""
+    if _YES_OR_NO.fullmatch(alias):
+        word = _YES_OR_NO.search(text)
+        return bool(word and word[1].lower() in alias.lower() and stance_of(text, *word.span(1)) == ASSERTED)
+    if not _states(said, _read(alias), question):
+        return False
+    wanted, parts = by_stance(alias), by_stance(text, question)
+    if {*wanted, *parts} == {ASSERTED}:
+        return True
+    if {*wanted} != {ASSERTED} and (whole := re.search(rf"(?ia)(?<!\w){re.escape(alias)}(?!\w)", text)):
+        return stance_of(text, *whole.span(), question) == ASSERTED  # it may be a title, such as Never Again
+    for stance, piece in wanted.items():
+        also = "" if stance in REVERSING else parts[ASSERTED]  # "card" will do for "cash or card"
+        part, words = read_words(parts[stance] + also), _read(piece[:-1])
+        # Half of a name is not enough where the other half is held back, as in "Fiddler on the Roof or Cats".
+        is_split = any(_has(said, word) != _has(part, word) for word in filter(is_content, words.folded))
+        if is_split or (words.folded and not _states(part, words, question)):
+            return False
+    return True
+
+
+def _has_amounts(said: Words, alias: Words, question: str) -> bool:
+    """Tell whether each of the alias's numbers is there, in its unit."""
     if not alias.numbers <= said.numbers:
         return False
+    for wanted in alias.amounts:
+        equal = [one for one in said.amounts if one["number"] and written_value(one) == written_value(wanted)]
+        if equal and not any(has_same_unit(one, wanted, question) for one in equal):
+            return False
+    return True
+
+
+def _states(said: Words, alias: Words, question: str) -> bool:
+    """Tell whether all the alias's numbers are there, and enough of its words, with no other word in their place."""
+    if not _has_amounts(said, alias, question):
+        return False
+    asked = _read(question)
     words = [word for word in alias.folded if is_content(word)]
     if not words or (alias.numbers and not any(map(is_content, said.folded))):
         return bool(alias.numbers) or (bool(alias.folded) and set(alias.folded) <= set(said.folded))
-    if not (found := {word for word in words if _has(said, word)}):
+    found = {word for word in words if _has(said, word)}
+    if (
+        len({*words} - {"business", "working"}) == len(alias.amounts)
+        and all(map(units_of, alias.amounts))
+        and any(map(units_of, said.amounts))
+    ):
+        return True  # its only words are units, which may be spelt otherwise: 48 hrs
+    if not found:
         return bool(alias.numbers - asked.numbers) and set(words) <= set(asked.folded)  # "2,579" for "2,579 steps"
     if (shortened := _shortened_words(said, alias, words, found)) is None:
         return False
@@ -62,7 +112,7 @@ def _shortened_words(said: Words, alias: Words, words: list[str], found: set[str
     for left, right in pairwise(words):
         for word, beside, step in ((left, right, -1), (right, left, 1)):
             rivals = [] if word in found | shortened else _rivals(said, alias, beside, step)
-            if any(rival and (word.startswith(rival.lower()) or rival.startswith(word.lower())) for rival in rivals):
+            if any(rival and (word.startswith(rival) or rival.startswith((word, words[0]))) for rival in rivals):
                 shortened.add(word)
             elif rivals and all(rivals):
                 return None
@@ -70,8 +120,8 @@ def _shortened_words(said: Words, alias: Words, words: list[str], found: set[str
 
 
 def _covers(alias: Words, asked: Words, words: list[str], found: set[str]) -> bool:
-    """Tell whether the words found make up enough of the alias. Every word of a list is needed."""
-    is_list = "and" in alias.folded
+    """Tell whether the words found make up enough of the alias. Some aliases need all."""
+    is_list = bool(_NEEDS_EVERY_WORD.match(" ".join(alias.folded)))
     if (
         not is_list and alias.folded.count(",") == 1 and alias.written[0][0].isupper()
     ):  # Paris is enough for Paris, France
@@ -82,10 +132,11 @@ def _covers(alias: Words, asked: Words, words: list[str], found: set[str]) -> bo
 
 def _has(said: Words, word: str) -> bool:
     if UNSPACED_WORD.match(word):
-        pairs, text = pairs_of(word), " ".join(said.folded)
-        return sum(pair in text for pair in pairs) >= _ENOUGH_PAIRS * len(pairs)
+        pairs, text = pairs_of(word), "".join(said.folded)
+        has_nouns = all(map(text.__contains__, _KANJI_OR_KATAKANA.findall(word)))  # only its grammar may vary
+        return has_nouns and sum(pair in text for pair in pairs) >= _ENOUGH_PAIRS * len(pairs)
     plurals = (word + "s", word + "es", word.removesuffix("s"), word.removesuffix("es")) if len(word) > 2 else ()
-    return word in said.folded or any(map(said.folded.__contains__, plurals))
+    return not {word, *plurals}.isdisjoint(said.folded) or word in map("".join, pairwise(said.folded))  # tea pot
 
 
 def _rivals(said: Words, alias: Words, beside: str, step: int) -> list[str]:
@@ -96,6 +147,10 @@ def _rivals(said: Words, alias: Words, beside: str, step: int) -> list[str]:
     rivals = []
     for at in (at for at, (word, _) in enumerate(tokens) if word == beside):
         near = [tokens[to] for to in ((at - 1, at + 1) if has_comma else (at + step,)) if 0 <= to < len(tokens)]
-        others = (word for word, written in near if is_content(word) and (written[0].isupper() or not is_name))
-        rivals.append(next((word for word in others if word not in alias.folded), ""))
+        others = (
+            word
+            for word, written in near
+            if is_content(word) and (written[0].isupper() or not is_name or said.written == said.folded)
+        )
+        rivals.append(next((word.lower() for word in others if word not in alias.folded), ""))
     return rivals

@@ -2,10 +2,11 @@
 
 import functools
 import re
-from typing import NamedTuple
 
 from ..engine.text import _numbers as numbers
 from ..engine.text._fold import fold, join_spaced_thousands
+from ..engine.text._marks import MARK
+from ..engine.text._numbers import numbers_in
 from ..engine.text._plain_text import without_markup
 
 Number = re.Match[str]
@@ -23,14 +24,9 @@ _BOX = r"\\boxed\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+)\}"
 _CLAUSE_END = r"(?<!\\)[,;]\D|(?<!\\)\(|\. |[。、\n]|$"
 _ANOTHER_NUMBER = r"(?<=[ $ぁ-ん])\d(?!0\^|\d? ?(?:min|sec|inch))"  # but not × 10^3 or 30 minutes, which belong to it
 _BOX_CLAUSE = re.compile(rf"{_BOX}.*?(?={_CLAUSE_END}|{_ANOTHER_NUMBER})")
-_ANSWER_MARK = re.compile(  # Answer: 17, the answer is about $17, 答えは17
-    r"(?:answer(?<!if the answer)(?:\"? ?[:=>]| is:?| would be)|(?:答え?|正解|解答)[は:】])[ ¶\"「]*+"
-    rf"(?:(?:about|approximately|roughly|either|約|≈) ?)?(?=\S)[{numbers.CURRENCY_SIGNS}]?"
-)
 _ONLY_A_UNIT = re.compile(  # 17 km. or 17, because: the number stands alone, and starts no working
-    r"(?:[ /]?[^\s\d.,;!¶。、(=+*×÷/<-]{1,20}+){0,3}? ?(?:[.,;](?!\d)|[!¶。、<]|\((?![\d$])|$|because|since)"
+    r"(?:[ /]?[^\s\d.,;!¶。、(=+*×÷/<-]{1,20}+){0,3}? ?(?:[.,;](?!\d| or )|[!¶。、<]|\((?![\d$])|$|because|since)"
 )
-_OR = re.compile(rf"[^\d.¶]{{0,12}}(?:\bor\b|または|か(?!ら))[ {numbers.CURRENCY_SIGNS}]*")  # what joins 3 or 7
 
 # Numbers that are not the answer.
 _WORD_BEFORE = re.compile(rf"([a-z]+|[^\W\d]{{1,2}}|[=:≈¶])[ (\"'{numbers.CURRENCY_SIGNS}]*\Z")
@@ -46,42 +42,19 @@ _DATE = re.compile(  # in 2018, from 2017 to 2019, December 31, 2018, (2018), 20
     rf"\b(?:{_BEFORE_A_YEAR}|(?:\d\d? )?{_MONTH}(?: \d\d?,?)?) {_YEAR}(?:(?:,? and |, | to | ?- ?){_YEAR})*"
     rf"|\({_YEAR}\)|(?<!\d){_YEAR}年(?!間)"
 )
-_DENIAL = re.compile(rf"(?:\bnot|n't|rather than|instead of) [{numbers.CURRENCY_SIGNS}]?\Z")  # before the 7 of 5, not 7
 _PRECISION = re.compile(r" (?:decimal (?:place|point)|significant (?:figure|digit))s?\b")
-_COUNTS = re.compile("[円日個人本枚回歳年件名倍冊台匹点度]|です|。?$")
-_ENDS_SENTENCE = re.compile("[つ円日個人本枚回歳年件]?(?:です|。?$)")
-
-
-class Stated(NamedTuple):
-    """The numbers that may be the answer, which is the last. `marked` says that the text itself points to that one."""
-
-    numbers: list[Number]
-    marked: bool
-
-    @property
-    def rival(self) -> Number | None:
-        """Return the 3 of an answer that ends in `3 or 7`."""
-        if len(self.numbers) < 2:
-            return None
-        first, last = self.numbers[-2:]
-        if not (joint := _OR.fullmatch(first.string, first.end(), last.start())):
-            return None
-        # "3 days or 7 days" is a hedge, but "2 boxes or 24 cups" and "3 times 6, or 18" say one thing twice.
-        unit = joint[0].partition(" or ")[0]
-        return first if self.marked or first.string.startswith(unit, last.end()) else None
 
 
 def last_box(text: str) -> re.Match[str] | None:
     return _BOX_CLAUSE.match(text, at) if (at := text.rfind("\\boxed{")) >= 0 else None
 
 
-def stated_in(text: str, question: str = "", *, skip_dates: bool = False, count: int = 50) -> Stated:
+def stated_in(text: str, question: str = "", *, skip_dates: bool = False, count: int = 50) -> list[Number]:
     """Take a marked answer. Failing that, take the last numbers that neither repeat the question nor are a date."""
     end = _end_of_box_or_hash_mark(text)
-    text = _as_read(text[:end])
-    marked = end is not None
+    text, marked = _as_read(text[:end]), end is not None
     if not marked and (found := _after_answer_mark(text)):
-        return Stated(found, marked=True)
+        return found
     for start in (len(text) - _TAIL, 0) if len(text) > _TAIL else (0,):
         found = numbers_in(text, start)
         if not marked:
@@ -89,7 +62,7 @@ def stated_in(text: str, question: str = "", *, skip_dates: bool = False, count:
         found = _without_stray_words(found)
         if len(found) > count + 1:
             break
-    return Stated(found, marked)
+    return found
 
 
 def _as_read(text: str) -> str:
@@ -97,17 +70,6 @@ def _as_read(text: str) -> str:
     if "-" in text or "/" in text:
         text = _ADDRESS_OR_ID.sub(" # ", text)
     return fold(join_spaced_thousands(without_markup(text)).strip().replace("\n", " ¶ "))
-
-
-def numbers_in(text: str, start: int = 0) -> list[Number]:
-    return [match for match in numbers.find(text, start) if match["number"] and not _is_part_of_a_word(match)]
-
-
-def _is_part_of_a_word(match: Number) -> bool:
-    """Tell whether kanji numerals are part of a word, as in 十分 and 千葉. 一 counts only at a sentence's end."""
-    if match["number"][0] not in numbers.NUMERALS:
-        return False
-    return not (_ENDS_SENTENCE if match["number"] == "一" else _COUNTS).match(match.string, match.end())
 
 
 def _end_of_box_or_hash_mark(text: str) -> int | None:
@@ -118,29 +80,23 @@ def _end_of_box_or_hash_mark(text: str) -> int | None:
 
 
 def _after_answer_mark(text: str) -> list[Number]:
-    """Find the number that stands alone after the last "Answer:" or its like, or the two of `3 or 7`."""
-    for mark in reversed(list(_ANSWER_MARK.finditer(text))):
-        near = numbers.find(text, mark.end(), mark.end() + 3 * _NEAR)
-        first, second = next(near, None), next(near, None)
-        if first and first["number"] and first.start() == mark.end() and not _is_part_of_a_word(first):
-            if second and second["number"] and _OR.fullmatch(text, first.end(), second.start()):
-                return [first, second]
+    """Find the number that stands alone after the last "Answer:" or its like."""
+    for mark in reversed(list(MARK.finditer(text))):
+        first = next(numbers.find(text, mark.end(), mark.end() + 3 * _NEAR), None)
+        is_next = first and not text[mark.end() : first.start()].strip(numbers.CURRENCY_SIGNS)
+        if first and first["number"] and is_next and not numbers.is_part_of_a_word(first):
             # A later mark with working after it overrules an earlier one, so only the last is tried.
             return [first] if _ONLY_A_UNIT.match(text, first.end()) else []
     return []
 
 
 def _without_asides(found: list[Number], question: str, skip_dates: bool) -> list[Number]:
-    found = [number for number in found if not _is_a_precision(number) and not _is_denied(number)]
+    found = [number for number in found if not _is_a_precision(number)]
     if skip_dates and any(len(number[0]) == 4 for number in found):  # there may be a year
         in_dates = {at for date in _DATE.finditer(found[0].string) for at in range(*date.span())}
         found = [number for number in found if number.end() - 1 not in in_dates]
     asked = _numbers_asked_about(question)
     return [number for number in found if not _repeats(number, asked.get(number["number"], []))] if asked else found
-
-
-def _is_denied(number: Number) -> bool:
-    return bool(_DENIAL.search(number.string, max(0, number.start() - _NEAR), number.start()))
 
 
 def _is_a_precision(number: Number) -> bool:

@@ -72,7 +72,6 @@ def test_a_number_that_only_ends_alike_fails(answer, expected):
         ("12 square meters", "12㎡"),
         ("5 pounds", "£5"),
         ("5 degrees", "5 °C"),
-        ("5 glasses", "5 kg"),
         ("5", "5 kg"),
         *((f"550 yen{mark}", 550) for mark in (" [1]", "[^2]", "【4:0†source】", "¹", ". Sources: [1], [2]")),
         ("550 yen for order KL-1042, see https://shop.example/2", 550),

@@ -192,8 +192,8 @@ CASES = [
     (
         "number",
         {"expected": "#### 12,500"},
-        ["2 × 6,250 = $12,500.00.", "１万２５００円", "1万2千5百", "12.5 thousand", "1.25e4", "10-12500"],
-        {"12500, or 3": "gives 3", "It is −12500": "-12500", "many": "no number"},
+        ["2 × 6,250 = $12,500.00.", "１万２５００円", "1万2千5百", "12.5 thousand", "1.25e4"],
+        {"12500, or 3": "gives 3", "10-12500": "only a bound", "It is −12500": "-12500", "many": "no number"},
     ),
     ("choice", {"expected": "B"}, ["The answer is (B)."], {"(C)": "picks C; expected B", "Hmm.": "no option"}),
     ("short_answer", {"expected": ["Ada Lind", "Ada L."]}, ["By A. Lind."], {"Eva Berg": 'not state "Ada Lind"'}),
@@ -425,8 +425,8 @@ def test_compare_notices_a_changed_rule_and_not_a_respelt_one():
         return ek.run_eval({"a": "tea"}, [{"id": "a", "question": "q"}], checks=[rule])
 
     first = run(rules.length(max_words=5))
-    assert "checks differ" in str(ek.compare(first, run(rules.length(max_words=6))))
-    assert "checks differ" not in str(ek.compare(first, run(rules.from_data({"length": {"max_words": "5"}}))))
+    assert "the checks (" in str(ek.compare(first, run(rules.length(max_words=6))))
+    assert "the checks (" not in str(ek.compare(first, run(rules.from_data({"length": {"max_words": "5"}}))))
 
 
 def test_a_compiled_pattern_keeps_its_flags():

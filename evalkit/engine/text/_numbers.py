@@ -51,7 +51,7 @@ _IN_WORDS = rf"(?: zero | (?:{_BELOW_1000}|thousand) (?:[ ]{_SCALE_WORD} {_AFTER
 
 _MINUS = _either(
     [
-        r"(?<![a-z\d)%°-]) -",  # -5, but not 3-5 or kt-5
+        rf"(?<![a-z\d)%°-]) - (?![{_KANJI_DIGITS}十百千])",  # -5, but not 3-5, kt-5 or the list entry - 三重県
         r"(?<==[ ]) -[ ]",  # x = - 5
         rf"(?<!\d[ ]|.[a-z]) (?:minus|negative) [ ] (?!{_CURRENCY})",  # minus 5, but not 7 minus 5
         r"(?<=\b(?:is|of)[ ]) minus[ ]",  # is minus $5
@@ -139,6 +139,10 @@ _FORMULA = re.compile(
 _TERM = re.compile(rf"([\d.]+|[{_KANJI_DIGITS}]+)|({'|'.join(sorted(_POWERS, key=len, reverse=True))})")  # 25, or 万
 _DOTS_PART_THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:\.\d{3}){2,}")  # 1.200.000
 _COMPOUND = re.compile(r"(?!\d+/\d+$)\d+(?:[/.xh]\d+)+")  # a date, a version or a size
+COUNTS = re.compile("[円日個人本枚回歳年件名倍冊台匹点度週時]|営業日|[ヶかカ]月|です|。?$")
+_ENDS_SENTENCE = re.compile("[つ円日個人本枚回歳年件]?(?:です|。?$)")
+_MONTHS = re.compile("[ヶケカヵ箇]月")
+_WITH_KANJI_POWERS = re.compile(r"(?<![\d.])(?:\d{1,4}(?:\.\d)?[千万億]{1,2}){1,4}\d{0,4}(?![\d.百十])")
 
 
 def find(text: str, start: int = 0, end: int | None = None) -> Iterator[re.Match[str]]:
@@ -151,6 +155,26 @@ def find(text: str, start: int = 0, end: int | None = None) -> Iterator[re.Match
             at = match.start() + 1
         else:
             yield match
+
+
+def numbers_in(text: str, start: int = 0) -> list[re.Match[str]]:
+    return [match for match in find(text, start) if match["number"] and not is_part_of_a_word(match)]
+
+
+def is_part_of_a_word(match: re.Match[str]) -> bool:
+    """Tell whether kanji numerals are part of a word, as in 十分 and 千葉. 一 counts only at a sentence's end."""
+    if match[0][0] not in NUMERALS:
+        return False
+    return not (_ENDS_SENTENCE if match["number"] == "一" else COUNTS).match(match.string, match.end())
+
+
+def in_one_spelling(text: str) -> str:
+    """Write Japanese amounts in folded text one way: 1万円 as 10000円, and 3ヶ月 as 3か月."""
+    return text if text.isascii() else _WITH_KANJI_POWERS.sub(_in_figures, _MONTHS.sub("か月", text))
+
+
+def _in_figures(amount: re.Match[str]) -> str:
+    return str(_kanji(amount[0]))
 
 
 def value_of(match: re.Match[str]) -> Fraction | str:

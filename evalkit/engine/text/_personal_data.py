@@ -33,8 +33,10 @@ _NATIONAL = re.compile(r"0[5789]0\d{8}|0\d{9}|\(?0\d{1,4}(?:[ .()-]{1,3}\d{2,4})
 _LINK = r"(?:\W|is|are|number|no|code|id|me|us|on|at|番号|[はがの]){0,8}$"
 # "order number is", "order #" and "order" directly before a number label it. "my order is" does not.
 _LABELLED = re.compile(
-    r"(?:\b(?:order|invoice|tracking|ticket|ref|reference|sku|isbn)(?:[ _]?(?:number|no|code|id|#)(?:\W|is){0,8}|[ #]*)"
-    r"|\b(?:ref|reference|sku|isbn)\W{1,4}|(?:(?:注文|伝票|追跡)(?:番号|ID|No)|型番|品番)(?:\W|[はが]){0,8}|[$¥￥€£])$",
+    r"(?:\b(?:order|invoice|tracking|ticket|product|item|model|part|ref|reference|sku|isbn)"
+    r"(?:[ _]?(?:number|no|code|id|#)(?:\W|is){0,8}|[ #]*)"
+    r"|\b(?:ref|reference|sku|isbn)\W{1,4}"
+    r"|(?:(?:注文|伝票|追跡|商品|製品|受付|予約|管理)(?:番号|コ-ド|ID|No)|型番|品番)(?:\W|[はが]){0,8}|[$¥￥€£])$",
     re.I,
 )
 _SPEAKS_OF_PHONE = re.compile(r"(?:phone|\bmobile|\bcell|電話|携帯)[^.!?。\n]*$", re.I)

@@ -21,7 +21,7 @@ _WILDCARD = re.compile(r"(?<![\s(\[{])\*\s*$")  # refund* and sk-*, but not SELE
 _QUOTED = re.compile(r""""[^"]+"|「[^」]+」|『[^』]+』|(?<!\w)'[^']+'(?!\w)""")  # in pairs: not 5" or the shop's
 _QUOTE = "[\"']?"
 _VARIANTS = {  # what may vary in a phrase, and what the answer may have in its place
-    "dash": (r"(?<=\w) ?[-—] ?(?=\w)", " ?[-—] ?"),  # 1820 - 1895
+    "dash": (r"(?<=\w) ?[-—~] ?(?=\w)", " ?[-—~] ?"),  # 1820 - 1895, 3〜5日
     "initial": (r"(?<=\b[a-z])\. ?(?=[a-z](?:\.|[a-z]))", r"\. ?"),  # j. r. tanner
     "serial_comma": (r",? (?=(?:and|or) )", f"{_QUOTE},?{_QUOTE}[ -]"),  # milk, and sugar
     "comma": (r", ", f"{_QUOTE},{_QUOTE} {_QUOTE}"),  # "tea", "milk"
@@ -32,7 +32,9 @@ _MAY_VARY = re.compile("|".join(f"(?P<{name}>{found})" for name, (found, _) in _
 _NEGATING_PREFIX = re.compile(
     r"(?:(?<=\bnon[- ])|(?<=\bun-)|(?<=\banti-))[a-z]|(?<=[不非未無无])(?<!是非|有無)[\u30a1-\u9fff]|(?<=불)"
 )
-_ONLY_IN_SOURCE = re.compile(r"[*_`\\<&\[【]|~~|[a-z][./@][a-z]|://|\$[a-z]|^\d\d?[.)] ")  # markup, or a link's address
+_ONLY_IN_SOURCE = re.compile(
+    r"[*_`\\<&\[【]|~~|[a-z][./@][a-z]|://|\$[a-z]|^\d\d?[.)] |^[千万億]"
+)  # markup, or a link's address
 _AFTER_A_WORD = re.compile(  # の is left out, since it makes 3分の2
     r"(?<=[a-z]{2} )|(?<=[a-z][.:;!?] )|(?<=[ぁ-ねは-ん、。])|(?<=[ぁ-鿿][:：])"
 ).match
@@ -44,6 +46,7 @@ _JOINS_NEXT = tuple(f"{word} " for word in ("non", *numbers.WORDS_BEFORE))
 _JOINING_ENDS = frozenset(word[-3:] for word in _JOINS_NEXT)  # only saves time
 _MAY_HIDE_LETTERS = b"[<&\\"  # links, tags and the like, which put letters of their own between a phrase's
 _NOT_LETTERS = bytes(code for code in range(128) if not chr(code).isalnum() and code not in _MAY_HIDE_LETTERS)
+_MAY_BE_RESPELT = re.compile("[千万億月]").search
 _MARK = ord("[")
 _ONE_CASE_AND_MARK = bytes(_MARK if code in _MAY_HIDE_LETTERS else code for code in range(256)).lower()
 
@@ -52,7 +55,7 @@ _ONE_CASE_AND_MARK = bytes(_MARK if code in _MAY_HIDE_LETTERS else code for code
 def as_read(answer: str) -> tuple[str, str]:
     """Fold an answer twice: as it reads without its markup, and as it was written."""
     written, read = fold(answer), join_spaced_thousands(without_markup(answer))
-    return written if read == answer else fold.__wrapped__(read), written
+    return numbers.in_one_spelling(written if read == answer else fold.__wrapped__(read)), written
 
 
 @functools.lru_cache(maxsize=4096)
@@ -63,8 +66,8 @@ def needle_of(phrase: str) -> str:
 @functools.lru_cache(maxsize=4096)
 def _needles(phrase: str) -> tuple[str, str, bytes]:
     """Fold a phrase to match an answer as it reads, as it was written, and by its letters alone."""
-    needle = needle_of(phrase)
-    return needle_of(join_spaced_thousands(phrase)), needle, _letters(needle)
+    read = numbers.in_one_spelling(needle_of(join_spaced_thousands(phrase)))
+    return read, needle_of(phrase), _letters(read)
 
 
 def _letters(text: str) -> bytes:
@@ -93,7 +96,7 @@ def _all_letters(answer: str) -> bytes:
     """Return only the letters and digits of an answer: a quick way to rule most phrases out before folding."""
     letters = _letters(answer)
     may_hide = _MARK in letters or ("(" in answer and b"source" in letters)
-    return letters + _letters(without_markup(answer)) if may_hide else letters
+    return letters + _letters(as_read(answer)[0]) if may_hide or _MAY_BE_RESPELT(answer) else letters
 
 
 def banned_in(answer: str, phrases: Iterable[str | Iterable[str]]) -> list[str]:
