@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import traceback
 import warnings
 from pathlib import Path
 from typing import Annotated, Literal
@@ -12,27 +11,15 @@ import typer
 from typer import Argument, Option
 
 from ..engine.utils import secrets
-from ..engine.utils.markup import printable
-from ..errors import EvalkitError, plural
+from ..errors import plural
 from ._command import ReportingCommand, RunCommand
+from ._explain import explain
 from ._gate_commands import compare, gate, rank
 from ._list import list_runs
 from ._promptfoo import command as promptfoo
 from ._run_command import run
 
 app = typer.Typer(help=__doc__, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-
-_FLAGS = {  # an error names the keyword of the Python function, and this is its flag
-    "checks=": "--check",
-    "column=": "--answer-column",
-    "columns=": "--columns HEADER=NAME",
-    "encoding=": "--encoding",
-    "header=False": "--no-header",
-    "min_score": "--min-score",
-    "price=": "--price IN OUT",
-    "repeats=": "--repeats",
-    "sheet=": "--sheet",
-}
 
 
 def _prepend(variable: str, folder: Path) -> None:
@@ -90,7 +77,5 @@ def main() -> None:
         os.environ.update(secrets.environment())
         app()
     except Exception as error:  # even a crash must not exit 1, which CI would read as a verdict
-        flags = "".join(f" Here that is {flag}." for option, flag in _FLAGS.items() if option in str(error))
-        said = f"Error: {error}{flags}" if isinstance(error, EvalkitError) else traceback.format_exc()
-        print(printable(secrets.redact(said)), file=sys.stderr)
+        print(explain(error), file=sys.stderr)
         sys.exit(2)

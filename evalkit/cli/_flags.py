@@ -13,18 +13,18 @@ def flag(panel: str, text: str, *names: str) -> Any:
     return Option(*names, help=text, rich_help_panel=panel)
 
 
-def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Show typer the fields of each dataclass parameter as flags, and hand the command the dataclass."""
+def with_flag_groups(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Show typer the fields of each dataclass parameter as flags, and hand the command the dataclass. Groups nest."""
     own = inspect.signature(command).parameters
-    groups: dict[str, Any] = {
-        name: one.annotation for name, one in own.items() if dataclasses.is_dataclass(one.annotation)
+    groups = {
+        name: with_flag_groups(one.annotation) for name, one in own.items() if dataclasses.is_dataclass(one.annotation)
     }
     fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
 
-    @functools.wraps(command)
-    def flat(**given: Any) -> None:
+    @functools.wraps(command, updated=())
+    def flat(**given: Any) -> Any:
         built = {name: group(**{field: given.pop(field) for field in fields[name]}) for name, group in groups.items()}
-        command(**given, **built)
+        return command(**given, **built)
 
     shown = [one for name in own for one in (fields[name].values() if name in groups else [own[name]])]
     flat.__signature__ = inspect.Signature([one.replace(kind=one.KEYWORD_ONLY) for one in shown])  # type: ignore[attr-defined]

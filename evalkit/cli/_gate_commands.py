@@ -94,7 +94,7 @@ def gate(
     with relaxed_gc():
         verdict = ek.gate(saved_run(run), saved_run(baseline) if baseline else None, **limits)
     print(verdict)
-    finish(verdict, limits["metrics"], report)
+    raise typer.Exit(finish(verdict, limits["metrics"], report))
 
 
 def rank(
@@ -105,8 +105,8 @@ def rank(
     print(printable(ranking.to_string(index=False, float_format="{:.3f}".format)))
 
 
-def finish(verdict: "ek.Verdict", metrics: dict[str, Any], reports: list[Path] | None) -> None:
-    """Print the figures under a verdict, write the reports, and exit by it."""
+def finish(verdict: "ek.Verdict", metrics: dict[str, Any], reports: list[Path] | None) -> int:
+    """Print the figures under a verdict, write the reports, and return its exit code."""
     from ..reports._run_facts import usage
 
     if metrics and (verdict.run["error"] == "").any():
@@ -119,7 +119,7 @@ def finish(verdict: "ek.Verdict", metrics: dict[str, Any], reports: list[Path] |
     for path in reports or []:
         ek.report(verdict, path=path)
     outage = (verdict.run["error"] != "").all()
-    raise typer.Exit(0 if verdict.passed else 2 if outage else 1)
+    return 0 if verdict.passed else 2 if outage else 1
 
 
 def require_reports(paths: list[Path] | None) -> None:

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 import evalkit as ek
 
@@ -22,54 +22,72 @@ from ._run_flags import BaselineFlags, ItemFlags, RunningFlags, SourceFlags
 BASELINE_REPEATS = 5
 
 
+@dataclasses.dataclass
+class GateRun:
+    """All that `evalkit run` and `pytest --evalkit` are told. Making one reads the set, and calls nothing."""
+
+    eval_set: Annotated[Path, Argument(metavar="SET", help="The eval-set file.")]
+    source: SourceFlags
+    grading: CheckFlags
+    reading: ItemFlags
+    against: BaselineFlags
+    running: RunningFlags
+    gating: GateFlags
+    output: Annotated[Path | None, Option("--output", "-o", help="Save the run as JSON Lines.")] = None
+    report: Reports = None
+
+    def __post_init__(self) -> None:
+        _refuse_conflicts(self.source, self.reading, self.against, self.running, self.output)
+        self.limits = self.gating.options()
+        require_reports(self.report)
+        _require_run_paths(self.output, self.against.baseline if self.against.accept else None)
+        self.whole_set, self.recorded = self.reading.load(self.eval_set, self.source)
+        self.items = self.reading.chosen(self.whole_set)
+
+    def verdict_on(self, items: list[Item]) -> "ek.Verdict":
+        """Run these items of the set. The others do not count as missing."""
+        source, against, limits = self.source, self.against, self.limits
+        baseline = _baseline(against, source)
+        app = self.recorded if source.answers else source.app()
+        options: dict[str, Any] = self.running.options() | self.grading.options()
+        if against.accept and not source.answers and "repeats" not in options:
+            options["repeats"], calls = BASELINE_REPEATS, len(items) * BASELINE_REPEATS
+            print(
+                f"A baseline takes {BASELINE_REPEATS} samples of each item, {calls:,} in all. --repeats changes that."
+            )
+        is_challenge = baseline is not None and not against.accept
+        if self.running.dry_run:
+            may_ask_again = is_challenge and not (source.answers or limits["allow_flips"])
+            _print_estimate(app, items, options, may_ask_again=may_ask_again)
+            raise Exit
+        try:
+            if not is_challenge:
+                return _run_once(app, items, baseline, limits, options, is_recorded=bool(source.answers))
+            options |= {"only": items if len(items) < len(self.whole_set) else None, "stop_early": against.stop_early}
+            return ek.challenge(baseline, app, self.whole_set, **limits, **options)
+        except KeyboardInterrupt as interrupt:  # typer would drop its message
+            said = str(interrupt).replace("name=", "--name ").replace(", resume=True", " --resume")
+            print(said.replace("cache=True", "--cache"), file=sys.stderr)
+            raise
+
+    def conclude(self, verdict: "ek.Verdict") -> int:
+        """Print the verdict, write the files, and return the exit code."""
+        if self.output:
+            ek.save_run(verdict.run, self.output)
+        if self.against.accept and self.against.baseline:
+            verdict = accept(verdict, self.against.baseline, self.limits)
+        else:
+            print(verdict)
+        return finish(verdict, self.limits["metrics"], self.report)
+
+
 @with_flag_groups
-def run(
-    eval_set: Annotated[Path, Argument(metavar="SET", help="The eval-set file.")],
-    source: SourceFlags,
-    grading: CheckFlags,
-    reading: ItemFlags,
-    against: BaselineFlags,
-    running: RunningFlags,
-    gating: GateFlags,
-    output: Annotated[Path | None, Option("--output", "-o", help="Save the run as JSON Lines.")] = None,
-    report: Reports = None,
-) -> None:
+def run(gate: GateRun) -> None:
     """Run an eval set and decide whether to release. Exits 0 on a pass, 1 on a block or "cannot tell", 2 on bad input.
 
     Defaults come from the table tool.evalkit in pyproject.toml.
     """
-    _refuse_conflicts(source, reading, against, running, output)
-    limits = gating.options()
-    require_reports(report)
-    _require_run_paths(output, against.baseline if against.accept else None)
-    whole_set, recorded = reading.load(eval_set, source)
-    items, baseline = reading.chosen(whole_set), _baseline(against, source)
-    app = recorded if source.answers else source.app()
-    options: dict[str, Any] = running.options() | grading.options()
-    if against.accept and not source.answers and running.repeats is None:
-        options["repeats"], calls = BASELINE_REPEATS, len(items) * BASELINE_REPEATS
-        print(f"A baseline takes {BASELINE_REPEATS} samples of each item, {calls:,} in all. --repeats changes that.")
-    is_challenge = baseline is not None and not against.accept
-    if running.dry_run:
-        _print_estimate(app, items, options, may_ask_again=is_challenge and not (source.answers or gating.allow_flips))
-        return
-    try:
-        if is_challenge:
-            options |= {"only": items if len(items) < len(whole_set) else None, "stop_early": against.stop_early}
-            verdict = ek.challenge(baseline, app, whole_set, **limits, **options)
-        else:
-            verdict = _run_once(app, items, baseline, limits, options, is_recorded=bool(source.answers))
-    except KeyboardInterrupt as interrupt:  # typer would drop its message
-        said = str(interrupt).replace("name=", "--name ").replace(", resume=True", " --resume")
-        print(said.replace("cache=True", "--cache"), file=sys.stderr)
-        raise
-    if output:
-        ek.save_run(verdict.run, output)
-    if against.accept and against.baseline:
-        verdict = accept(verdict, against.baseline, limits)
-    else:
-        print(verdict)
-    finish(verdict, limits["metrics"], report)
+    raise Exit(gate.conclude(gate.verdict_on(gate.items)))
 
 
 def _refuse_conflicts(

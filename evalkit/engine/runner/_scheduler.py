@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Iterable, Sequence
+from contextvars import ContextVar
 from itertools import chain, repeat, zip_longest
 from typing import Any
 
@@ -16,6 +17,8 @@ from ._session import RowCosts, Session, current_row
 
 Batch = Iterable[tuple[Job, Row]]
 _STARTED_AT_ONCE = 16
+# A run stores only an error's message. To get the exceptions too, set this to a dict. Its keys are the run and the id.
+crashes: ContextVar[dict[tuple[str, str], Exception]] = ContextVar("crashes")
 
 
 class Scheduler:
@@ -76,6 +79,7 @@ class Scheduler:
         except Exception as error:
             row.answer, row.not_run = partial_answer(error), isinstance(error, NotRun)
             row.grades = Grades.without_answer(row.plan.checks, secrets.safe_message(error))
+            crashes.get({})[costs.run, str(row.item["id"])] = error
         if job.calls_something:
             spent_before = row.calls.spent if row.calls else 0.0
             variables = job.source.variables(row.item)
