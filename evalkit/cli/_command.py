@@ -20,7 +20,7 @@ class ReportingCommand(TyperCommand):
         return super().parse_args(ctx, args)
 
     def prepare(self, context: Any, typed: dict[str, Any]) -> None:
-        remove_reports(typed.get("report", []), typed)
+        _remove_reports(typed.get("report", []), typed)
 
 
 class RunCommand(ReportingCommand):
@@ -28,11 +28,11 @@ class RunCommand(ReportingCommand):
         super().prepare(context, typed)
         project = Project.nearest()
         if "report" not in typed:
-            remove_reports(project.values("report"), typed)
+            _remove_reports(project.values("report"), typed)
         context.default_map = project.defaults(context, self.params, typed)
 
 
-def remove_reports(paths: list[str], typed: dict[str, Any]) -> None:
+def _remove_reports(paths: list[str], typed: dict[str, Any]) -> None:
     if "dry_run" not in typed:  # which writes no report, and gives no verdict
         for path in paths:
             remove_sealed(path, "report")

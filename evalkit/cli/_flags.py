@@ -16,9 +16,8 @@ def flag(panel: str, text: str, *names: str) -> Any:
 def with_flag_groups(command: Callable[..., Any]) -> Callable[..., Any]:
     """Show typer the fields of each dataclass parameter as flags, and hand the command the dataclass. Groups nest."""
     own = inspect.signature(command).parameters
-    groups = {
-        name: with_flag_groups(one.annotation) for name, one in own.items() if dataclasses.is_dataclass(one.annotation)
-    }
+    types: dict[str, Any] = {name: one.annotation for name, one in own.items()}
+    groups = {name: with_flag_groups(types[name]) for name in own if dataclasses.is_dataclass(types[name])}
     fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
 
     @functools.wraps(command, updated=())

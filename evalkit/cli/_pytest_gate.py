@@ -18,6 +18,7 @@ from unittest import mock
 
 import pytest
 import typer
+from typer.main import get_command
 
 from ..engine.runner._scheduler import crashes
 from ..engine.utils import secrets
@@ -25,14 +26,12 @@ from ..errors import EvalkitError
 from ..reports._run_facts import name_of
 from ..reports._test_cases import Case, case_name, cases_of
 from ..reports._text import public
-from ._command import remove_reports
+from ._command import RunCommand
 from ._explain import explain
 from ._flags import with_flag_groups
 from ._project import Project
 from ._run_command import GateRun
 
-GATE = "evalkit-gate"  # the test of the reasons that belong to no one item
-_NOT_ASKED = "The gate did not ask this item."
 _PACKAGE = str(Path(__file__).parents[1]) + os.sep
 _TRACEBACK_CHARACTERS = 50_000
 
@@ -46,21 +45,25 @@ class PytestGate:
         self.is_worker = hasattr(config, "workerinput")
         try:
             with _as_in_the_command():
-                self.gate = _read_project(keep_reports=self.is_worker or config.option.collectonly)
+                self.gate = _read_project(only_to_list=self.is_worker or config.option.collectonly)
         except Exception as error:
             pytest.exit(explain(error), 2)
         self.path = Path(os.path.abspath(self.gate.eval_set))
         self.file_id = os.path.relpath(self.path, config.rootpath).replace(os.sep, "/")
-        # pytest would split a name at "::", and a line break would split its reports.
-        names = (case_name(item["id"]).replace("::", r":\:").replace("\n", r"\n") for item in self.gate.items)
-        self.items = {f"{self.file_id}::{name}": item for name, item in zip(names, self.gate.items, strict=True)}
-        self.gate_id = f"{self.file_id}::{GATE}"
+        self.items = {self._node_id(item["id"]): item for item in self.gate.items}
+        self.gate_id = self._node_id(None)
         if self.is_worker:
             self.cases_file = Path(config.workerinput["evalkit"])
         else:
             folder = tempfile.TemporaryDirectory()
             config.add_cleanup(folder.cleanup)
             self.cases_file = Path(folder.name, "cases.json")
+
+    def _node_id(self, key: object) -> str:
+        """Name an item's test, or for None the test of the reasons that belong to no one item."""
+        # pytest would split a name at "::", and a line break would split its reports.
+        name = "evalkit-gate" if key is None else case_name(key).replace("::", r":\:").replace("\n", r"\n")
+        return f"{self.file_id}::{name}"
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> "EvalSetFile | None":
         if file_path != self.path:
@@ -102,22 +105,21 @@ class PytestGate:
 
     def _run(self, node_ids: set[str]) -> dict[str, Case]:
         """Run the chosen items, or all if only the gate's test is chosen. Return the cases by node id."""
-        chosen = {node_id: item for node_id, item in self.items.items() if node_id in node_ids} or self.items
-        crashes.set(raised := {})
+        chosen = [item for node_id, item in self.items.items() if node_id in node_ids] or self.gate.items
+        raised: dict[Any, Exception] = {}
+        crashes.set(raised)
         try:
             with _as_in_the_command():
-                verdict = self.gate.verdict_on(list(chosen.values()))
+                verdict = self.gate.verdict_on(chosen)
                 with contextlib.redirect_stdout(io.StringIO()) as printed:
                     self.exit_code = self.gate.conclude(verdict)
         except Exception as error:
             self.summary, self.exit_code = explain(error), 2
             return {self.gate_id: Case("error", details=self.summary)}
-        self.summary, by_id = printed.getvalue().rstrip(), cases_of(verdict)
-        cases = {self.gate_id: by_id.get(None, Case(""))}
-        for node_id, item in chosen.items():
-            if case := by_id.get(str(item["id"])):
-                crash = raised.get((name_of(verdict.run), str(item["id"])))
-                cases[node_id] = case._replace(details=case.details + _traceback_of(crash))
+        self.summary, cases = printed.getvalue().rstrip(), {self.gate_id: Case("")}
+        for key, case in cases_of(verdict).items():
+            crash = raised.get((name_of(verdict.run), key))
+            cases[self._node_id(key)] = case._replace(details=case.details + _traceback_of(crash))
         return cases
 
     @functools.cached_property
@@ -149,7 +151,7 @@ class EvalItem(pytest.Item):
 
     def setup(self) -> None:
         """pytest calls a failure here an error."""
-        self.case = Case(*self.parent.plugin.cases.get(self.nodeid) or pytest.skip(_NOT_ASKED))
+        self.case = Case(*self.parent.plugin.cases.get(self.nodeid) or pytest.skip("The gate did not ask this item."))
         if self.case.outcome == "error":
             pytest.fail(self.case.details, pytrace=False)
 
@@ -174,18 +176,13 @@ def _as_in_the_command() -> Iterator[None]:
         yield
 
 
-def _read_project(*, keep_reports: bool) -> GateRun:
-    """Read `[tool.evalkit]` with the command's own parser."""
-    project = Project.nearest()
-    if not keep_reports:
-        remove_reports(project.values("report"), {})
+def _read_project(*, only_to_list: bool) -> GateRun:
+    """Read `[tool.evalkit]` as the command does. That deletes the old reports, except in a dry run."""
+    if "set" not in Project.nearest().table:
+        raise EvalkitError('--evalkit needs [tool.evalkit] in the nearest pyproject.toml, with set = "FILE".')
     parser = typer.Typer()
-    parser.command()(with_flag_groups(GateRun))
-    command = typer.main.get_command(parser)
-    defaults = project.defaults(typer.Context(command), command.params, ())
-    if "eval_set" not in defaults:
-        raise EvalkitError(f'--evalkit needs set = "FILE" in [tool.evalkit], in {project.file}.')
-    return command.invoke(command.make_context("run", [], default_map=defaults))  # type: ignore[no-any-return]
+    parser.command(cls=RunCommand)(with_flag_groups(GateRun))
+    return get_command(parser).main(["--dry-run"] if only_to_list else [], standalone_mode=False)  # type: ignore[no-any-return]
 
 
 def _traceback_of(error: Exception | None) -> str:

@@ -37,7 +37,7 @@ class GateRun:
     report: Reports = None
 
     def __post_init__(self) -> None:
-        _refuse_conflicts(self.source, self.reading, self.against, self.running, self.output)
+        _refuse_conflicts(self.source, self.reading, self.against, self.output)
         self.limits = self.gating.options()
         require_reports(self.report)
         _require_run_paths(self.output, self.against.baseline if self.against.accept else None)
@@ -57,6 +57,8 @@ class GateRun:
             )
         is_challenge = baseline is not None and not against.accept
         if self.running.dry_run:
+            if against.is_live:
+                raise EvalkitError("The --challenge options take no --dry-run.")
             may_ask_again = is_challenge and not (source.answers or limits["allow_flips"])
             _print_estimate(app, items, options, may_ask_again=may_ask_again)
             raise Exit
@@ -90,15 +92,13 @@ def run(gate: GateRun) -> None:
     raise Exit(gate.conclude(gate.verdict_on(gate.items)))
 
 
-def _refuse_conflicts(
-    source: SourceFlags, reading: ItemFlags, against: BaselineFlags, running: RunningFlags, output: Path | None
-) -> None:
+def _refuse_conflicts(source: SourceFlags, reading: ItemFlags, against: BaselineFlags, output: Path | None) -> None:
     if against.earlier_model and not source.model:
         raise EvalkitError("--challenge-prompt, --challenge-system and --challenge-model need --model.")
     if against.accept and (reading.only or reading.first):
         raise EvalkitError("A baseline holds the whole set, so --accept takes no --filter or --first.")
-    if against.is_live and (against.baseline or running.dry_run):
-        raise EvalkitError("The --challenge options take no --baseline or --dry-run.")
+    if against.is_live and against.baseline:
+        raise EvalkitError("The --challenge options take no --baseline.")
     if against.stop_early and (source.answers or against.accept or not (against.baseline or against.is_live)):
         raise EvalkitError("--stop-early needs --model or --task, with --baseline or a --challenge option.")
     if output and against.baseline and output.resolve() == Path(against.baseline).resolve():

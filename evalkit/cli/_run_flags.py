@@ -109,7 +109,7 @@ class RunningFlags:
     cache: Annotated[bool | None, flag("Running", "Reuse cached answers. By default only judges' calls are.")] = None
     refresh: Annotated[bool, flag("Running", "Ask the judges again too.", "--refresh")] = False
     timeout: Annotated[float | None, flag("Running", "Seconds for one call: 300, or 900 on the flex tier.")] = None
-    retries: Annotated[int, flag("Running", "Further attempts at a failed call.")] = 4
+    retries: Annotated[int | None, flag("Running", "Further attempts at a failed call: 4, or 0 for a --task.")] = None
     requests_per_minute: Annotated[float | None, flag("Running", "The most calls a minute to each model.")] = None
     max_cost: Annotated[float | None, flag("Running", "Stop when this many dollars are used up.")] = None
     dry_run: Annotated[bool, flag("Running", "Only count the calls and estimate the cost.", "--dry-run")] = False

@@ -37,7 +37,10 @@ def run_eval(
     - `repeats`: how many times to ask each item.
     - `concurrency`: how many rows are in progress at once. The default is 16, but Ollama gets one call at a time.
     - `resume`: continue a function's unfinished run of the same `name`.
-    - `cache`: False neither reads nor writes the cache, and "refresh" asks again and stores the answer.
+    - `cache`: False neither reads nor writes the cache, "refresh" asks again and stores the answer, and "judges" asks
+      the app again but not the judges.
+    - `retries`: further attempts at a failed call. By default a model gets 4, and a function, which may have side
+      effects, none.
     - `timeout`: seconds for one call; if not given, 900 for a model on the flex tier. `max_cost`: the budget, in dollars.
     - `executor`: where sync functions and checks run, such as a process pool or Dask.
     - `metadata`: a dict to show in `list_runs`. `history=False` keeps the run out of the history.

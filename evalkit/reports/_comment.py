@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import pandas as pd
 from rapidfuzz.distance import Prefix
@@ -11,6 +10,7 @@ from ..engine.analysis._comparison import Comparison
 from ..engine.analysis._pairs import item_name
 from ..engine.analysis._verdict import Verdict
 from ..errors import plural
+from ._record import Row
 from ._run_facts import Findings, items_of, usage
 from ._text import public
 
@@ -57,12 +57,9 @@ def markdown(findings: Findings) -> str:
 def _verdict(verdict: Verdict, name: str) -> list[str]:
     items = items_of(verdict.run, verdict.comparison)
     failing = items[~items["result"].isin(["passed", ""])]
-    is_new = ~failing["status"].isin(["unchanged", "improved"]) | (failing["result"] == "error")
-    is_broken = is_new & ~failing["id"].isin(verdict.flaky)
-    if verdict.confirmed:
-        is_broken = failing["id"].isin(verdict.confirmed) | (failing["result"] == "error")
-    if verdict.passed or not is_broken.any():  # a floor may block with no item worse than before
-        is_broken = pd.Series(not verdict.passed, failing.index)
+    is_broken = failing["id"].astype(str).isin(verdict._blamed)
+    if not (verdict.passed or is_broken.any()):  # with no one item to blame, show those that fell, or else all
+        is_broken = failing["priority"] == failing["priority"].min()
     most, others = _MAX_ITEMS_IN_A_MATRIX if name else _MAX_ITEMS, failing[~is_broken]
     title = f"{name}: {verdict.heading}" if name else verdict.heading
     return [
@@ -83,7 +80,8 @@ def _items(items: pd.DataFrame, most: int) -> list[str]:
     return [*shown, f"{len(items) - most:,} more are in the HTML report."] if len(items) > most else shown
 
 
-def _item(item: dict[Any, Any]) -> str:
+def story_of(item: Row) -> dict[str, str]:
+    """Label the question, the answers before and after, and the reason, for a row of `items_of`."""
     before, after = _from_where_they_part(str(item["answer_before"]), str(item["answer_after"]))
     lines = {"Question": item["question"]}
     if item["status"] != item["result"] and item["samples_before"]:  # the two are the same with no baseline
@@ -91,13 +89,17 @@ def _item(item: dict[Any, Any]) -> str:
         lines |= {earlier: before, f"After ({_tally(item, 'after')})": after}
     else:
         lines["Answer"] = item["answer_after"]
-    lines["Reason"] = item["reason"] or "Nothing graded it."
+    return lines | {"Reason": item["reason"] or "Nothing graded it."}
+
+
+def _item(item: Row) -> str:
+    lines = story_of(item)
     listed = (f"- **{label}:** {_text(text, _ANSWER_CHARACTERS) or '*nothing*'}" for label, text in lines.items())
     change = f" ({item['status']})" if item["status"] in ("added", "edited") else ""
     return "\n".join([f"#### {_text(item_name(item['id'], item['question']), 80)}{change}", *listed])
 
 
-def _tally(item: dict[Any, Any], side: str) -> str:
+def _tally(item: Row, side: str) -> str:
     passed, samples = item[f"passed_{side}"], item[f"samples_{side}"]
     return f"passed {passed} of {samples}" if samples > 1 else "passed" if passed else "failed"
 

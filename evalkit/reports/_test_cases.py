@@ -1,19 +1,21 @@
 """A verdict as test cases, which the JUnit report and the pytest plugin both show."""
 
-from typing import Any, Literal, NamedTuple
+from typing import NamedTuple
 
-from ..engine.analysis._verdict import Cause, Verdict
+from ..engine.analysis._verdict import EXAMPLES, Cause, Verdict
 from ..engine.data._as_check import digest
+from ._comment import story_of
+from ._record import Row, rows_of
 from ._run_facts import items_of
 from ._text import public
 
-_MESSAGE_CHARACTERS, _TEXT_CHARACTERS = 1000, 10_000
+_TEXT_CHARACTERS = 10_000
 
 
 class Case(NamedTuple):
     """`outcome` is JUnit's word: "" is a pass, and "skipped" a failure that the gate allows. The texts are masked."""
 
-    outcome: Literal["", "skipped", "failure", "error"]
+    outcome: str
     status: str = ""
     message: str = ""
     details: str = ""
@@ -24,30 +26,23 @@ def cases_of(verdict: Verdict) -> dict[str | None, Case]:
 
     Some case is red exactly when the verdict is not a pass.
     """
-    blamed: dict[str, Cause] = {}
-    cases: dict[str | None, Case] = {}
-    for cause, reason, *ids in reversed(verdict._deciding):  # so the first cause of each item stays
-        blamed.update(dict.fromkeys(map(str, ids), cause))
-        if not ids:
-            cases[None] = Case("failure", "blocked", public(reason, _MESSAGE_CHARACTERS), _text(verdict))
-    for item in items_of(verdict.run, verdict.comparison).itertuples():
-        key = str(item.id)
-        cases[key] = _case(item, blamed.get(key), is_compared=bool(verdict.comparison))
+    blamed, items = verdict._blamed, rows_of(items_of(verdict.run, verdict.comparison))
+    cases: dict[str | None, Case] = {str(item["id"]): _case(item, blamed.get(str(item["id"]))) for item in items}
+    if reasons := [reason for _, reason, *ids in verdict._deciding if not ids]:
+        fell = [case.details for case in cases.values() if case[:2] == ("skipped", "regressed")]
+        cases[None] = Case("failure", "blocked", _text(reasons[0]), "\n\n".join([_text(verdict), *fell[:EXAMPLES]]))
     return cases
 
 
-def _case(item: Any, cause: Cause | None, *, is_compared: bool) -> Case:
-    if item.result == "passed" and not cause:
-        return Case("", item.status)
-    message = public(item.reason or item.status, _MESSAGE_CHARACTERS)
-    lines = [message, f"Question: {_text(item.question)}"]
-    if is_compared and item.samples_before:
-        lines.append(f"Before (passed {item.passed_before} of {item.samples_before}): {_text(item.answer_before)}")
-    lines.append(f"Now (passed {item.passed_after} of {item.samples_after}): {_text(item.answer_after)}")
+def _case(item: Row, cause: Cause | None) -> Case:
+    if item["result"] == "passed" and not cause:
+        return Case("", item["status"])
+    message = _text(item["reason"] or item["status"])
+    details = "\n".join(f"{label}: {_text(text)}" for label, text in story_of(item).items())
     if not cause:
-        return Case("skipped", item.status, message, "\n".join(lines))
-    lines.append(f"Not allowed: {cause.summary}. {cause.advice}")
-    return Case("error" if cause is Cause.ERRORS else "failure", item.status, message, "\n".join(lines))
+        return Case("skipped", item["status"], message, details)
+    outcome = "error" if cause is Cause.ERRORS else "failure"
+    return Case(outcome, item["status"], message, f"{message}\n\n{details}\n\n{cause.advice}")
 
 
 def _text(value: object) -> str:

@@ -171,7 +171,7 @@ def test_the_cache_and_the_pairing_follow_the_content_and_not_the_name(server):
     changed = ek.run_eval(server.model(), [ITEM])
     assert (len(server.calls), ek.compare(first, changed).table.change[0]) == (2, "edited")
     assert ek.load_run("first").item_hash[0] == first.item_hash[0]
-    assert "Reworded" in str(ek.challenge(first, server.model(), [ITEM]))
+    assert ek.challenge(first, server.model(), [ITEM]).comparison.table.change[0] == "edited"
     assert "another image" in ek.run_eval(first, [ITEM]).error[0]
 
 

@@ -9,12 +9,12 @@ from support.fake_provider import Say, failure
 from support.runs import items
 
 import evalkit as ek
-from evalkit.engine.runner import _attempts, _connection, _progress
+from evalkit.engine.runner import _call_limits, _connection, _progress
 
 
 @pytest.fixture
 def quick_backoff(monkeypatch):
-    monkeypatch.setattr(_attempts, "FIRST_BACKOFF_S", 0.0005)
+    monkeypatch.setattr(_call_limits, "FIRST_BACKOFF_S", 0.0005)
 
 
 @pytest.mark.parametrize("hint", [{}, {"retry-after": "0.001"}])
@@ -96,3 +96,17 @@ def test_the_bar_ends_full_with_the_cost_of_the_resumed_part_too(monkeypatch, ca
     last = capsys.readouterr().err.split("\r")[-1]
     assert last.startswith("100% |####################| 4/4 rows")
     assert "3 reused, cost $1.00, of which $0.25 just now]" in last
+
+
+@pytest.mark.parametrize(("retries", "calls", "passes"), [(None, 1, False), (1, 2, False), (5, 3, True)])
+def test_a_function_is_called_again_only_when_retries_is_given(quick_backoff, retries, calls, passes):
+    seen = []
+
+    def app(item):
+        seen.append(item.pop("question"))
+        if len(seen) < 3:
+            raise ConnectionError("503")
+        return "Tea."
+
+    run = ek.run_eval(app, [{"question": "What do you sell?", "must": "tea"}], retries=retries)
+    assert (len(seen), run.ok[0], "503" in run.error[0]) == (calls, passes, not passes)

@@ -133,7 +133,7 @@ def _under_layer_floors(run: Run, floors: Mapping[str, float]) -> Iterator[Findi
             tally = f"{counted.sum() - short.sum():,} of {counted.sum():,}"
             shares = f"{percent(rate)}; min_pass requires {percent(floor)}"
             said = f"{layer.capitalize()} checks passed on {tally} answers ({shares}): {name_items(run.frame[short])}"
-            to_blame = run.keys[short] if floor == 1 else ()  # a lower floor allows any one of them
+            to_blame = list(run.keys[short]) if floor == 1 else []  # a lower floor allows any one of them
             yield Cause.FAILED, said, *to_blame
 
 

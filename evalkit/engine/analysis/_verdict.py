@@ -81,6 +81,11 @@ class Verdict(markup.HtmlRepr):
         return [finding[1] for finding in self._deciding]
 
     @property
+    def _blamed(self) -> dict[str, Cause]:
+        """Map the id, as text, of each item that alone stops the release to its first cause."""
+        return {str(key): cause for cause, _, *ids in reversed(self._deciding) for key in ids}
+
+    @property
     def passed(self) -> bool:
         return not self.findings
 

@@ -14,12 +14,12 @@ from ..models._model import Model
 from ..store._cache import Cache
 from ..utils import secrets
 from ..utils.prices import search_fee
-from ._call_limits import Budget, Reservation
+from ._call_limits import Budget, Reservation, backoff_s
 from ._connection import ModelConnection
 from ._session import RowCosts
 
 MAX_WAIT_S = 120
-FIRST_BACKOFF_S = 0.5
+_USUAL_RETRIES = 4
 _IMAGE_TOKENS = 1500  # a guess for the models that shrink an image, each in its own way
 _LONG_REPLY_TOKENS = 16_000  # what the budget allows for in each call in flight, when the model has no token limit
 
@@ -38,9 +38,9 @@ class Request:
         return self.connection.key(self.messages, self.schema, repeat)
 
 
-async def with_retries(request: Request, row: RowCosts, retries: int, timeout: float | None) -> Reply:
+async def with_retries(request: Request, row: RowCosts, retries: int | None, timeout: float | None) -> Reply:
     """Attempt the call until it succeeds, or raise the failure that ended it."""
-    connection = request.connection
+    connection, retries = request.connection, _USUAL_RETRIES if retries is None else retries
     attempts, retries_used, slots, answers_before = 0, 0, 1, connection.answers
     while True:
         try:
@@ -73,7 +73,7 @@ def _is_only_queued(failure: CallError, connection: ModelConnection, answers_bef
 def _wait_s(failure: CallError, attempts: int) -> float:
     if failure.wait_s is not None:
         return failure.wait_s * random.uniform(1, 1.1)
-    return FIRST_BACKOFF_S * min(40, 2.0 ** (attempts - 1)) * random.uniform(0.5, 1)
+    return backoff_s(attempts)
 
 
 def _explained(failure: CallError, attempts: int) -> CallError:

@@ -1,12 +1,14 @@
 """Hold calls back: for a provider's rate limit, and for the user's budget."""
 
 import asyncio
+import random
 import time
 from collections import defaultdict, deque
 from dataclasses import dataclass
 
 from ..data._reply import NotRun
 
+FIRST_BACKOFF_S = 0.5
 _GROWTH = 100  # a call with no token limit may cost this many times the mean
 
 
@@ -49,6 +51,10 @@ class Throttle:
         self._taken -= slots
         self._limit = max(1, self._limit - 1) if limited else min(self._most, self._limit + 1 / 8)
         self._admit()
+
+
+def backoff_s(attempts: int) -> float:
+    return FIRST_BACKOFF_S * min(40, 2.0 ** (attempts - 1)) * random.uniform(0.5, 1)
 
 
 def why_not_run(stop: object) -> str:

@@ -30,7 +30,7 @@ class OptionsButCache(TypedDict, total=False):
     concurrency: Annotated[int | None, None]
     resume: Annotated[bool, False]
     timeout: Annotated[float | None, 300]
-    retries: Annotated[int, 4]
+    retries: Annotated[int | None, None]
     requests_per_minute: Annotated[float | None, None]
     max_cost: Annotated[float | None, None]
     executor: Annotated[Executor | None, None]
@@ -68,7 +68,8 @@ class Options(types.SimpleNamespace):
         require_between(1, 10_000, integer=True, repeats=self.repeats)
         if self.concurrency is not None:
             require_between(1, MAX_CONCURRENCY, integer=True, concurrency=self.concurrency)
-        require_between(0, 100, integer=True, retries=self.retries)
+        if self.retries is not None:
+            require_between(0, 100, integer=True, retries=self.retries)
         for name in ("timeout", "requests_per_minute", "max_cost"):
             value = getattr(self, name)
             if value is not None and not (isinstance(value, numbers.Real) and float(value) > 0):

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import dataclasses
+import itertools
 import math
 import re
 import time
@@ -12,12 +13,12 @@ from typing import TYPE_CHECKING, Any
 
 from ...errors import EvalkitError, RunStopped
 from ..data._answer import as_reply
-from ..data._as_check import name_of
+from ..data._as_check import copy_item, name_of
 from ..data._reply import NoAnswer, NotRun, Reply
 from ..replies._streams import read_to_its_end
 from ..store._sqlite import Store
 from ..utils.concurrency import call_sync_or_async
-from ._call_limits import Budget, Throttle, why_not_run
+from ._call_limits import Budget, Throttle, backoff_s, why_not_run
 from ._options import Options
 
 if TYPE_CHECKING:
@@ -153,8 +154,16 @@ class Session:
         reply = None
         try:
             await self.pause(0)
-            started = time.perf_counter()
-            result = await self.call_function(function, *args)
+            retries = self.options.retries or 0  # a function may have side effects, so none unless the user says so
+            for attempt in itertools.count(1):
+                started = time.perf_counter()
+                try:  # a call that may be made again gets a copy, since it may change what it is given
+                    result = await self.call_function(function, *(map(copy_item, args) if retries else args))
+                    break
+                except Exception as error:
+                    if attempt > retries or _shares_a_client_between_loops(error):
+                        raise
+                await self.pause(max(backoff_s(attempt), self.throttle(name).delay_s()))
             latency_s = time.perf_counter() - started
             reply = as_reply(result, question)
             reply.latency_s = latency_s if reply.latency_s is None else reply.latency_s
