@@ -73,5 +73,5 @@ def _judge_cost(frame: pd.DataFrame) -> "pd.Series[float]":
     """Return the judge's cost for each row: 0 where there is no judge, and NaN where its price is unknown."""
     if "judge_cost" not in frame:
         return pd.Series(0.0, frame.index)
-    has_judge = frame["judge_model"].fillna("") != "" if "judge_model" in frame else pd.Series(False, frame.index)
-    return cost_column(frame, "judge_cost").where(has_judge | frame["judge_cost"].notna(), 0.0)
+    has_judge = Run(frame).cells("judge_model") != ""
+    return cost_column(frame, "judge_cost").where(frame["judge_cost"].notna() | has_judge, 0.0)

@@ -62,7 +62,7 @@ def converse(
 
     async def play(item: Item) -> Reply:
         script = _script(item, turns) if user is None else []
-        data = await _new_data(fresh_data) if fresh_data else {}
+        data = {"data": await _result_of(fresh_data)} if fresh_data else {}
         context, question = {"item": item, **data}, item["question"]
         messages = as_messages(question if isinstance(question, list) else [("user", question)])
         sent = sendable(messages)  # the same chat for a Model agent, with its own turns as they came
@@ -102,15 +102,6 @@ def _script(item: Item, turns: int) -> list[str]:
     if len(lines) >= turns:
         raise EvalkitError(f"The item's 'then' has {len(lines)} lines. Pass turns={len(lines) + 1} to converse.")
     return [*map(as_typed, lines), STOP]
-
-
-async def _new_data(fresh_data: Callable[[], Any]) -> Mapping[str, Any]:
-    """Call it as the app is called: within the timeout, and not at all in a dry run."""
-    return (await ask_function(functools.partial(_then, _as_data, fresh_data))).metadata
-
-
-def _as_data(value: object) -> Reply:
-    return Reply(metadata={"data": value}, cost=0)
 
 
 def _bound(function: Callable[..., Any], context: Mapping[str, Any]) -> Callable[..., Any]:
@@ -153,12 +144,17 @@ async def _tool_result(call: ToolCall, tools: Tools, data: Mapping[str, Any]) ->
         signature.bind(**arguments)
     except TypeError as error:
         return f"Error: {error}."
-    run = functools.partial(_then, _as_result, functools.partial(function, **arguments))
-    return str((await ask_function(run)).metadata.get("result", ""))
+    result = await _result_of(functools.partial(function, **arguments))
+    return result if isinstance(result, str) else to_json(result)
+
+
+async def _result_of(function: Callable[[], Any]) -> Any:
+    """Call a function as the app is called: within the timeout, and not at all in a dry run."""
+    return (await ask_function(_then, _as_result, function)).metadata.get("result")
 
 
 def _as_result(value: object) -> Reply:
-    return Reply(metadata={"result": value if isinstance(value, str) else to_json(value)}, cost=0)
+    return Reply(metadata={"result": value}, cost=0)
 
 
 def _then(convert: Callable[[Any], object], function: Callable[..., Any], *args: Any) -> object:
@@ -186,15 +182,16 @@ async def _user_turn(user: Side, messages: list[Message], context: Item) -> str:
         return (await ask_function(speak, copy_item(messages))).text
     # A model writes as the assistant, so the roles change places. A user sees no tool.
     other = {"user": "assistant", "assistant": "user"}
-    seen = [
-        {"role": other[m["role"]], "content": m["content"]} for m in messages if m["role"] in other and m["content"]
-    ]
-    if not seen or seen[-1]["role"] != "user":
+    seen = [{"role": "user", "content": "Hello."}]
+    for message in messages:
+        if message["role"] in other and message["content"]:
+            seen.append({"role": other[message["role"]], "content": message["content"]})
+    if seen[-1]["role"] != "user":
         seen.append({"role": "user", "content": "(no answer)"})
     item = context["item"]
     # In `system`, the question is the item's. In `prompt`, it is the agent's last words, which the prompt wraps.
     goal = messages_for(item, None, user.system)[0]["content"] if user.system else ""
-    sent = messages_for(item | {"question": [{"role": "user", "content": "Hello."}, *seen]}, user.prompt, None)
+    sent = messages_for(item | {"question": seen}, user.prompt, None)
     return (await ask(user, [{"role": "system", "content": join_paragraphs(_ROLE, goal)}, *sent])).text
 
 
