@@ -159,6 +159,22 @@ def test_open_ended_passes_true_summaries_and_blocks_false_ones(chain):
     assert_it_crashed(crashing)
 
 
+def test_reference_answers_grades_a_sheet_of_short_references_and_sentences(chain):
+    rows = [f"Where is {line}?,Trains on that line all leave from {LINES[line]}." for line in list(LINES)[:3]]
+    Path("trains.csv").write_text("\n".join(["Question,Expected answer", *rows, "Where is line 4?,platform 44"]))
+
+    def judge(prompt):
+        data = json.loads(prompt.partition("\nDATA\n")[2])
+        return json.dumps({"score": int(re.search(r"platform \d+", data["answer"])[0] in data["expected"])})
+
+    right, wrong, crashing = (
+        last_cell("reference_answers", SHEET="trains.csv", JUDGE=judge, APP=chain(write))
+        for write in (right_platform, wrong_platform, down)
+    )
+    assert (right.result, wrong.result, wrong.run.ok.any()) == ("passed", "blocked", False)
+    assert_it_crashed(crashing)
+
+
 TRAINS = Path("my trains #1.db")
 ALL_LINES = "SELECT line FROM trains"
 
