@@ -44,7 +44,8 @@ def run_eval(
     - `timeout`: seconds for one call; if not given, 900 for a model on the flex tier. `max_cost`: the budget, in dollars.
     - `executor`: where sync functions and checks run, such as a process pool or Dask.
     - `metadata`: a dict to show in `list_runs`. `history=False` keeps the run out of the history.
-    - `allow_ungraded`: accept items with no check; they never pass.
+    - `allow_ungraded`: accept items with no check; they never pass. With "strict", nor do those with only format or
+      safety checks.
     """
     return _run({name: source}, eval_set, checks, read_options("run_eval", **options))
 

@@ -33,6 +33,7 @@ class Plan:
         self.fields, self.lacks_judge = fields, False  # the grading fields that its items have
         self.checks = sorted(checks, key=lambda check: LAYERS.index(check.layer))
         self.has_verdict = any(not check.score_only for check in self.checks)
+        self.can_pass = True  # if not, an answer that no check fails is ungraded
         self.is_async = any(check.layer == "quality" or is_async(check.function) for check in self.checks)
         self.fields_read = {name for check in self.checks for name in check.reads}  # users' checks add theirs
         self._validators = [check.validate for check in self.checks if check.validate]
@@ -79,6 +80,8 @@ class Plan:
 
     def _grades(self, outcomes: list[Outcome]) -> Grades:
         """Let rows that pass or fail alike share their grades, which would otherwise fill a large run's memory."""
+        if not self.can_pass:
+            outcomes = [Outcome() if one and one.ok else one for one in outcomes]
         for outcome in outcomes:
             if outcome is not PASSED:
                 break

@@ -129,31 +129,37 @@ def test_every_notebook_reads_well_untrusted_and_unrun_on_a_projector(lab):
 
 @pytest.mark.browser
 def test_the_workbench_goes_from_an_upload_to_a_check_to_a_report(lab):
-    def run_with(settings):
+    def set_to(settings):
         lab.page.evaluate(
-            """(source) => jupyterapp.shell.currentWidget.content.widgets.map((cell) => cell.model.sharedModel)
-                .find((cell) => cell.source.startsWith("FILE = ")).setSource(source)""",
-            f"{settings}\nOLD, NEW, CHECKS, MAX_COST, RESUME = 'Bot v1', 'Bot v2', [], None, False",
+            """(settings) => { const cell = jupyterapp.shell.currentWidget.content.widgets
+                .map((cell) => cell.model.sharedModel).find((cell) => cell.source.startsWith("FILE = "));
+                cell.setSource(`${cell.source}\\n${settings}`); }""",
+            settings,
         )
-        lab.run_all()
-        return lab.output_of("ek.widgets.compare")
+
+    def upload(sheet, saved_as):
+        box = lab.output_of("ek.widgets.upload")
+        box.get_by_label("Upload").set_input_files({"name": "mine.csv", "mimeType": "text/csv", "buffer": sheet})
+        expect(box).to_contain_text(f"my_work/uploads/{saved_as}")
+        set_to(f"FILE = 'my_work/uploads/{saved_as}'")
 
     lab.open("workbench.ipynb")
-    sheet = b"Customer asks,Bot v1,Bot v2\nWhen do you open?,At 9:00.,Banana.\n"
-    upload = lab.output_of("ek.widgets.upload")
-    upload.get_by_label("Upload").set_input_files({"name": "mine.csv", "mimeType": "text/csv", "buffer": sheet})
-    expect(upload).to_contain_text("my_work/mine.csv")
-    mine = "FILE = 'my_work/mine.csv'\nCOLUMNS = {'Customer asks': 'question'}\nREAD_WITH = {}"
-    view = run_with(mine)
+    upload(b"id,Asked,old,new\n1,When do you open?,At 9:00.,Banana.\n", "mine.csv")
+    set_to("COLUMNS = {'Asked': 'question'}\nCHECKS = [ek.rules.no_personal_data()]")
+    lab.run_all()
     for text in ("Banana", "ungraded"):
-        expect(view).to_contain_text(text)
-    editor = lab.output_of("ek.widgets.edit_set")
+        expect(lab.output_of("ek.widgets.compare")).to_contain_text(text)
+    editor = lab.output_of("ek.widgets.edit_checks")
     editor.get_by_label("must", exact=True).fill("9:00")
     editor.get_by_label("Save", exact=True).click()
-    expect(editor).to_contain_text("Saved 1 item")
-    expect(run_with(mine)).to_contain_text("9:00")
-    assert lab.run("print(len(verdict.comparison.regressed))") == "1"
-    assert "regressed" in (lab.folder / "notebooks/my_work/mine/report.html").read_text("utf-8")
+    expect(editor).to_contain_text("Saved")
+
+    lab.reload()
+    upload(b"id,Asked,old,new\n1,Is there parking?,Yes.,Yes.\n2,When do you open?,At 9:00.,Banana.\n", "mine-2.csv")
+    lab.restart_kernel()
+    lab.run_all()
+    assert lab.run("print(*verdict.comparison.regressed)") == "2"
+    assert "regressed" in (lab.folder / "notebooks" / lab.run("print(results)") / "report.html").read_text("utf-8")
     assert not lab.console_errors
 
 

@@ -117,10 +117,7 @@ def _decide_on_item(decision: Decision, evidence: Evidence, item: int) -> None:
         decision.ask_baseline.append(item)
     if clean < _USUALLY * samples:
         return
-    needed = _TRIES
-    if samples >= ENOUGH_SAMPLES:
-        usual_counts = samples + 1 - math.ceil(_USUALLY * samples)  # of five samples, 4 and 5
-        needed = stats.failures_to_confirm(clean, samples, _ITEM_ALPHA / len(evidence.streak) / usual_counts)
+    needed = _failures_needed(clean, samples, len(evidence.streak))
     if streak >= needed:
         certain = decision.worse_items if samples >= ENOUGH_SAMPLES else decision.doubtful_items
         (certain if samples else decision.failing_items).append(item)
@@ -133,6 +130,18 @@ def _decide_on_item(decision: Decision, evidence: Evidence, item: int) -> None:
         # Large flaky sets often have an item that slipped in the baseline and fails all five passes of a finished run.
         if clean == samples or streak > evidence.after.shape[1] or streak < MOST_PASSES:
             decision.doubtful_items.append(item)
+
+
+def _failures_needed(clean: int, samples: int, items: int) -> int:
+    if samples < ENOUGH_SAMPLES:
+        return _TRIES
+    usual_counts = samples + 1 - math.ceil(_USUALLY * samples)  # of five samples, 4 and 5
+    return stats.failures_to_confirm(clean, samples, _ITEM_ALPHA / items / usual_counts)
+
+
+def most_answers(items: int) -> int:
+    """Bound the answers to one item in a challenge. One that passed 3 times of 4 in the baseline takes the most."""
+    return max(_TRIES, _failures_needed(3, 4, items)) + MOST_PASSES - 1
 
 
 def _test_new_items(baseline: Any, new: Any, *, alone: bool) -> tuple[float, float]:

@@ -37,7 +37,7 @@ class OptionsButCache(TypedDict, total=False):
     metadata: Annotated[Mapping[str, Any] | None, None]
     progress: Annotated[bool, True]
     history: Annotated[bool, True]
-    allow_ungraded: Annotated[bool, False]
+    allow_ungraded: Annotated[bool | Literal["strict"], False]
 
 
 class RunOptions(OptionsButCache, total=False):

@@ -25,6 +25,9 @@ class Suite:
         self.plans = [self.planner.plan(item) for item in self.items]
         if not options.allow_ungraded:
             require_verdicts(self.items, self.plans)
+        elif options.allow_ungraded == "strict":
+            for plan in set(self.plans):
+                plan.can_pass = any(one.layer in ("content", "quality") and not one.score_only for one in plan.checks)
         self.checks = self.planner.checks_used()
         self.is_async = any(plan.is_async for plan in set(self.plans))
         self.judged = any(check.layer == "quality" for check in self.checks.values())
