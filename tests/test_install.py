@@ -30,10 +30,10 @@ def test_run_and_lab_work_outside_the_checkout(origin, tmp_path):
     def evalkit(*arguments):
         return subprocess.run([tmp_path / "env/bin/evalkit", *arguments], capture_output=True, text=True)
 
-    assert evalkit("lab", "course", "--version").stdout.startswith("Copied")
+    assert evalkit("lab", "course", "--language", "ja", "--version").stdout.startswith("Copied")
     copied = {path.relative_to("course") for path in Path("course").rglob("*.ipynb")}
     assert copied == {
-        path.relative_to(ROOT) for folder in ("", "recipes/") for path in ROOT.glob(f"notebooks/{folder}*.ipynb")
+        path.relative_to(ROOT) for folder in ("", "recipes/", "ja/") for path in ROOT.glob(f"notebooks/{folder}*.ipynb")
     }
     data = Path("course/data/ja")
     codes = [

@@ -6,6 +6,7 @@ import sys
 import pytest
 from playwright.sync_api import expect
 from support import ROOT
+from support.translations import TRANSLATIONS
 
 import evalkit as ek
 from evalkit import course
@@ -56,14 +57,16 @@ def test_a_stored_notebook_reads_well_with_no_kernel(path):
     for cell in cells:
         if "".join(cell["source"]).splitlines()[-1].startswith(("ek.plots.", "ek.widgets.")):
             assert "image/png" in cell["outputs"][-1]["data"]
-            assert "only a picture" in "".join(cell["outputs"][-1]["data"]["text/plain"])
+            assert re.search("only a picture|これは画像です", "".join(cell["outputs"][-1]["data"]["text/plain"]))
 
 
 def test_links_between_notebooks_lead_somewhere_and_the_start_has_them_all():
     links = {path: re.findall(r"\]\(([\w./]+\.ipynb)\)", path.read_text("utf-8")) for path in NOTEBOOKS}
     targets = {path: {(path.parent / link).resolve() for link in found} for path, found in links.items()}
     assert set().union(*targets.values()) <= set(NOTEBOOKS)
-    assert targets[NOTEBOOKS[0]] == set(NOTEBOOKS[1:])
+    english, japanese = NOTEBOOKS[0], TRANSLATIONS[0]
+    assert targets[english] == set(NOTEBOOKS) - {english, *TRANSLATIONS[1:]}
+    assert targets[japanese] == set(NOTEBOOKS) - {japanese, *NOTEBOOKS[1:8]}
 
 
 def test_lesson_5_shows_the_verdict_and_regressions_with_no_kernel():
@@ -94,6 +97,7 @@ FAULTS = """(notebook) => {
         ...all(".cm-scroller").filter((code) => code.scrollWidth > code.clientWidth + 1).map((code) => `cut: ${code.innerText}`),
         ...all(".jp-RenderedImage img").filter((img) => img.width < 0.75 * img.naturalWidth).map(() => "a shrunken picture"),
         ...all(".ek-tiles > *").filter(glued).map((tile) => `garbled: ${tile.innerText}`),
+        ...all(".jp-RenderedMarkdown p").filter((p) => p.innerText.includes("**")).map((p) => `not bold: ${p.innerText}`),
         ...all(".jp-OutputArea style").map(() => "a style sheet, so the notebook was trusted"),
     ];
 }"""

@@ -14,7 +14,7 @@ LESSONS = [path for path in notebooks() if re.match("0[1-7]", path.name)]
 def assert_the_solutions_are_right(names):
     for name, exercise in names["lesson"].exercises.items():
         exec(exercise.solution, names)
-        assert str(names["lesson"].check(name, names[name])) == "Right.", name
+        assert names["lesson"].check(name, names[name]).status == "right", name
 
 
 @pytest.mark.parametrize("path", notebooks(), ids=lambda path: path.stem)
