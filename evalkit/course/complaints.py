@@ -8,10 +8,10 @@ from typing import Any
 
 import pandas as pd
 
-from ..engine.data._as_check import Item
+from ..core._load_set import load_set
 from ..engine.runner._session import current_row
 from ..judging._prompt import DATA_HEADING
-from .folder import START, read_data
+from .folder import DATA, START, read_data
 
 _TEXTS = {language: read_data("complaints", language) for language in START}
 SENTENCES = _TEXTS["en"]
@@ -22,18 +22,10 @@ class Complaints:
     """200 complaints. A reply is truly good if it does not blame the customer and gives a next step."""
 
     def __init__(self, language: str = "en") -> None:
-        dice, says = random.Random(4), read_data("complaints", language)
-        self.eval_set: list[Item] = []
-        self.answers, self.padded = {}, {}
-        for number in range(200):
-            key, question = f"c{number:03}", dice.choice(says["complaints"]).format(f"KL-{6000 + number}")
-            self.eval_set.append({"id": key, "question": question, "must": [says["sorry"]]})
-            parts, blame = [dice.choice(says["apologies"])], dice.choice(says["blame"])
-            if dice.random() < 0.2:
-                parts.append(blame)
-            parts.append(dice.choice(says["steps"] if dice.random() < 0.75 else says["empty"]))
-            self.answers[key] = says["space"].join(parts + dice.sample(says["padding"][:2], dice.randint(0, 2)))
-            self.padded[key] = self.answers[key] + says["space"] + says["padding"][2]
+        says = read_data("complaints", language)
+        self.eval_set = load_set(DATA / language / "complaints.jsonl")
+        self.answers: dict[str, str] = {item["id"]: item.pop("answer") for item in self.eval_set}
+        self.padded = {key: text + says["space"] + says["padding"][2] for key, text in self.answers.items()}
         self.truth = pd.Series({key: _is_kind(text) and has_step(text) for key, text in self.answers.items()})
 
 

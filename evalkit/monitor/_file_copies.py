@@ -1,4 +1,4 @@
-"""Prepare log files for DuckDB, which reads only tidy UTF-8 and cannot tell that a last line was cut off."""
+"""Prepare log files for DuckDB, which reads only tidy UTF-8."""
 
 import contextlib
 import functools
@@ -13,7 +13,6 @@ from ..engine.files._file_bytes import MAX_FILE_BYTES, read_text
 from ..engine.files._json_files import json_values
 from ..errors import EvalkitError
 
-_TAIL_BYTES = 100_000
 _NOT_ONE_A_LINE = re.compile(
     rb"(\xef\xbb\xbf)?\s*(\[\s*\{|\{\s*\n)"
 )  # a list of objects, or an object that is indented
@@ -73,13 +72,3 @@ def _survey(path: str, size: int, modified: int) -> tuple[bool, bool]:
 
 def open_text(path: str, errors: str = "strict") -> Any:
     return (gzip.open if path.endswith(".gz") else open)(path, "rt", encoding="utf-8-sig", errors=errors, newline="")
-
-
-def cut_last_cell(path: str, separator: str) -> str:
-    """Return the file's last cell if no line end follows it, and it is only the start of one like the cell above."""
-    with open(path, "rb") as file:
-        file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
-        lines = ["", *file.read().decode("utf-8", "replace").split("\n")]
-    above, last = (line.rstrip("\r").rpartition(separator)[2] for line in lines[-2:])
-    whole, part = (re.sub(r"\d", "0", cell) for cell in (above, last))
-    return last if part != whole and whole.startswith(part) else ""

@@ -20,7 +20,7 @@ from ..engine.files._headers import find_separator, normalize_header
 from ..engine.utils.json_data import to_json
 from ..engine.utils.sql import sql_identifier, sql_string
 from ..errors import EvalkitError, join_limited
-from ._file_copies import ReadableCopies, cut_last_cell, open_text
+from ._file_copies import ReadableCopies, open_text
 from ._sql_values import at_path, how_to_pass, sql_list
 
 LogSource = pd.DataFrame | str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
@@ -108,13 +108,13 @@ def _paths(files: Iterable[str]) -> str:
     return sql_list(glob.escape(os.path.abspath(path)) for path in files)
 
 
-def _part(table: str, columns: Sequence[str], wanted: Wanted, cell: Callable[[str], str], broken: str = "NULL") -> Part:
+def _part(table: str, columns: Sequence[str], wanted: Wanted, cell: Callable[[str], str]) -> Part:
     cells = ""
     for field, choices in wanted.items():
         if found := _cells(choices, columns, cell):
             cells += f"{found[0]} AS {field}, "
     shown = [column for column in columns if column != "evalkit_file"]
-    return Part(f"SELECT {cells}evalkit_file AS file, {broken}::VARCHAR AS broken FROM {table}", shown)
+    return Part(f"SELECT {cells}evalkit_file AS file, NULL::VARCHAR AS broken FROM {table}", shown)
 
 
 def _frame(database: duckdb.DuckDBPyConnection, frame: pd.DataFrame, wanted: Wanted) -> Part:
@@ -189,25 +189,22 @@ def _csv(files: Mapping[str, str], wanted: Wanted) -> list[Part]:
     def known_names(cells: Sequence[str]) -> int:
         return len(_used(wanted, cells)) if _cells(wanted["time"], cells, str) else 0
 
-    layouts: defaultdict[tuple[int, str, tuple[str, ...], str], list[str]] = defaultdict(list)
+    layouts: defaultdict[tuple[int, str, tuple[str, ...]], list[str]] = defaultdict(list)
     for path, readable in files.items():
         mark, header = find_separator("".join(_first_lines(readable)), known_names)
         if not header.score:
             raise no_column(path, "time", wanted["time"][0], header.cells)
-        time_is_last = columns_for(wanted["time"], header.cells)[:1] == header.cells[-1:]
-        cut = cut_last_cell(readable, mark) if time_is_last else ""
-        layouts[header.position, mark, tuple(header.cells), cut].append(readable)
+        layouts[header.position, mark, tuple(header.cells)].append(readable)
     found = []
-    for (skip, mark, columns, cut), paths in layouts.items():
+    for (skip, mark, columns), paths in layouts.items():
         # A space before a column's name means that one follows every separator.
         places = {
             column: f"{'ltrim' if column.startswith(' ') else ''}(c{columns.index(column)})" for column in columns
         }
-        broken = f"if(c{len(columns) - 1} = {sql_string(cut)}, {sql_string('a line is cut off at ' + cut)}, NULL)"
         types = ", ".join(f"c{position}: 'VARCHAR'" for position in range(len(columns)))
         table = f"""read_csv({_paths(paths)}, columns={{{types}}}, header=true, skip={skip}, delim={sql_string(mark)},
             quote='"', escape='"', filename='evalkit_file', {_CSV_OPTIONS})"""
-        found.append(_part(table, columns, wanted, places.__getitem__, broken if cut else "NULL"))
+        found.append(_part(table, columns, wanted, places.__getitem__))
     return found
 
 

@@ -383,14 +383,6 @@ def test_rows_in_another_encoding_are_counted_and_can_be_read(encoding, asked):
         assert (monitor.daily("log.csv").n[0], set(monitor.chats("log.csv").question)) == (2, {"Hello", asked})
 
 
-@pytest.mark.parametrize("cut", [9, 10, 16, 22])
-def test_a_last_line_cut_inside_its_time_is_left_out(cut):
-    written = "2027-01-13T23:30:00-05:00"
-    with pytest.warns(UserWarning, match="Left out 1 row(.|\n)*cut off"):
-        assert counts(monitor.daily(write("log.csv", f"q,time\na,{written}\nb,{written[:cut]}"))) == {"2027-01-14": 1}
-    assert counts(monitor.daily(write("log.csv", f"q,time\na,{written}\nb,{written}"))) == {"2027-01-14": 2}
-
-
 def test_mixed_line_ends_blank_lines_and_a_json_list_lose_nothing():
     write("a.csv", "time,q\n2027-01-13,a\r\n   \n2027-01-13,b\n")
     write("b.json", '[\n {"time": "2027-01-13"},\n {"time": "2027-01-14"}\n]')

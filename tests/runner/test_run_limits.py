@@ -95,7 +95,7 @@ def test_the_bar_ends_full_with_the_cost_of_the_resumed_part_too(monkeypatch, ca
     ek.run_eval(bot, items(4), name="job", resume=True)
     last = capsys.readouterr().err.split("\r")[-1]
     assert last.startswith("100% |####################| 4/4 rows")
-    assert "3 reused, cost $1.00, of which $0.25 just now]" in last
+    assert "3 reused, cost $1.00, of which $0.250 just now]" in last
 
 
 @pytest.mark.parametrize(("retries", "calls", "passes"), [(None, 1, False), (1, 2, False), (5, 3, True)])

@@ -6,6 +6,8 @@ import sys
 import time
 from typing import Any
 
+from ..utils.markup import dollars
+
 QUIET_FOR_S = 2.0
 _REDRAW_S = 0.5
 
@@ -24,7 +26,7 @@ class Progress:
 
     def show(self, done: int, reused: int = 0, spent: float = 0) -> None:
         if time.monotonic() >= self._next_draw:
-            self._draw(done, reused, f"{_dollars(spent)} spent" if spent > 0 else "")
+            self._draw(done, reused, f"{dollars(spent)} spent" if spent > 0 else "")
             self._next_draw = time.monotonic() + _REDRAW_S
 
     def finish(self, done: int, reused: int = 0, cost: float = 0, spent: float = 0) -> None:
@@ -34,9 +36,9 @@ class Progress:
         if math.isnan(cost + spent):
             money = "cost unknown"
         elif math.isclose(cost, spent) or spent > cost:
-            money = f"cost {_dollars(spent)}" if spent else ""
+            money = f"cost {dollars(spent)}" if spent else ""
         else:
-            money = f"cost {_dollars(cost)}, of which {_dollars(spent)} just now"
+            money = f"cost {dollars(cost)}, of which {dollars(spent)} just now"
         self._draw(done, reused, money)
         if not self._handle:
             print(file=sys.stderr)
@@ -65,7 +67,3 @@ class Progress:
         else:
             print("\r" + line.ljust(len(self._drawn)), end="", file=sys.stderr, flush=True)
         self._drawn = line
-
-
-def _dollars(amount: float) -> str:
-    return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.{1 - math.floor(math.log10(amount))}f}"
