@@ -1,6 +1,5 @@
 """Figures of money: where it goes, and what each configuration gives for it."""
 
-import itertools
 import math
 from typing import Any
 
@@ -16,6 +15,11 @@ from ..errors import EvalkitError
 from . import _theme as theme
 
 MAX_CONFIGURATIONS = 18
+# For each axis of the frontier: the columns of a point and of its interval, and what hovering over it says.
+_PANELS = {
+    "x": ("bill_dollars", "bill_low", "bill_high", "%{y:.1%}, %{x:$,.2f}"),
+    "x2": ("median_latency_s", "latency_low", "latency_high", "%{y:.1%}, %{x:.2f} s"),
+}
 _PARTS = {
     "input": theme.BLUE,
     "cached_input": theme.SKY,
@@ -31,14 +35,7 @@ def cost_breakdown(runs: Runs) -> go.Figure:
     table = costs.breakdown(runs)
     amounts = table[[*_PARTS, "total"]].div(table["answers"].clip(lower=1), axis=0) * 1000
     bars = [
-        go.Bar(
-            x=amounts[part],
-            name=part.replace("_", " "),
-            orientation="h",
-            width=0.6,
-            marker_color=colour,
-            hovertemplate="%{x:$,.4f}",
-        )
+        theme.bars(amounts[part], colour, name=part.replace("_", " "), width=0.6, hovertemplate="%{x:$,.4f}")
         for part, colour in _PARTS.items()
         if amounts[part].sum() > 0
     ]
@@ -46,16 +43,16 @@ def cost_breakdown(runs: Runs) -> go.Figure:
         x=amounts[list(_PARTS)].sum(axis=1),
         text=[theme.label(f"  {markup.dollars(total)}") for total in amounts["total"]],
     )
-    return theme.figure(
+    return theme.by_row(
         "Where the money goes",
         [*bars, totals],
-        height=180 + 36 * len(table),
+        table["run"],
+        rest=190,
         barmode="stack",
         showlegend=True,
         legend={"traceorder": "normal"},
         margin={"r": 70, "t": 80},  # in a narrow window the legend reaches under the title
         xaxis={"title": "dollars per 1,000 answers", "rangemode": "tozero"},
-        yaxis=theme.rows_axis([theme.label(name) for name in table["run"]]),
     )
 
 
@@ -72,24 +69,29 @@ def frontier(result: costs.Frontier, *, floor: float | None = None, per_day: flo
         table["low"] = table["at_least"]
     matters = 2 * table.index.isin([result.baseline, result.choice]) + table["on_frontier"]
     table = table[table.index.isin(matters.nlargest(MAX_CONFIGURATIONS).index)]
-    panels = {"x": ("bill_dollars", "bill_low", "bill_high"), "x2": ("median_latency_s", "latency_low", "latency_high")}
     traces = [_best_for_the_money(table)]
-    for name, colour, symbol in zip(table.index, itertools.cycle(theme.SERIES), itertools.cycle(theme.SYMBOLS[:5])):
+    for name, (colour, symbol) in zip(table.index, theme.looks(), strict=False):
         row = table.loc[[name]]
         said = theme.label(name, 36) + (" (cost unknown)" if row["bill_dollars"].hasnans else "")
         said += stopped_remark(row.iloc[0].get("stopped_after")).replace(", ", ",<br>", 1)
-        for axis, (middle, low, high) in panels.items():
-            look = {"name": said, "legendgroup": said, "showlegend": axis == "x2", "mode": "markers"}
-            traces.append(
-                _points(row, middle, axis, marker={"size": 10, "color": colour, "symbol": symbol}, **look)
-                | {"error_x": theme.error_bars(row[middle], row[low], row[high], colour)}
-                | {"error_y": theme.error_bars(row["pass_rate"], row["low"], row["high"], colour)}
-                | {"hovertemplate": "%{y:.1%}, " + ("%{x:$,.2f}" if axis == "x" else "%{x:.2f} s")}
+        traces += (
+            _points(
+                row,
+                axis,
+                name=said,
+                legendgroup=said,
+                showlegend=axis == "x2",
+                marker={"size": 10, "color": colour, "symbol": symbol},
+                error_x=theme.error_bars(row[middle], row[low], row[high], colour),
+                error_y=theme.error_bars(row["pass_rate"], row["low"], row["high"], colour),
+                hovertemplate=hover,
             )
-    ring = {"size": 24, "symbol": "circle-open", "color": theme.GREY, "line": {"width": 2}}
-    look = {"name": "the choice", "mode": "markers", "marker": ring, "hoverinfo": "skip"}
-    for axis, (middle, *_) in panels.items():
-        traces.append(_points(table[table.index == result.choice], middle, axis, showlegend=axis == "x", **look))
+            for axis, (middle, low, high, hover) in _PANELS.items()
+        )
+    ring = {"size": 24, "symbol": "circle-open", "color": theme.GREY, "line_width": 2}
+    chosen = table[table.index == result.choice]
+    for axis in _PANELS:
+        traces.append(_points(chosen, axis, name="the choice", marker=ring, hoverinfo="skip", showlegend=axis == "x"))
     line = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": floor, "y1": floor}
     cut = theme.cut_remark(table, result.table, "{} of {:,} configurations")
     money = "dollars per<br>1,000 answers" if per_day is None else "dollars<br>a month"
@@ -110,8 +112,8 @@ def frontier(result: costs.Frontier, *, floor: float | None = None, per_day: flo
     )
 
 
-def _points(rows: pd.DataFrame, column: str, axis: str, **look: Any) -> dict[str, Any]:
-    return {"type": "scatter", "x": list(rows[column]), "y": list(rows["pass_rate"]), "xaxis": axis, **look}
+def _points(rows: pd.DataFrame, axis: str, **look: Any) -> dict[str, Any]:
+    return {"x": list(rows[_PANELS[axis][0]]), "y": list(rows["pass_rate"]), "xaxis": axis, "mode": "markers", **look}
 
 
 def _best_for_the_money(table: pd.DataFrame) -> dict[str, Any]:
@@ -119,4 +121,4 @@ def _best_for_the_money(table: pd.DataFrame) -> dict[str, Any]:
     steps = table.dropna(subset="bill_dollars").sort_values("bill_dollars")
     line = {"shape": "hv", "color": theme.GREY, "width": 1, "dash": "dot"}
     steps = steps.assign(pass_rate=steps["pass_rate"].cummax())
-    return _points(steps, "bill_dollars", "x", mode="lines", line=line, name="best for the money", hoverinfo="skip")
+    return _points(steps, "x", mode="lines", line=line, name="best for the money", hoverinfo="skip")

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from ..errors import EvalkitError
+from ..errors import EvalkitError, shorten
 from ..judging._bias import Habit
 from ..judging._calibrate import Calibration
 from ..judging._failure_modes import NO_TAG
@@ -16,32 +16,28 @@ def failure_modes(table: pd.DataFrame, *, most: int = 20) -> go.Figure:
     if not isinstance(table, pd.DataFrame) or not {"answers", "of", "share", "low", "high", "among"} <= set(table):
         raise EvalkitError("Pass the table that judging.failure_modes(labels) returns.")
     shown = table.head(most)
-    names = [theme.label(tag, 30 if str(tag).isascii() else 16) for tag in shown.index]
-    bars = go.Bar(
-        x=list(shown["share"]),
-        orientation="h",
-        marker_color=[theme.GREY if tag == NO_TAG else theme.ORANGE for tag in shown.index],
+    names = [f"{shorten(tag, 30 if str(tag).isascii() else 16)} ({count:,})" for tag, count in shown["answers"].items()]
+    bars = theme.bars(
+        shown["share"],
+        [theme.GREY if tag == NO_TAG else theme.ORANGE for tag in shown.index],
         error_x=theme.error_bars(shown["share"], shown["low"], shown["high"], theme.INK),
-        customdata=shown[["low", "high"]].to_numpy().tolist(),
+        customdata=shown[["low", "high"]],
         hovertemplate="%{x:.1%} (%{customdata[0]:.1%} to %{customdata[1]:.1%})<extra></extra>",
     )
     title = f"Failure modes in {table['of'].iloc[0]:,} {table['among'].iloc[0]}" if names else "No failure is labelled"
-    return theme.figure(
+    return theme.by_row(
         title + theme.cut_remark(shown, table),
         [bars],
-        height=130 + 34 * max(len(shown), 1),
+        names,
         xaxis={"title": "share, with its 95% interval", "tickformat": ".0%", "rangemode": "tozero"},
-        yaxis=theme.rows_axis([f"{name} ({count:,})" for name, count in zip(names, shown["answers"], strict=True)]),
     )
 
 
 def habits(*found: Habit) -> go.Figure:
     """Draw each bias with its interval, beside the mark of an ideal judge."""
-    names = [habit.name for habit in found]
     shares, low, high = np.array([(habit.share, *habit.interval) for habit in found]).reshape(-1, 3).T
     neutral = go.Scatter(
         x=[habit.neutral for habit in found],
-        y=names,
         name="an ideal judge",
         mode="markers",
         marker={"symbol": "line-ns-open", "size": 26, "color": theme.GREY, "line_width": 3},
@@ -51,20 +47,18 @@ def habits(*found: Habit) -> go.Figure:
         low,
         high,
         theme.BLUE,
-        y=names,
         name="this judge, 95% interval",
         mode="markers+text",
-        text=[f"{share:.0%}" for share in shares],
+        texttemplate="%{x:.0%}",
         textposition="top center",
     )
-    axis = {"tickformat": ".0%", "range": [0, 1.02]}
-    return theme.figure(
+    return theme.by_row(
         "The judge's biases and consistency",
         [neutral, measured],
-        height=150 + 60 * len(names),
+        [habit.name for habit in found],
+        row_height=60,
         margin={"t": 80},  # the legend goes under the title
-        xaxis=axis,
-        yaxis={"autorange": "reversed"},
+        xaxis={"tickformat": ".0%", "range": [0, 1.02]},
     )
 
 

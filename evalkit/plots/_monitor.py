@@ -109,7 +109,7 @@ def daily(
 def alert_speed(trials: pd.DataFrame, *, days: int = 14) -> go.Figure:
     """Draw a table from `monitor.rehearse`: the share of trials that had an alert by each day of the change."""
     found = [(trials["days_to_alert"] <= day).mean() for day in range(1, days + 1)]
-    bars = go.Bar(x=list(range(1, days + 1)), y=found, marker_color=theme.BLUE, hovertemplate="%{y:.0%}<extra></extra>")
+    bars = go.Bar(x0=1, y=found, marker_color=theme.BLUE, hovertemplate="%{y:.0%}<extra></extra>")
     return theme.figure(
         "The chance of an alert by each day",
         [bars],
@@ -121,12 +121,10 @@ def alert_speed(trials: pd.DataFrame, *, days: int = 14) -> go.Figure:
 
 def at_risk(outcomes: pd.DataFrame) -> go.Figure:
     """Draw a table from `drift.monte_carlo`: the people hit under each set of defences, and what that costs."""
-    names, people = [theme.label(name) for name in outcomes["defences"]], outcomes["people"]
-    bars = go.Bar(
-        y=names,
-        x=people,
-        orientation="h",
-        marker_color=[theme.BLUE if watched else theme.GREY for watched in outcomes["monitoring"]],
+    people = outcomes["people"]
+    bars = theme.bars(
+        people,
+        [theme.BLUE if watched else theme.GREY for watched in outcomes["monitoring"]],
         error_x=theme.error_bars(people, outcomes["people_low"], outcomes["people_high"], theme.ORANGE),
         hoverinfo="skip",
     )
@@ -135,11 +133,10 @@ def at_risk(outcomes: pd.DataFrame) -> go.Figure:
         for mean, cost in zip(people, outcomes["cost"], strict=True)
     ]
     ends = outcomes[["people", "people_high"]].max(axis=1)
-    return theme.figure(
+    return theme.by_row(
         "Customers hit: the mean, and the range of 9 trials in 10",
-        [bars, theme.captions(y=names, x=ends, text=stories)],
-        height=110 + 32 * len(names),
+        [bars, theme.captions(x=ends, text=stories)],
+        outcomes["defences"],
         showlegend=False,
         margin={"r": 140},
-        yaxis={"autorange": "reversed", "showgrid": False},
     )

@@ -1,7 +1,5 @@
 """Figures of runs: pass rates, paired differences, ranks, confusion, and the trend over the history."""
 
-from collections.abc import Iterable
-
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
@@ -18,7 +16,7 @@ from . import _theme as theme
 
 MAX_ROWS = 40
 MAX_CLASSES = 20
-_LABEL_CHARACTERS = 80
+_CLEAR_CHANGES = {"better": (theme.GREEN, "triangle-right"), "worse": (theme.RED, "triangle-left")}
 
 
 def pass_rates(run: Runs, by: str | None = None) -> go.Figure:
@@ -32,28 +30,28 @@ def pass_rates(run: Runs, by: str | None = None) -> go.Figure:
     shown = order.index[:MAX_ROWS]
     table = table[table[rows].isin(shown)]
     parts = list(table.groupby("run", sort=False)) if by and "run" in table else [("", table)]
+    looks = theme.looks()
     traces = [
         theme.points(
             part["pass_rate"],
             part["low"],
             part["high"],
-            theme.SERIES[number % len(theme.SERIES)],
-            theme.SYMBOLS[number % len(theme.SYMBOLS)],
+            *next(looks),
             y=shown.get_indexer(pd.Index(part[rows])) + 0.5 * ((number + 0.5) / len(parts) - 0.5),
-            name=theme.label(name, _LABEL_CHARACTERS),
+            name=theme.label(name, 80),
             marker_size=10,
-            text=[f"{passed:,} of {n:,}" for passed, n in zip(part["passed"], part["n"], strict=True)],
-            hovertemplate="%{x:.1%} (%{text})",
+            customdata=part[["passed", "n"]],
+            hovertemplate="%{x:.1%} (%{customdata[0]:,} of %{customdata[1]:,})",
         )
         for number, (name, part) in enumerate(parts)
     ]
-    return theme.figure(
+    return theme.by_row(
         f"Pass rate by {rows}, with 95% intervals{theme.cut_remark(shown, order)}",
         traces,
-        height=130 + (22 + 8 * len(parts)) * len(shown),
+        shown,
+        row_height=22 + 8 * len(parts),
         showlegend=len(parts) > 1,
         xaxis={"tickformat": ".0%", "range": [-0.02, 1.02]},
-        yaxis=_rows_axis(shown),
     )
 
 
@@ -66,19 +64,18 @@ def deltas(comparison: Comparison, by: str | None = None) -> go.Figure:
     table = pd.DataFrame(rows, columns=["name", "difference", "low", "high", "verdict"])
     traces = []
     for verdict, part in table.groupby("verdict"):
-        colour = theme.VERDICTS.get(str(verdict), theme.GREY)
-        symbol = {"better": "triangle-right", "worse": "triangle-left"}.get(str(verdict), "circle")
+        look = _CLEAR_CHANGES.get(str(verdict), (theme.GREY, "circle"))
         change, low, high = 100 * part[["difference", "low", "high"]].to_numpy().T
-        hover = "%{x:+.1f} points"
-        traces.append(theme.points(change, low, high, colour, symbol, y=part.index, name=verdict, hovertemplate=hover))
-    cut = theme.cut_remark(slices.head(MAX_ROWS), slices, "the worst {} of {:,}")
-    return theme.figure(
+        traces.append(
+            theme.points(change, low, high, *look, y=part.index, name=verdict, hovertemplate="%{x:+.1f} points")
+        )
+    cut = theme.cut_remark(table[1:], slices, "the worst {} of {:,}")
+    return theme.by_row(
         f"Change in pass rate{cut}",
         traces,
-        height=140 + 28 * len(table),
+        table["name"],
         showlegend=True,
         xaxis={"title": "points, with 95% intervals", "rangemode": "tozero", "zerolinewidth": 2},
-        yaxis=_rows_axis(table["name"]),
     )
 
 
@@ -110,10 +107,10 @@ def rank(matrix: Runs) -> go.Figure:
         f"{shorten(row['run'], 36)} ({percent(row['pass_rate'])}{stopped_remark(row.get('stopped_after'))})"
         for row in table.to_dict("records")
     ]
-    return theme.figure(
+    return theme.by_row(
         f"Rank by pass rate{theme.cut_remark(table, ranked)}",
         traces,
-        height=140 + 30 * len(table),
+        names,
         showlegend=True,
         xaxis={
             "title": "rank, with its 95% range",
@@ -121,7 +118,6 @@ def rank(matrix: Runs) -> go.Figure:
             "dtick": 1 + len(ranked) // 20,
             "range": [0.5, len(ranked) + 0.5],
         },
-        yaxis=_rows_axis(names),
     )
 
 
@@ -141,31 +137,29 @@ def confusion(run: pd.DataFrame) -> go.Figure:
     columns = [theme.label(name, 28) for name in table.columns]
     mistakes = ~np.eye(*counts.shape, dtype=bool)
     cells = go.Heatmap(
-        # The square root makes a rare mistake visible.
-        z=np.where(mistakes, -np.sqrt(shares), shares),
+        # The square root makes a rare mistake visible. An empty cell is left clear, and the others are pale on any page.
+        z=np.where(counts, np.where(mistakes, -np.sqrt(shares), shares), np.nan),
         zmin=-1,
         zmax=1,
-        colorscale=[[0, "rgba(224,89,27,0.6)"], [0.5, "rgba(128,128,128,0.06)"], [1, "rgba(47,134,201,0.45)"]],
+        colorscale=["#ec9b76", "#f0f0f0", "#a1c9e7"],
         showscale=False,
         xgap=2,
         ygap=2,
         text=table.map("{:,}".format).where(table > 0, "").to_numpy(),
         texttemplate="%{text}",
-        textfont={"color": theme.INK, "weight": 700},
-        hovertext=[
-            [f"{expected}, answered {answered}: {share:.0%}" for answered, share in zip(columns, row, strict=True)]
-            for expected, row in zip(columns, shares, strict=False)  # the classes come first, in the rows' order
-        ],
-        hoverinfo="text",
+        textfont={"color": "#1f2328", "weight": 700},
+        customdata=shares,
+        hovertemplate="%{y}, answered %{x}: %{customdata:.0%}<extra></extra>",
     )
-    axis = theme.NO_LINES | {"ticklabeloverflow": "allow"}  # or plotly may hide the last names
-    return theme.figure(
+    axis = {"title": "answered", "tickvals": list(range(len(columns))), "ticktext": columns, **theme.NO_LINES}
+    return theme.by_row(
         f"Answers by class{cut}",
         [cells],
-        height=220 + 28 * len(table),
-        xaxis=axis | {"title": "answered", "tickvals": list(range(len(columns))), "ticktext": columns},
-        yaxis=_rows_axis(table.index) | {"title": "expected"},
-    )
+        table.index,
+        rest=220,
+        xaxis=axis,
+        xaxis_ticklabeloverflow="allow",  # or plotly may hide the last names
+    ).update_yaxes(title="expected")
 
 
 def trend(history: pd.DataFrame | None = None) -> go.Figure:
@@ -176,7 +170,6 @@ def trend(history: pd.DataFrame | None = None) -> go.Figure:
         raise EvalkitError("The history has no finished run. Give a run a name=, or call a model or function.")
     names = [theme.label(name, 24) for name in runs["name"]]
     line = go.Scatter(
-        x=runs.index,
         y=runs["pass_rate"],
         mode="lines+markers",
         marker={"size": 9, "color": theme.BLUE},
@@ -187,7 +180,3 @@ def trend(history: pd.DataFrame | None = None) -> go.Figure:
     step = 1 + len(runs) // 15
     axis = {"tickvals": runs.index[::step], "ticktext": names[::step]} | theme.NO_LINES
     return theme.figure("Pass rate over the run history", [line], xaxis=axis, yaxis={"tickformat": ".0%"})
-
-
-def _rows_axis(names: Iterable[object]) -> dict[str, object]:
-    return theme.rows_axis([theme.label(name, _LABEL_CHARACTERS) for name in names])

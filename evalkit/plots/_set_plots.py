@@ -13,15 +13,13 @@ from . import _theme as theme
 def coverage(table: pd.DataFrame, *, most: int = 25) -> go.Figure:
     """Draw a table from `sets.coverage`. Past `most` groups, those with the widest gaps are shown."""
     shown = table.loc[table["gap"].abs().nlargest(most).index].sort_values("traffic_share", ascending=False)
-    names = [theme.label(name) for name in shown.index]
     bars = [
-        go.Bar(
+        theme.bars(
+            shown[share],
+            colour,
             name=name,
-            x=list(shown[share]),
-            orientation="h",
-            marker_color=colour,
-            hovertext=[f"{group}: {n:,}" for group, n in zip(names, shown[number], strict=True)],
-            hovertemplate="%{hovertext} (%{x:.1%})",
+            customdata=list(shown[number]),
+            hovertemplate="%{y}: %{customdata:,} (%{x:.1%})",
         )
         for name, share, number, colour in (
             ("traffic", "traffic_share", "asked", theme.ORANGE),
@@ -35,13 +33,13 @@ def coverage(table: pd.DataFrame, *, most: int = 25) -> go.Figure:
         for row, (share, items) in enumerate(zip(shown["traffic_share"], shown["items"], strict=True))
         if not items
     ]
-    return theme.figure(
+    return theme.by_row(
         title + theme.cut_remark(shown, table, "the {} widest gaps of {:,}"),
         bars,
-        height=130 + 24 * len(shown),
+        shown.index,
+        row_height=24,
         annotations=notes,
         xaxis={"title": "share", "tickformat": ".0%"},
-        yaxis=theme.rows_axis(names),
     )
 
 

@@ -1,7 +1,8 @@
 """The one look of every figure: Okabe and Ito's colour-blind-safe hues, and text that a projector can show."""
 
 import html
-from collections.abc import Iterable, Sequence, Sized
+import itertools
+from collections.abc import Iterable, Iterator, Sized
 from typing import Any
 
 import plotly.graph_objects as go
@@ -14,9 +15,7 @@ GREY, GRID = "#8c8c8c", "rgba(128,128,128,0.22)"
 # A figure cannot know the page's theme. So it has no background, and its ink is the grey that reads on white and on black.
 INK, PAPER = "#767676", "rgba(0,0,0,0)"
 SERIES = (BLUE, ORANGE, GREEN, PURPLE, SKY, RED)
-SYMBOLS = ("circle", "diamond", "square", "triangle-up", "triangle-down", "cross")
 NO_LINES = {"showgrid": False, "zeroline": False}
-VERDICTS = {"better": GREEN, "worse": RED}
 
 _AXIS = {
     "gridcolor": GRID,
@@ -54,9 +53,22 @@ def label(text: object, most: int = 48) -> str:
     return html.escape(shorten(printable(text), most), quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
 
 
-def rows_axis(labels: Sequence[str]) -> dict[str, object]:
-    """Lay out an axis with a row for each label, from the top. Rows go by number, as two labels may be cut alike."""
-    return {"tickvals": list(range(len(labels))), "ticktext": labels, "range": [len(labels) - 0.5, -0.5], **NO_LINES}
+def by_row(
+    title: str, traces: Iterable[Any], names: Iterable[object], *, row_height: int = 30, rest: int = 140, **layout: Any
+) -> go.Figure:
+    """Draw a row for each name, from the top. Rows go by number, as two names may be cut alike.
+
+    `rest` is the height of all but the rows.
+    """
+    labels = [label(name, 80) for name in names]
+    axis = {"tickvals": list(range(len(labels))), "ticktext": labels, "range": [len(labels) - 0.5, -0.5], **NO_LINES}
+    return figure(title, traces, height=rest + row_height * len(labels), yaxis=axis, **layout)
+
+
+def looks() -> Iterator[tuple[str, str]]:
+    """Yield a colour and a symbol for each series. Six of one and five of the other make thirty that differ."""
+    symbols = ("circle", "diamond", "square", "triangle-up", "triangle-down")
+    return zip(itertools.cycle(SERIES), itertools.cycle(symbols))
 
 
 def cut_remark(shown: Sized, whole: Sized, wording: str = "the first {} of {:,}") -> str:
@@ -68,6 +80,10 @@ def points(values: Any, low: Any, high: Any, colour: str, symbol: str = "circle"
     """Draw each value as a point, with its interval to the left and right."""
     marker, interval = {"size": 12, "color": colour, "symbol": symbol}, error_bars(values, low, high, colour)
     return go.Scatter(x=values, mode="markers", marker=marker, error_x=interval).update(look)
+
+
+def bars(values: Any, colour: Any, **look: Any) -> go.Bar:
+    return go.Bar(x=list(values), orientation="h", marker_color=colour, **look)
 
 
 def captions(**trace: Any) -> go.Scatter:

@@ -10,7 +10,6 @@ _COLOURS = {"complaints": theme.RED, "monitoring": theme.ORANGE, "eval set": the
 
 def timeline(outcome: pd.DataFrame, *, days: int = 30) -> go.Figure:
     """Draw a table from `drift.simulate`: one bar per change, from its start to the day it was found."""
-    names = [theme.label(name) for name in outcome["change"]]
     colours = [_COLOURS[who] for who in outcome["found_by"]]
     end = outcome["found_day"].fillna(outcome["start"] - 1)
     stopped = outcome["found_day"].isna()
@@ -18,28 +17,21 @@ def timeline(outcome: pd.DataFrame, *, days: int = 30) -> go.Figure:
         "   stopped by the eval set" if who == "eval set" else f" {who}, day {day:.0f}: {people:,.0f} hit"
         for who, day, people in zip(outcome["found_by"], end, outcome["people"], strict=True)
     ]
-    bars = go.Bar(
-        y=names,
-        base=list(outcome["start"] - 0.5),
-        x=list(end - outcome["start"] + 1),
-        orientation="h",
-        width=0.5,
-        marker_color=colours,
-        hoverinfo="skip",
+    bars = theme.bars(
+        end - outcome["start"] + 1, colours, base=list(outcome["start"] - 0.5), width=0.5, hoverinfo="skip"
     )
     marks = theme.captions(
-        y=names,
         x=list(end + 0.5 + stopped * 0.5),
         text=stories,
         mode="markers+text",
-        marker={"symbol": "diamond", "size": [15 if flag else 0 for flag in stopped], "color": colours, "opacity": 1},
+        marker={"symbol": "diamond", "size": list(15 * stopped), "color": colours, "opacity": 1},
     )
-    return theme.figure(
+    return theme.by_row(
         f"{outcome['people'].sum():,.0f} customers got a wrong answer",
         [bars, marks],
-        height=130 + 50 * len(names),
+        outcome["change"],
+        row_height=50,
         showlegend=False,
         margin={"r": 200},
         xaxis={"title": "day", "range": [0.5, max(days, end.max()) + 0.5]},
-        yaxis={"autorange": "reversed", "showgrid": False},
     )

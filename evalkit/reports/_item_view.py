@@ -119,14 +119,15 @@ class ItemView:
 
     @functools.cached_property
     def _texts(self) -> list[tuple[str, str]]:
-        texts = []
+        texts: list[tuple[str, str]] = []
         for run in self.runs:
-            columns = [list(map(str, run["id"].tolist()))]
-            for name in map(str, run):
-                wanted = name in (*_SEARCHED, *STRUCTURED) or name.startswith(WHY) or not is_own_column(name)
-                if wanted and name != "id" and (name == "expected" or not pd.api.types.is_numeric_dtype(run[name])):
-                    columns.append(list(map(str, run[name].to_numpy(object, na_value=""))))
-            texts += [(cells[0], _searchable("\n".join(cells))) for cells in zip(*columns, strict=True)]
+            columns = [
+                map(str, cells.to_numpy(object, na_value=""))
+                for name, cells in run.items()
+                if _is_searched(str(name), cells)
+            ]
+            rows = map("\n".join, zip(*columns, strict=True))
+            texts += zip(Run(run).keys.tolist(), map(_searchable, rows), strict=True)
         return texts
 
     def html(self, places: Sequence[int], most: int | None = None) -> Iterator[Html]:
@@ -220,6 +221,12 @@ def _priority_with_scores(table: pd.DataFrame, comparison: Comparison) -> Any:
             falls = sign * _moves(comparison, name)[table["position"].to_numpy(int)]
             priority = np.where(falls > 0, np.fmin(priority, 1 / (1 + np.abs(falls))), priority)
     return priority
+
+
+def _is_searched(name: str, cells: "pd.Series[Any]") -> bool:
+    if pd.api.types.is_numeric_dtype(cells):
+        return name in ("id", "expected")
+    return name in _SEARCHED or name in STRUCTURED or name.startswith(WHY) or not is_own_column(name)
 
 
 def _searchable(text: str) -> str:

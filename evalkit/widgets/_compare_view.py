@@ -70,10 +70,11 @@ class CompareView(App):
         self._names, self.comparison = names, comparisons[0]
         self._view, self._opened = ItemView(names, comparisons), set[int]()
         scores = [name for each in comparisons for name in each.scores.index if name not in each.metrics]
-        self._moves = {f"{name} {way}": (name, sign) for name in scores for way, sign in (("fell", -1), ("rose", 1))}
-        self._sorts = {
-            f"{name}: {'rose' if sign > 0 else 'fell'} most": (name, sign) for name, sign in self._moves.values()
-        }
+        self._moves: dict[str, tuple[str, int]] = {}
+        self._sorts: dict[str, tuple[str, int]] = {}
+        for name in scores:
+            for way, sign in (("fell", -1), ("rose", 1)):
+                self._moves[f"{name} {way}"] = self._sorts[f"{name}: {way} most"] = name, sign
         self._slices = self._find_slices()
         choices = {
             "show": list(self._view.groups),

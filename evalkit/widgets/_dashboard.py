@@ -158,8 +158,9 @@ class Dashboard(App):
         known = f"The eval set already has {len(found) - len(new):,} of the {plural(len(found), 'question')} here."
         if items:
             step = "Complete them with ek.widgets.edit_set(board.drafts, path=...), where board is this dashboard."
-            details = [step] if len(new) == len(found) else [step, known]
-            banner = markup.banner(f"Drafted {plural(len(items), 'item')}.", "good", *details)
+            banner = markup.banner(
+                f"Drafted {plural(len(items), 'item')}.", "good", step, known if len(new) < len(found) else ""
+            )
         elif found:
             banner = markup.banner(known, "flat", "So none is new. Run the set on the bot that gave these answers.")
         else:

@@ -9,7 +9,6 @@ import pandas as pd
 import traitlets
 
 from ..engine.data._as_check import digest
-from ..engine.frame._run import Run
 from ..engine.store._answer_hash import HASHED, answer_hash, names_for
 from ..engine.store._find_runs import one_run
 from ..engine.store._labels import COLUMNS, LabelLog, load_labels, login_name
@@ -125,8 +124,9 @@ class Labeller(App):
         """Label the answer that was on the screen, which with a busy kernel need not be the one that is due."""
         if place == _NO_ANSWER:
             return
-        if (known := self._typed(place)) | typed != known:
-            self._notes.update({self._key(place): known | typed})
+        known = self._typed(place)
+        if (typed := known | typed) != known:  # kept, should the label not be saved
+            self._notes.update({self._key(place): typed})
         shown = self._done.get(place, ())
         self._read()
         if place in self._done and self._done[place][:3] != shown[:3]:  # its id, label and note
@@ -135,13 +135,14 @@ class Labeller(App):
                 f"The label was not saved: another widget has just labelled {self._ids[place]} as {self._reviewer!r}. "
                 "If that was someone else, run the cell with your own reviewer=. If it was you, choose again to replace it."
             )
-        note, tags = self._typed(place).values()
         if label == "skip" and place in self._done:  # it keeps its label
-            self.on_type(place, note, tags)
+            self.on_type(place, typed["note"], typed["tags"])
             self._show(self._waiting())
             return
-        fields = {"note": note, "tags": tags, "sampled": "failures" if self._failures else "random"}
-        self._log.add(self._ids[place], self._hashes(place)[-1], label, reviewer=self._reviewer, **fields)
+        sampled = "failures" if self._failures else "random"
+        self._log.add(
+            self._ids[place], self._hashes(place)[-1], label, reviewer=self._reviewer, sampled=sampled, **typed
+        )
         self._notes.update({self._key(place): None})
         self._read()
         self._show(self._waiting(), self._receipt(place, label))
@@ -222,15 +223,17 @@ def label(
     secrets.remember_all()
     if n is not None:
         require_between(1, integer=True, n=n)
-    frame = one_run(run, "run").frame
-    verdicts = judge_verdicts(frame, check) if check in Run(frame).scores else None
-    usable = frame["error"] == ""
+    answers = one_run(run, "run")
+    verdicts = judge_verdicts(answers.frame, check) if check in answers.scores else None
+    usable = ~answers.has_error
     if failures:
-        usable &= ~frame["ok"] & ~Run(frame).ungraded
+        usable &= ~(answers.ok | answers.ungraded)
     elif verdicts is not None:
         usable &= verdicts["judge"].notna().to_numpy()
-    ids = frame["id"][usable].astype(str).drop_duplicates()
+    ids = answers.frame["id"][usable].astype(str).drop_duplicates()
     # Ordered by a hash of the id, so that adding items to the set does not reshuffle a sample in progress.
     order = ids.map(lambda key: digest(f"{seed} {key}")).sort_values().index.to_numpy()[:n]
     shown = None if verdicts is None else verdicts.take(order)
-    return Labeller(frame.take(order), shown, LabelLog(path), (reviewer or "").strip() or login_name(), failures)
+    return Labeller(
+        answers.frame.take(order), shown, LabelLog(path), (reviewer or "").strip() or login_name(), failures
+    )

@@ -50,20 +50,20 @@ class Live(App):
 
     def __init__(self, draw: Callable[..., tuple[str, go.Figure]], controls: Mapping[str, Control]) -> None:
         self._draw, self._controls = draw, controls
-        super().__init__(**self._state({name: control.value for name, control in controls.items()}))
+        super().__init__()
+        self._show({name: control.value for name, control in controls.items()})
 
-    def _state(self, values: dict[str, Any]) -> dict[str, Any]:
-        text, self.figure = self._draw(**values)
-        controls = {name: control.described(values[name]) for name, control in self._controls.items()}
-        return {"values": values, "controls": controls, "text": text, "chart": self.figure.to_json()}
+    def _show(self, values: dict[str, Any]) -> None:
+        self.text, self.figure = self._draw(**values)
+        self.values, self.chart = values, self.figure.to_json()
+        self.controls = {name: control.described(values[name]) for name, control in self._controls.items()}
 
     def on_set(self, **values: Any) -> None:
         """Move some controls. If the view cannot be drawn, they stay where they were."""
         for name, value in values.items():
             if (read := self._controls[name].read) and isinstance(value, str):
                 values[name] = read(value)
-        for name, value in self._state(self.values | values).items():
-            setattr(self, name, value)
+        self._show(self.values | values)
 
     def act(self, action: str, **arguments: Any) -> None:
         """A new page asks once for Python's own copy of plotly.js, which needs no network. That changes no state."""

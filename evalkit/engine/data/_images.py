@@ -27,7 +27,6 @@ PLACEHOLDER = {"type": "image"}
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP")
 _IMAGE_FILE = re.compile(r"""(?i)\.(png|jpe?g|gif|webp)(['"]\)?])?$""")  # a path, or the last in a list
 _ON_THE_WEB = ("https://", "http://", "gs://")
-_THUMBNAIL_PIXELS = (320, 240)
 
 
 def images_of(item: Mapping[str, Any]) -> list[str]:
@@ -246,7 +245,7 @@ def _with_paths(items: list[Item], change: Callable[[str], str]) -> list[Item]:
 
 
 @functools.lru_cache(maxsize=256)
-def thumbnail(path: str, image_hash: str) -> str:
+def thumbnail(path: str, image_hash: str, pixels: tuple[int, int] = (320, 240)) -> str:
     """Return a small copy of an image as a data URL, if the file is still the one that the run saw."""
     from PIL import Image, ImageOps
 
@@ -256,7 +255,7 @@ def thumbnail(path: str, image_hash: str) -> str:
         raise EvalkitError("changed since the run")
     try:
         with Image.open(io.BytesIO(data)) as image:
-            image.thumbnail(_THUMBNAIL_PIXELS)
+            image.thumbnail(pixels)
             ImageOps.exif_transpose(image).convert("RGBA").save(small := io.BytesIO(), "WEBP")
     except (OSError, ValueError):
         raise EvalkitError("cannot be drawn") from None
