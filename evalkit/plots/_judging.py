@@ -16,7 +16,8 @@ def failure_modes(table: pd.DataFrame, *, most: int = 20) -> go.Figure:
     if not isinstance(table, pd.DataFrame) or not {"answers", "of", "share", "low", "high", "among"} <= set(table):
         raise EvalkitError("Pass the table that judging.failure_modes(labels) returns.")
     shown = table.head(most)
-    names = [f"{shorten(tag, 30 if str(tag).isascii() else 16)} ({count:,})" for tag, count in shown["answers"].items()]
+    counts = zip(map(str, shown.index), shown["answers"], strict=True)
+    names = [f"{shorten(tag, 30 if tag.isascii() else 16)} ({count:,})" for tag, count in counts]
     bars = theme.bars(
         shown["share"],
         [theme.GREY if tag == NO_TAG else theme.ORANGE for tag in shown.index],
@@ -51,6 +52,7 @@ def habits(*found: Habit) -> go.Figure:
         mode="markers+text",
         texttemplate="%{x:.0%}",
         textposition="top center",
+        cliponaxis=False,
     )
     return theme.by_row(
         "The judge's biases and consistency",

@@ -131,3 +131,14 @@ def test_a_challenge_of_format_3_gives_its_verdict_again():
 def test_an_unfinished_run_of_format_3_cannot_tell():
     run = ek.load_run(STORED.with_name("format-3") / "unfinished.jsonl")
     assert (run.not_run.tolist(), run.tools[0], ek.gate(run).result) == ([False, True], "[]", "cannot tell")
+
+
+@pytest.mark.parametrize(("picture", "label"), [("white", True), ("black", False)])
+def test_a_label_of_format_4_holds_for_its_picture(picture, label):
+    folder = STORED.with_name("format-4")
+    item = {"id": "a", "question": "Colour?", "image": str(folder / f"{picture}.png"), "must": "white"}
+    labels = ek.load_labels(folder / "labels.jsonl")
+    assert labels.tags.tolist() == [["white"], ["black"]]
+    audit = ek.calibrate(ek.run_eval({"a": "White."}, [item]), labels, check=None)
+    assert audit.table.label.tolist() == [label]
+    assert "1 label left out" in str(audit)

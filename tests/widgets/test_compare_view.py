@@ -54,6 +54,14 @@ def test_filters_and_search_take_in_every_run_repeat_and_reason():
     assert (view.values["show"], view.values["where"]) == ("regressed", "half = 1")
 
 
+def test_a_wrong_answer_is_failing_though_another_repeat_is_an_error():
+    old, new = run_of("pppp", "pppp"), run_of("feep", "efpp")
+    view = ek.widgets.compare(old, new)
+    assert sorted(ids(view, show="failing")) == ["i0", "i1"]
+    assert sorted(ids(view, show="errors")) == ["i0", "i1", "i2"]
+    assert ">failed 2</button>" in ek.report(new, path="report.html").read_text("utf-8")
+
+
 def scored(*repeats):
     """A run in which everything passes, from a list of the items' scores for each repeat."""
     rows = [

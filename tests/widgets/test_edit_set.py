@@ -51,6 +51,13 @@ def test_edit_try_add_and_save(editor):
     assert not editor.problem
 
 
+@pytest.mark.parametrize(("text", "phrase"), [('["no, never"]', "no, never"), ("5,000 yen", "5,000 yen")])
+def test_one_banned_phrase_with_a_comma_can_be_saved(editor, text, phrase):
+    editor.act("edit", key="b", field="must_not", text=text)
+    editor.act("save")
+    assert ek.load_set("set.jsonl")[1]["must_not"] == [phrase]
+
+
 def test_the_runs_checks_grade_a_draft():
     editor = ek.widgets.edit_set(ITEMS[1:], checks=[lambda answer, item: answer == "yes"])
     attempt(editor, "yes")
@@ -61,7 +68,15 @@ def test_the_runs_checks_grade_a_draft():
 
 @pytest.mark.parametrize(
     ("field", "text"),
-    [("must", '["half'), ("id", "a"), ("question", ""), ("must_not", "guarantee; promise"), ("checks", "no_promisses")],
+    [
+        ("must", '["half'),
+        ("id", "a"),
+        ("question", ""),
+        ("must_not", "guarantee; promise"),
+        ("must_not", "guarantee, promise"),
+        ("must_not", "保証、約束"),
+        ("checks", "no_promisses"),
+    ],
 )
 def test_an_unfinished_edit_blocks_saving_and_is_kept(editor, field, text):
     editor.act("edit", key="b", field=field, text=text)

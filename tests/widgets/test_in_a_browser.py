@@ -103,7 +103,7 @@ def use_sizing(lab, area):
 
 
 def use_threshold(lab, area):
-    slide(area, "Threshold", "End", "passes 0.0%")
+    slide(area, "Threshold", "End", "passes 0.0% of 44")
 
 
 def use_frontier(lab, area):

@@ -1,4 +1,5 @@
 import pytest
+from PIL import Image
 from support.runs import eval_set, run_of
 
 import evalkit as ek
@@ -108,6 +109,17 @@ def test_a_label_belongs_to_the_whole_reply():
         audit = ek.calibrate(same, widget.labels, check=None)
         assert audit.table.label.tolist() == [True]
         assert "3 labels left out" in str(audit)
+
+
+def test_a_label_holds_for_its_picture_alone():
+    runs = []
+    for colour in ("white", "black"):
+        Image.new("RGB", (2, 2), colour).save("photo.png")
+        runs.append(ek.run_eval({"i0": "tea"}, [eval_set(1)[0] | {"image": "photo.png"}]))
+    mark(ek.widgets.label(runs[0]), "pass")
+    assert [ek.widgets.label(run).view["done"] for run in runs] == [1, 0]
+    in_workbook = ek.load_labels(ek.report(runs[0], path="review.xlsx"))
+    assert list(in_workbook.answer_hash) == list(ek.load_labels("labels.jsonl").answer_hash)
 
 
 def test_a_label_in_a_workbook_belongs_to_the_whole_reply():
