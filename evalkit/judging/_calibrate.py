@@ -311,7 +311,7 @@ def judge_verdicts(run: pd.DataFrame, check: str | None, threshold: float | None
     """Return each row's verdict from one judge (blank where it gave none), with its score and reason, indexed by id."""
     typed = one_run(run, "run")
     if check is None:
-        score, why, threshold = np.where(typed.has_error, np.nan, typed.ok), typed.reasons, 1
+        score, why, threshold = np.where(typed.has_error | typed.ungraded, np.nan, typed.ok), typed.reasons, 1
     elif check in typed.scores:
         score, why = typed.scores[check], typed.why(check)
     else:

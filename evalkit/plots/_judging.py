@@ -30,7 +30,12 @@ def failure_modes(table: pd.DataFrame, *, most: int = 20) -> go.Figure:
         title + theme.cut_remark(shown, table),
         [bars],
         names,
-        xaxis={"title": "share, with its 95% interval", "tickformat": ".0%", "rangemode": "tozero"},
+        xaxis={
+            "title": "share, with its 95% interval",
+            "tickformat": ".0%",
+            "rangemode": "tozero",
+            "visible": bool(names),
+        },
     )
 
 

@@ -175,6 +175,23 @@ def test_reference_answers_grades_a_sheet_of_short_references_and_sentences(chai
     assert_it_crashed(crashing)
 
 
+def test_reference_answers_tunes_the_judge_on_the_readers_labels_and_holds_the_test_part_out():
+    names = {}
+    for source in cells_of("reference_answers")[:-1]:
+        if "ek.load_labels" in source:  # the reader agrees with the sheet's labels, but skips every fifth answer
+            given = ek.load_labels(ek.course.DATA / "en/recipes/reference_labels.csv").set_index("id")
+            labeller = ek.widgets.label(names["run"], "mine.jsonl", n=len(given))
+            for place in range(len(given)):
+                row = given.loc[re.search(r"q-\w{12}", labeller.view["card"])[0]]
+                label = "skip" if place % 5 == 0 else "pass" if row.label else "fail"
+                labeller.act("mark", place=labeller.view["place"], label=label, note=row.note)
+            source = re.sub(r"load_labels\(.*", "load_labels('mine.jsonl')", source)
+        run_cell(source, names)
+    assert names["mistakes"].label.notna().all()
+    assert 0 < names["gain"].n < len(names["parts"]["test"])
+    assert set(names["mistakes"].id).isdisjoint(item["id"] for item in names["parts"]["test"])
+
+
 TRAINS = Path("my trains #1.db")
 ALL_LINES = "SELECT line FROM trains"
 

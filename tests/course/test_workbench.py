@@ -57,6 +57,9 @@ def test_nonsense_is_ungraded_where_nothing_checks_what_it_says(checks):
     assert not names["verdict"].run.ok.any()
     assert list(ek.compare(names["baseline"], names["verdict"].run).items.change) == ["ungraded"] * 2
     assert all(text in names["page"] for text in ("When do you open?", "Banana", "ungraded"))
+    editor = names["editor"]
+    editor.act("try", key=editor.view["rows"][0]["key"])
+    assert "Nothing checks this item" in str(editor.view)
 
 
 def test_a_safety_check_can_fail_an_item_that_it_cannot_pass():
@@ -123,6 +126,21 @@ def test_a_live_version_is_asked_again_but_no_more_than_the_estimate_says(server
     assert again["verdict"].confirmed == names["verdict"].confirmed
 
 
+def test_the_most_calls_count_the_judges_too(server):
+    write_sheet([["Question", "Expected answer", "v1"], ["Parking?", "It is free for the first two hours.", "Free."]])
+    server.reply = lambda call: json.dumps({"reason": "So.", "score": int("Banana" not in call.text)})
+    settings = {"FILE": "mine.csv", "OLD": "v1", "NEW": lambda question: "Banana.", "JUDGE": server.model()}
+    assert f"{2 * most_answers(1)} calls in all" in workbench(settings)["shown"]
+
+
+def test_a_label_on_an_ungraded_answer_is_not_held_against_the_checks():
+    write_sheet([SHEET[0], ["Why?", "", "So.", "Because."], SHEET[2]])
+    labeller = workbench(WITH_FACTS)["labeller"]
+    for _ in range(2):
+        labeller.act("mark", place=labeller.view["place"], label="pass")
+    assert "agreement: 100.0% (of 1 label" in workbench(WITH_FACTS)["shown"]
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_no_item_of_a_challenge_is_asked_more_than_the_most(seed):
     dice, asked = random.Random(seed), []
@@ -166,6 +184,7 @@ def test_a_wrong_setting_is_named_in_one_line_before_the_other_version_is_called
     with pytest.raises(ek.EvalkitError) as caught:
         workbench(settings | {name: wrong})
     (line,) = caught.value._render_traceback_()
+    assert name in line.partition(" in the settings")[0] or wrong == {}  # no mapping is a fault of the file too
     assert name in line
     assert "\n" not in line
     assert not asked
