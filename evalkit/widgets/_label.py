@@ -47,7 +47,7 @@ class Labeller(App):
         self._reviewer, self._notes = reviewer, Unsaved(home(), "notes", log.path.resolve())
         self._ids = list(map(str, rows["id"].tolist()))
         self._places = {item_id: place for place, item_id in enumerate(self._ids)}
-        replies = rows.filter(HASHED).astype(object)
+        replies: Any = rows.filter(HASHED).astype(object)
         self._hashes = functools.cache(lambda place: names_for(answer_hash(replies.iloc[place].to_dict())))
         self._tags: list[str] = []
         self._read()
