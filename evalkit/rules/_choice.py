@@ -3,13 +3,12 @@
 import functools
 import re
 from collections.abc import Iterable
-from itertools import pairwise
 
 from ..engine.data._as_check import PASSED, Check, Item, Outcome
 from ..engine.text._fold import plain
 from ..engine.text._marks import LABEL, MARK
 from ..engine.text._plain_text import without_markup
-from ..engine.text._stance import ASSERTED, DENIED, stance_of
+from ..engine.text._stance import ASSERTED, DENIED, UNCLEAR, sentences_of, stance_of
 from ..errors import EvalkitError
 from ._expected import references
 from ._rule import last_question, make_rule, quoted, require_expected, rule
@@ -30,13 +29,19 @@ _NEXT_LETTER = rf"(?:{_OR})(?:option )?{_LETTER}|(?:{_AND})(?:option )?{_LETTER}
 _LETTERS = rf"(?P<letters>{_LETTER}(?:{_NEXT_LETTER}){{0,25}})"
 _read_letters = re.compile(_LETTERS).match
 
+# A null character stands for an option's text.
+_LABELLED_OPTION = re.compile(
+    r"(?<![A-Za-z\d])\(?([A-Za-z])\)?(?:(?<=\))|[.:]| -|(?= \())[ :-]{0,4}(?:\(\0\)?|\0)(?![A-Za-z\d]|[.,]\d)"
+)
+_WHOLE_OPTION = re.compile(r"\(\0\)|(?<![A-Za-z\d])(?<!\d[.,])(?<!\B-)\0(?![A-Za-z\d]|[.,]\d)")
 _BOX = re.compile(r"(\}[$\\() ]{0,6}(?:or|and|,)[$\\() ]{0,6})?\\boxed\{")  # a box, perhaps joined to the one before
 _MADE_UP_QUESTION = re.compile(r"\n\s{0,9}Q(?:uestion)?:")
 
 _PRAISE = r" (?:is|are|seems|would be) (?:also |the |most ){0,3}(?:correct|right|best|answer)\b|が正"
 _IS_CORRECT = re.compile(rf"(?<![A-Za-z\d]){_LETTERS}(?:{_PRAISE})")  # B is the best answer, Bが正解
 _ALONE = re.compile(
-    rf"[#\"' -]*(?i:option |選択肢)?{_LETTERS}(?:[.:] .*|\"?(?:です|となります)?[.。]?|,? because.*| - .*) *(?m:$)"
+    rf"[#\"' -]*(?i:option |選択肢|はい、)?{_LETTERS}"
+    r"(?:[.:] .*|\"?(?:です|[とに]なります|で間違いありません)?[.。]?|,? because.*| - .*) *(?m:$)"
 )
 _NAMED = re.compile(
     rf"(?:\b(?i:option|choice|it's|it is|but|so),? |選択肢|ではなく、?|(?<![A-Za-z\d])(?=\([A-Za-z]\))){_LETTERS}"
@@ -44,7 +49,6 @@ _NAMED = re.compile(
 _LABEL = r"[-* ]*(?:Option )?\(?[A-Z][.):]"
 _IN_A_LIST = re.compile(rf"(?m)^{_LABEL}(?:.*(?:\n{_LABEL}.*)+| .+(?:\n+{_LABEL} .+)+)")  # lines that go through them
 _CONCLUDES = re.compile(r"(?i)\b(?:so|therefore|thus|hence|leaves|matches|conclusion)\b|したがって|よって")
-_SENTENCE_END = re.compile(r"(?<=[.!])(?<!\b[A-Z]\.)\s+|(?<=。)|\n+|[,;] (?=so\b|therefore|thus|hence)")
 
 
 @rule
@@ -52,11 +56,8 @@ def choice() -> Check:
     """Require the option that the answer settles on to be `expected`: a letter such as "B", or "A, C" for several."""
 
     def grade(answer: str, item: Item) -> Outcome:
-        options = _options(last_question(item))
-        wanted, chosen = (
-            [_wanted(text, options) for text in references(item)],
-            _chosen(answer, options, last_question(item)),
-        )
+        question = last_question(item)
+        wanted, chosen = [_wanted(text, question) for text in references(item)], _chosen(answer, question)
         if chosen in wanted:
             return PASSED
         said = f"the answer picks {chosen}" if chosen else "the answer settles on no option"
@@ -65,7 +66,7 @@ def choice() -> Check:
     def validate(item: Item) -> None:
         require_expected(item)
         for text in references(item):
-            if not _wanted(text, _options(last_question(item))):
+            if not _wanted(text, last_question(item)):
                 raise EvalkitError(
                     "the rule choice needs 'expected' to be a letter, several such as \"A, C\", or the text of an "
                     f"option that the question lists, not {quoted(text)}."
@@ -91,11 +92,11 @@ def _options(question: str) -> dict[str, str]:
     return {one: options[one] for one in sorted(options, key=len, reverse=True) if one and len(labels) > 1}
 
 
-def _wanted(expected: str, options: dict[str, str]) -> str:
+def _wanted(expected: str, question: str) -> str:
     text = plain(expected).strip(" .")
     if (letters := _read_letters(text)) and letters.end() == len(text):
         return _picked(letters)
-    return options.get(text.lower()) or (", ".join(sorted(text)) if re.fullmatch("[A-J]{2,6}", text) else "")
+    return _options(question).get(text.lower()) or (", ".join(sorted(text)) if re.fullmatch("[A-J]{2,6}", text) else "")
 
 
 def _picked(*found: re.Match[str]) -> str:
@@ -105,40 +106,28 @@ def _picked(*found: re.Match[str]) -> str:
     return (" or " if len(letters) > 1 and re.search(_OR, text) else ", ").join(letters)
 
 
-def _with_letters(text: str, options: dict[str, str]) -> str:
+def _with_letters(text: str, question: str) -> str:
     """Write each option's text as its letter, so that `B. Sencha` and `Sencha` both read `(B)`."""
-    lower = text.lower()
-    for option, letter in options.items() if len(lower) == len(text) else ():
-        end = len(lower)
-        while (start := lower.rfind(option, 0, end)) >= 0:
-            end, before = start + len(option), text[max(0, start - 8) : start]
-            label = re.search(r"(?<![A-Za-z\d])\(?([A-Za-z])\)?(?:(?<=\))|[.:]| -|(?= \())[ :-]*\(?\Z", before)
-            stands_alone = not re.search(r"[A-Za-z\d]\Z|\d[.,]\Z|\B-\Z", before) and not re.match(
-                r"[A-Za-z\d]|[.,]\d", text[end : end + 2]
-            )
-            if stands_alone and (label or not re.fullmatch("[a-z]", option)):
-                start -= len(label[0]) if label else 0
-                end += before.endswith("(") and text.startswith(")", end)
-                written = f"({label[1].upper() if label else letter})"  # where the two disagree, the letter counts
-                text, lower = text[:start] + written + text[end:], lower[:start] + "###" + lower[end:]
-            end = start
+    for option, letter in _options(question).items():
+        if option in text.lower() and not _read_letters(option):  # a lone letter is read as a letter
+            text = re.sub(f"(?i){re.escape(option)}", "\0", text)
+            text = _LABELLED_OPTION.sub(r"(\1)", text)  # where the two disagree, the letter counts
+            text = _WHOLE_OPTION.sub(f"({letter})", text).replace("\0", option)
     return text
 
 
-def _chosen(answer: str, options: dict[str, str], question: str) -> str:
+def _chosen(answer: str, question: str) -> str:
     """Take the last answer that is marked as one, or else read the prose. A question that it makes up is left out."""
-    if "\\boxed" in answer:
-        answer = _BOX.sub(lambda box: box[0] if box[1] else "answer: " + box[0], answer)
+    answer = _BOX.sub(lambda box: box[0] if box[1] else "answer: " + box[0], answer)
     text = plain(without_markup(answer)).strip()
     for part in dict.fromkeys((_MADE_UP_QUESTION.split(text, 1)[0], text)):
         for mark in [*MARK.finditer(part.lower())][:-20:-1]:
-            rest = _with_letters(part[mark.end() : mark.end() + 600], options)
+            rest = _with_letters(part[mark.end() : mark.end() + 600], question)
             if letters := _read_letters(rest):
-                before = part[: mark.start()] + "answer is "  # the mark's own words hold nothing back
-                stance = stance_of(before + rest, len(before), len(before) + letters.end(), question)
+                stance = stance_of(part[: mark.end()] + rest, mark.start(), mark.end() + letters.end(), question)
                 if stance != DENIED:
-                    return _picked(letters) if stance == ASSERTED else ""
-        if picked := _chosen_in_prose(_with_letters(part[-5000:], options), question):
+                    return _picked(letters) if stance in (ASSERTED, UNCLEAR) else ""  # the mark is plain enough
+        if picked := _chosen_in_prose(_with_letters(part[-5000:], question), question):
             return picked
     return ""
 
@@ -151,13 +140,17 @@ def _chosen_in_prose(text: str, question: str) -> str:
         return _picked(*praised)
     labelled = asserted(_ALONE.match(text, label.end()) for label in LABEL.finditer(text))
     if only := labelled or asserted([_ALONE.fullmatch(text)]):
-        return _picked(*only) if len(set(map(_picked, only))) == 1 else ""
+        return _sole(set(map(_picked, only)))
     text = _IN_A_LIST.sub("", text)
-    picks = []  # each sentence that speaks for one option, outside any list that goes through them all
-    for start, end in pairwise([0, *(gap.end() for gap in _SENTENCE_END.finditer(text)), len(text)]):
+    # The picks of each sentence that speaks for one option, outside any list that goes through them all.
+    firm, passing = set[str](), set[str]()
+    for start, end in sentences_of(text.lower()):
         alone = _ALONE.match(text, start, end)
         named = asserted([alone] if alone else _NAMED.finditer(text, start, end))
-        if len(set(map(_picked, named))) == 1:
-            picks.append((_picked(*named), bool(alone or _CONCLUDES.search(text, start, end))))
-    candidates = {letters for letters, is_firm in picks if is_firm} or {letters for letters, _ in picks}
-    return candidates.pop() if len(candidates) == 1 else ""
+        if pick := _sole(set(map(_picked, named))):
+            (firm if alone or _CONCLUDES.search(text, start, end) else passing).add(pick)
+    return _sole(firm or passing)
+
+
+def _sole(picks: set[str]) -> str:
+    return picks.pop() if len(picks) == 1 else ""

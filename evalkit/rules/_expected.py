@@ -17,7 +17,7 @@ from ._rule import Texts, expected_of, make_rule, quoted, require_expected, rule
 MAX_EDIT_PAIRS = 1_000_000_000  # the product of two lengths, with which an edit distance's time grows
 _WRAPPING = " \"'`*「」『』"
 _IN_A_BOX = re.compile(r"(?:[$ ]|\\[(\[])*+\\boxed\{(.+)\}(?:[$ .]|\\[)\]])*+")
-_WHOLE_NUMBER = re.compile(r"-?\d+\.0+")
+_WHOLE_NUMBER = re.compile(r"\A(-?\d+)\.0+\Z")
 _ASCII_WORD = re.compile(r"[a-z\d]+")
 _NO_SPACES = rf"[{UNSPACED}\p{{Thai}}\p{{Lao}}\p{{Khmer}}\p{{Myanmar}}]"
 _RUN = rf"(?V1)({_NO_SPACES}+)|([[\p{{L}}\p{{M}}\p{{N}}]--{_NO_SPACES}]+)"
@@ -35,8 +35,7 @@ def _bare(text: str) -> str:
 
 def normalize_label(text: str) -> str:
     """Return the form in which labels are compared. 1.0 is 1, but 3.10 is not 3.1: it may be a version."""
-    label = _bare(text)
-    return label.partition(".")[0] if _WHOLE_NUMBER.fullmatch(label) else label
+    return _WHOLE_NUMBER.sub(r"\1", _bare(text))
 
 
 def references(item: Item) -> list[str]:

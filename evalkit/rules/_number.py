@@ -8,8 +8,8 @@ from ..engine.data._as_check import PASSED, Check, Item, Outcome
 from ..engine.text import _numbers as numbers
 from ..engine.text._fold import fold
 from ..engine.text._phrases import as_read
-from ..engine.text._stance import ASSERTED, DENIED, OFFERED, stance_of
-from ..engine.text._units import has_same_unit, is_percent, units_of
+from ..engine.text._stance import ASSERTED, DENIED, OFFERED, UNCLEAR, stance_of
+from ..engine.text._units import PERCENT, has_same_unit, units_of
 from ..errors import EvalkitError, shorten
 from ._expected import references
 from ._rule import last_question, make_rule, quoted, require_expected, rule
@@ -20,10 +20,11 @@ _LONGEST_FORMULA = 400  # characters
 # What joins the parts of one quantity: 3-5, 2 hours 30 minutes, 2x + 3, (3, 4).
 _JOINT = re.compile(rf" ?[^\W\dぁ-ん]{{0,8}}['\"°%]?(?: ?(?:[-+,~×*]|and|to|or|から))? ?[{numbers.CURRENCY_SIGNS}]?")
 _BARE_FORMULA = re.compile(  # 2x + 1: a sign of a formula, and no word of three letters
-    r"(?=.*(?:[+\\<>≤≥\[∞]|\d[ixy]\b))(?:\\[a-z]++|[A-Za-z]{1,2}+(?![A-Za-z])|[^\w\n]|\d){1,200}+"
+    r"(?=.{,200}\Z)(?=.*(?:[+\\<>≤≥\[∞]|\d[ixy]\b))(?:\\[a-z]++|[A-Za-z]{1,2}+(?![A-Za-z])|[^\w\n]|\d){1,200}+"
 )
 _IN_A_FORMULA = re.compile(r"#|(?<=.)\+|[<>≤≥](?=.*#)|\\infty|∞|\\[a-z]++(?=.*#)|(?<=#)[ixy]\b|[][]")
-_OPERATOR = re.compile(r"(?:times|plus|minus|by|[×*+]) \Z")
+_YEAR = re.compile(r"(?:1[5-9]|20)\d\d")
+_MAY_BE_ROUNDED = re.compile("[./]|illion")
 _SAME_SIGN = {"∞": r"\infty", "≤": r"\le", r"\leq": r"\le", "≥": r"\ge", r"\geq": r"\ge"}
 _SCALE = "thousand|million|billion|trillion"
 _ASKED_SCALE = re.compile(
@@ -55,7 +56,7 @@ def number(*, tolerance: float = 0, relative: float = 0) -> Check:
         quantities = {text: wanted for text in references(item) if (wanted := _last_quantity(text))}
         question, count = last_question(item), max(map(len, quantities.values()))
         scale = _asked_scale(question)
-        wants_a_year = scale == 1 and any(_is_year(one) for wanted in quantities.values() for one in wanted)
+        wants_a_year = scale == 1 and any(_YEAR.fullmatch(one[0]) for wanted in quantities.values() for one in wanted)
         stated = stated_in(answer, question, skip_dates=not wants_a_year, count=count)[-_MOST_NUMBERS:]
         while len(stated) > 1 and _stance(stated[-1], question) == DENIED:  # the 7 of "5, not 7"
             stated.pop()
@@ -63,8 +64,9 @@ def number(*, tolerance: float = 0, relative: float = 0) -> Check:
         for reference, wanted in quantities.items():
             pairs = list(zip(reversed(said), reversed(wanted), strict=False))
             if len(said) >= len(wanted) and all(is_near(got, right, scale) for got, right in pairs):
-                fault = _why_unasserted(stated, wanted, question) or _why_another_unit(pairs, question)
-                fault = fault or _why_another_formula(answer, reference)
+                fault = _why_unasserted(stated, wanted, question) or _why_another_formula(answer, reference)
+                if not all(has_same_unit(got, right, question) for got, right in pairs):
+                    fault = "the number is in another unit than the one that is expected or asked for"
                 if not fault:
                     return PASSED
         found = f"the answer gives {shorten(_listed(said), 40)}" if said else "the answer gives no number"
@@ -96,10 +98,6 @@ def _listed(found: list[Number]) -> str:
     return ", ".join(re.sub(r"^\(", "-", match[0]) for match in found)  # $(20) is -20
 
 
-def _is_year(match: Number) -> bool:
-    return len(match[0]) == 4 and match[0].isdigit() and "1500" <= match[0] < "2100"
-
-
 @functools.lru_cache(maxsize=256)
 def _asked_scale(question: str) -> int:
     """Return 1,000,000 for a question that asks in millions, and 1 if it names no scale."""
@@ -111,15 +109,14 @@ def _asked_scale(question: str) -> int:
 
 def _factors(said: Number, wanted: Number, scale: int, margin: Fraction) -> list[Fraction]:
     """List what the answer's number may be multiplied by: 12.5% is also 0.125, and 2 million is 2 if asked in millions."""
-    factors = [Fraction(1), Fraction(1, scale)]
-    if is_percent(said) and not units_of(wanted) and margin < Fraction(1, 10):  # a wider margin is in percentage points
+    factors, units = [Fraction(1), Fraction(1, scale)], (units_of(said), units_of(wanted))
+    if units == (PERCENT, set()) and margin < Fraction(1, 10):  # a wider margin is in percentage points
         factors.append(Fraction(1, 100))
-    elif is_percent(wanted) and not units_of(said) and "." in said[0]:
+    elif units == (set(), PERCENT) and "." in said[0]:
         factors.append(Fraction(100))
     return factors
 
 
-@functools.lru_cache(maxsize=16)
 def _stance(number: Number, question: str) -> str:
     return stance_of(number.string, *number.span(), question)
 
@@ -127,29 +124,20 @@ def _stance(number: Number, question: str) -> str:
 def _why_unasserted(stated: list[Number], wanted: list[Number], question: str) -> str:
     """Say how the answer holds back from its number. It may do so only as `expected` does, as in "3-5 days"."""
     stance = _stance(stated[-1], question)
-    if stance == ASSERTED or stance == _stance(wanted[-1], "") or (stance == OFFERED and _is_restated(stated)):
+    is_restated = stance == OFFERED and len(stated) > 1 and _is_restated(*stated[-2:])
+    if stance == ASSERTED or is_restated or (stance != UNCLEAR and stance == _stance(wanted[-1], "")):
         return ""
     return f"{shorten(stated[-1][0], 40)} is {stance} in the answer"
 
 
-def _is_restated(stated: list[Number]) -> bool:
-    """Tell "1/3 or 0.33", "90 minutes, or 1.5 hours" and "3 times 6, or 18" from the hedge "3 or 7"."""
-    if len(stated) < 2:
-        return False
-    before, last = stated[-2:]
-    if _OPERATOR.search(before.string, 0, before.start()) or (units_of(last) and units_of(last) != units_of(before)):
-        return True
+def _is_restated(before: Number, last: Number) -> bool:
+    """Tell "1/3 or 0.33" and "90 minutes, or 1.5 hours" from the hedge "3 or 7"."""
     first, second = numbers.value_of(before), numbers.value_of(last)
-    if isinstance(first, str) or isinstance(second, str):
-        return first == second
-    is_rounded = first.denominator > 1 or second.denominator > 1 or "illion" in last[0]
-    return abs(first - second) <= (abs(first) / 50 if is_rounded else 0)
-
-
-def _why_another_unit(pairs: list[tuple[Number, Number]], question: str) -> str:
-    if all(has_same_unit(said, wanted, question) for said, wanted in pairs):
-        return ""
-    return "the number is in another unit than the one that is expected or asked for"
+    if not units_of(last) <= units_of(before):
+        return True
+    if isinstance(first, str) or isinstance(second, str) or not _MAY_BE_ROUNDED.search(before[0] + last[0]):
+        return False
+    return abs(first - second) <= abs(first) / 50
 
 
 def _why_another_formula(answer: str, reference: str) -> str:
@@ -163,7 +151,7 @@ def _why_another_formula(answer: str, reference: str) -> str:
 
 def _formula_in(text: str) -> str:
     """Return the text's last \\boxed{} formula, or all of the text if it is a bare formula, or else ""."""
-    return box[1] if (box := last_box(text)) else text if len(text) <= 200 and _BARE_FORMULA.fullmatch(text) else ""
+    return box[1] if (box := last_box(text)) else text if _BARE_FORMULA.fullmatch(text) else ""
 
 
 def _shape(formula: str) -> list[str]:

@@ -179,6 +179,8 @@ def mapping_advice(item: Item) -> str:
 def expected_of(item: Item) -> Any:
     """Read `expected` as a plain JSON value, though it be an array, a Pydantic model or the text of a JSON object."""
     expected = item["expected"]
+    if type(expected) is list and set(map(type, expected)) == {str}:  # only saves time
+        return expected
     if not isinstance(expected, str):
         return json.loads(expected.model_dump_json() if hasattr(expected, "model_dump_json") else to_json(expected))
     if expected.startswith("{"):

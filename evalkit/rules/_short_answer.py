@@ -7,9 +7,9 @@ from itertools import pairwise
 from ..engine.data._as_check import PASSED, Check, Item, Outcome
 from ..engine.text._fold import plain
 from ..engine.text._plain_text import without_markup
-from ..engine.text._stance import ASSERTED, REVERSING, by_stance, stance_of
+from ..engine.text._stance import ASSERTED, REVERSING, UNCLEAR, by_stance, is_plain, stance_of
 from ..engine.text._units import has_same_unit, units_of
-from ..engine.text._words import UNSPACED_WORD, Words, is_content, pairs_of, read_words, written_value
+from ..engine.text._words import UNSPACED_WORD, Words, is_content, pairs_of, written_value
 from ._expected import references, require_text
 from ._rule import last_question, make_rule, quoted, rule
 
@@ -20,11 +20,14 @@ _NEEDS_EVERY_WORD = re.compile(
 )  # a list, a short statement, Japanese
 _KANJI_OR_KATAKANA = re.compile("[ァ-鿿]+")
 _ONLY_GRAMMAR = re.compile(  # what an alias can do without, once its stance is known
-    r"(?<=.)(?:です|でした|でございます|になります|となります|ます|ません)(?=[。 ]|$)|(?i:\b(?:not|non|no|never|cannot)\b|n't)"
+    r"(?=[でにとまNnCc])(?:(?<=.)(?:です|でした|でございます|になります|となります|ます|ません)(?=[。 ]|$)"
+    r"|(?i:\b(?:not|non|no|never|cannot)\b|n't))"
 )
 _YES_OR_NO = re.compile(r"(?i)(?:^\W*|answer(?: is|:) \W?)(yes|no|はい|いいえ)(?: ?[^\w\s]|\n|$)")
 _STRUCK_OUT = re.compile("~~[^~]+~~")
 _ASIDE = re.compile(r"(?<=\S) \([^()]*\)")  # the second word of "Red (colour)"
+
+_by_stance_of_alias = functools.lru_cache(maxsize=4096)(by_stance)
 
 
 @rule
@@ -32,12 +35,9 @@ def short_answer() -> Check:
     """Require the answer to state `expected`, or one of a list of aliases. The answer may word its sentence freely."""
 
     def grade(answer: str, item: Item) -> Outcome:
-        aliases, text, question = (
-            references(item),
-            plain(without_markup(_STRUCK_OUT.sub("", answer))),
-            plain(last_question(item)),
-        )
-        said = read_words(text)
+        aliases, question = references(item), plain(last_question(item))
+        text = plain(without_markup(_STRUCK_OUT.sub("", answer)))
+        said = Words(text)
         if any(_is_stated(plain(_ASIDE.sub("", alias)), text, said, question) for alias in aliases):
             return PASSED
         others = " or any of its aliases" if len(aliases) > 1 else ""
@@ -48,24 +48,25 @@ def short_answer() -> Check:
 
 @functools.lru_cache(maxsize=4096)
 def _read(text: str) -> Words:
-    return read_words(_ONLY_GRAMMAR.sub(" ", text))
+    return Words(_ONLY_GRAMMAR.sub(" ", text))
 
 
 def _is_stated(alias: str, text: str, said: Words, question: str) -> bool:
     """Tell whether the answer asserts what the alias asserts, denies what it denies, and so on."""
     if _YES_OR_NO.fullmatch(alias):
         word = _YES_OR_NO.search(text)
-        return bool(word and word[1].lower() in alias.lower() and stance_of(text, *word.span(1)) == ASSERTED)
-    if not _states(said, _read(alias), question):
+        return bool(word and word[1].lower() in alias.lower() and stance_of(text, *word.span(1)) in (ASSERTED, UNCLEAR))
+    if not (_states(said, _read(alias), question) and _is_in_plain_words(alias.lower(), text.lower(), question)):
         return False
-    wanted, parts = by_stance(alias), by_stance(text, question)
+    has_numbers = bool(_read(alias).values)
+    wanted, parts = _by_stance_of_alias(alias, "", has_numbers), by_stance(text, question, has_numbers)
     if {*wanted, *parts} == {ASSERTED}:
         return True
     if {*wanted} != {ASSERTED} and (whole := re.search(rf"(?ia)(?<!\w){re.escape(alias)}(?!\w)", text)):
         return stance_of(text, *whole.span(), question) == ASSERTED  # it may be a title, such as Never Again
     for stance, piece in wanted.items():
         also = "" if stance in REVERSING else parts[ASSERTED]  # "card" will do for "cash or card"
-        part, words = read_words(parts[stance] + also), _read(piece[:-1])
+        part, words = Words(parts[stance] + also), _read(piece[:-1])
         # Half of a name is not enough where the other half is held back, as in "Fiddler on the Roof or Cats".
         is_split = any(_has(said, word) != _has(part, word) for word in filter(is_content, words.folded))
         if is_split or (words.folded and not _states(part, words, question)):
@@ -73,26 +74,30 @@ def _is_stated(alias: str, text: str, said: Words, question: str) -> bool:
     return True
 
 
+def _is_in_plain_words(alias: str, text: str, question: str) -> bool:
+    """Tell whether the words round the alias are understood. If it is all spelt otherwise, they cannot be found."""
+    words = [alias] if alias in text else filter(is_content, _read(alias).folded)
+    spans = [(text.find(word), text.find(word) + len(word)) for word in words if word in text]
+    return not spans or is_plain(text, min(spans)[0], max(spans)[1], question)
+
+
 def _has_amounts(said: Words, alias: Words, question: str) -> bool:
     """Tell whether each of the alias's numbers is there, in its unit."""
-    if not alias.numbers <= said.numbers:
-        return False
     for wanted in alias.amounts:
         equal = [one for one in said.amounts if one["number"] and written_value(one) == written_value(wanted)]
         if equal and not any(has_same_unit(one, wanted, question) for one in equal):
             return False
-    return True
+    return alias.values <= said.values
 
 
 def _states(said: Words, alias: Words, question: str) -> bool:
     """Tell whether all the alias's numbers are there, and enough of its words, with no other word in their place."""
-    if not _has_amounts(said, alias, question):
+    if alias.values and not _has_amounts(said, alias, question):
         return False
-    asked = _read(question)
     words = [word for word in alias.folded if is_content(word)]
-    if not words or (alias.numbers and not any(map(is_content, said.folded))):
-        return bool(alias.numbers) or (bool(alias.folded) and set(alias.folded) <= set(said.folded))
-    found = {word for word in words if _has(said, word)}
+    if not words or (alias.values and not any(map(is_content, said.folded))):
+        return bool(alias.values) or (bool(alias.folded) and set(alias.folded) <= set(said.folded))
+    asked, found = _read(question), {word for word in words if _has(said, word)}
     if (
         len({*words} - {"business", "working"}) == len(alias.amounts)
         and all(map(units_of, alias.amounts))
@@ -100,7 +105,7 @@ def _states(said: Words, alias: Words, question: str) -> bool:
     ):
         return True  # its only words are units, which may be spelt otherwise: 48 hrs
     if not found:
-        return bool(alias.numbers - asked.numbers) and set(words) <= set(asked.folded)  # "2,579" for "2,579 steps"
+        return set(words) <= set(asked.folded) and bool(alias.values - asked.values)  # "2,579" for "2,579 steps"
     if (shortened := _shortened_words(said, alias, words, found)) is None:
         return False
     return _covers(alias, asked, words, found | shortened)
@@ -132,9 +137,11 @@ def _covers(alias: Words, asked: Words, words: list[str], found: set[str]) -> bo
 
 def _has(said: Words, word: str) -> bool:
     if UNSPACED_WORD.match(word):
-        pairs, text = pairs_of(word), "".join(said.folded)
-        has_nouns = all(map(text.__contains__, _KANJI_OR_KATAKANA.findall(word)))  # only its grammar may vary
-        return has_nouns and sum(pair in text for pair in pairs) >= _ENOUGH_PAIRS * len(pairs)
+        pairs, is_there = pairs_of(word), said.joined.__contains__
+        has_nouns = all(map(is_there, _KANJI_OR_KATAKANA.findall(word)))  # only its grammar may vary
+        return has_nouns and sum(map(is_there, pairs)) >= _ENOUGH_PAIRS * len(pairs)
+    if word[:-2] not in said.joined:  # only saves time
+        return False
     plurals = (word + "s", word + "es", word.removesuffix("s"), word.removesuffix("es")) if len(word) > 2 else ()
     return not {word, *plurals}.isdisjoint(said.folded) or word in map("".join, pairwise(said.folded))  # tea pot
 

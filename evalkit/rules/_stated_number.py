@@ -8,15 +8,16 @@ from ..engine.text._fold import fold, join_spaced_thousands
 from ..engine.text._marks import MARK
 from ..engine.text._numbers import numbers_in
 from ..engine.text._plain_text import without_markup
+from ..engine.text._stance import around, sentences_of
 
 Number = re.Match[str]
 _TAIL = 2000  # characters that are searched first, since the answer is seldom far from the end
 _NEAR = 40  # characters beside a number in which its neighbouring words are looked for
-_ADDRESS_OR_ID = re.compile(  # https://shop.example/2, KL-1042, the form 10-K
-    r"https?://[!-~]++|(?<![A-Za-z])(?<!\d )[A-Z]{2,8}-\d[\d.-]*+|\b\d\d?-[KQ]\b"
+_NO_AMOUNT = re.compile(  # https://shop.example/2, KL-1042, the form 10-K, to 2 decimal places
+    r"https?://[!-~]++|[A-Z](?<![A-Za-z].)(?<!\d .)[A-Z]{1,7}-\d[\d.-]*+|\d(?<!\w.)\d?-[KQ]\b"
+    r"|to \w+ (?:decimal (?:place|point)|significant (?:figure|digit))s?\b"
 )
 _CAPITAL_SCALE = re.compile(r"[MB](?<=\d.)(?![A-Za-z\d])")  # 5M is five million, and 5m is five metres
-_SENTENCE_END = re.compile(r"[.!?](?= |$)|[。¶]|(?<=[ぁ-ん])[!?]")  # ¶ stands for a line break
 
 # Marked answers.
 _HASH_MARK = re.compile(r"(?m)^#### [-$\d., ]{1,40}$(?=(\n\s{0,9}Q(?:uestion)?:)?)")  # #### 42
@@ -42,7 +43,6 @@ _DATE = re.compile(  # in 2018, from 2017 to 2019, December 31, 2018, (2018), 20
     rf"\b(?:{_BEFORE_A_YEAR}|(?:\d\d? )?{_MONTH}(?: \d\d?,?)?) {_YEAR}(?:(?:,? and |, | to | ?- ?){_YEAR})*"
     rf"|\({_YEAR}\)|(?<!\d){_YEAR}年(?!間)"
 )
-_PRECISION = re.compile(r" (?:decimal (?:place|point)|significant (?:figure|digit))s?\b")
 
 
 def last_box(text: str) -> re.Match[str] | None:
@@ -67,9 +67,8 @@ def stated_in(text: str, question: str = "", *, skip_dates: bool = False, count:
 
 def _as_read(text: str) -> str:
     text = _CAPITAL_SCALE.sub(lambda match: " million" if match[0] == "M" else " billion", text)
-    if "-" in text or "/" in text:
-        text = _ADDRESS_OR_ID.sub(" # ", text)
-    return fold(join_spaced_thousands(without_markup(text)).strip().replace("\n", " ¶ "))
+    text = _NO_AMOUNT.sub(" # ", without_markup(text))
+    return fold(join_spaced_thousands(text).strip().replace("\n", " ¶ "))
 
 
 def _end_of_box_or_hash_mark(text: str) -> int | None:
@@ -91,28 +90,22 @@ def _after_answer_mark(text: str) -> list[Number]:
 
 
 def _without_asides(found: list[Number], question: str, skip_dates: bool) -> list[Number]:
-    found = [number for number in found if not _is_a_precision(number)]
-    if skip_dates and any(len(number[0]) == 4 for number in found):  # there may be a year
-        in_dates = {at for date in _DATE.finditer(found[0].string) for at in range(*date.span())}
+    if skip_dates and found:
+        in_dates = {
+            at for date in _DATE.finditer(found[0].string, found[0].start() - _NEAR) for at in range(*date.span())
+        }
         found = [number for number in found if number.end() - 1 not in in_dates]
     asked = _numbers_asked_about(question)
-    return [number for number in found if not _repeats(number, asked.get(number["number"], []))] if asked else found
-
-
-def _is_a_precision(number: Number) -> bool:
-    """Tell whether a number is a precision, like the 2 of "rounded to 2 decimal places"."""
-    return number.string.endswith("to ", 0, number.start()) and bool(_PRECISION.match(number.string, number.end()))
+    return [number for number in found if not _repeats(number, asked.get(number["number"], []))]
 
 
 @functools.lru_cache(maxsize=256)
 def _numbers_asked_about(question: str) -> dict[str, list[tuple[str, str, str]]]:
     """Map each number in the question's asking sentences to the words around it. Other numbers may be the answer."""
-    text, start, sentences = _as_read(question), 0, []
-    for end in _SENTENCE_END.finditer(text + "¶"):
-        sentences.append(text[start : end.end()])
-        start = end.end()
+    text = _as_read(question)
+    sentences = [text[start:end].strip(" ¶") for start, end in sentences_of(text)]
     asked: dict[str, list[tuple[str, str, str]]] = {}
-    for sentence in [*filter(_ASKS.search, sentences)] or [*filter(str.strip, sentences)][-1:]:
+    for sentence in [*filter(_ASKS.search, sentences)] or [*filter(None, sentences)][-1:]:
         for number in [] if _OFFERS_NUMBERS.search(sentence) else numbers_in(sentence):
             asked.setdefault(number["number"], []).append(_neighbours(number))
     return asked
@@ -143,16 +136,12 @@ def _without_stray_words(found: list[Number]) -> list[Number]:
     """Keep a spelled-out number only if it is alone in its sentence, and is a stated result or the text has no digits."""
     has_figures = not all(number["words"] for number in found)
 
-    def share_a_sentence(first: Number, second: Number) -> bool:
-        return not _SENTENCE_END.search(first.string, first.end(), second.start())
-
     def counts(at: int, number: Number) -> bool:
-        if at > 0 and share_a_sentence(found[at - 1], number):
-            return False
-        if at + 1 < len(found) and share_a_sentence(number, found[at + 1]):
+        start, end = around(number.string, number.start())
+        if sum(start <= near.start() < end for near in found[max(0, at - 1) : at + 2]) > 1:
             return False
         before, after, _ = _neighbours(number)
-        is_result = number.start() == 0 or bool(before != "¶" and before and _INTRODUCES.fullmatch(before))
+        is_result = number.start() == 0 or bool(before.strip("¶") and _INTRODUCES.fullmatch(before))
         if number["words"] == "one":  # which one, one of them, there is one more thing
             return is_result and after != "of" and not (has_figures and after)
         return is_result or not (has_figures or _DESCRIBES.fullmatch(before))

@@ -152,8 +152,6 @@ def tool_calls(
     def problem(calls: list[ToolCall], item: Item) -> str:
         wanted = [one for one in _expected_calls(item, other_arguments) if not only or one["name"] in only]
         left = {number: call for number, call in enumerate(calls, 1) if not only or call["name"] in only}
-        if order == "exact" and not extra and (why := _first_out_of_order(wanted, left)):
-            return why
         if unmet := next((_unmet_in_order if order == "exact" else _unmet_in_any_order)(wanted, left), None):
             return _why_unmet(unmet, left, calls)
         if left and not (extra and wanted):
@@ -175,13 +173,6 @@ def tool_calls(
         validate=_expected_calls,
         reads=("expected_tools",),
     )
-
-
-def _first_out_of_order(wanted: list[ToolCall], calls: dict[int, ToolCall]) -> str:
-    for one, (number, call) in zip(wanted, calls.items(), strict=False):
-        if why := _mismatch(call, one):
-            return f"call {number} ({call['name']}): {why}"
-    return ""
 
 
 def _unmet_in_order(wanted: list[ToolCall], left: dict[int, ToolCall]) -> Iterator[ToolCall]:

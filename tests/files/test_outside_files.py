@@ -724,8 +724,9 @@ def test_a_question_finds_its_answer_however_it_is_spaced():
     assert (run["ok"].all(), run["cost"].sum()) == (True, 1.5)
 
 
-def test_a_banned_phrase_with_a_semicolon_loads_back():
-    items = [{"id": "a", "question": "Hours?", "must_not": ["free; always"]}]
+@pytest.mark.parametrize("phrase", ["free; always", "free, always", "無料、保証", "5,000 yen"])
+def test_a_banned_phrase_with_a_comma_or_semicolon_loads_back(phrase):
+    items = [{"id": "a", "question": "Hours?", "must_not": [phrase]}]
     ek.save_set(items, "a.csv")
     assert ek.load_set("a.csv") == items
 
@@ -759,9 +760,15 @@ def test_an_empty_tools_column_says_that_none_was_called():
     assert graded(ek.load_answers(file("a.csv", "id,answer\na,Hello")), items, "tool_calls")["error"][0]
 
 
-def test_a_banned_list_with_semicolons_opens_as_typed_with_a_warning():
+@pytest.mark.parametrize("cell", ["free; always", "free, always", "free,always", "無料、保証"])
+def test_a_banned_list_with_commas_or_semicolons_opens_as_typed_with_a_warning(cell):
     with pytest.warns(UserWarning, match="one phrase"):
-        assert ek.load_set(file("a.csv", "question,must_not\nHours?,free; always"))[0]["must_not"] == ["free; always"]
+        assert ek.load_set(file("a.csv", f'question,must_not\nHours?,"{cell}"'))[0]["must_not"] == [cell]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_thousands_separator_makes_no_list():
+    assert ek.load_set(file("a.csv", 'question,must_not\nHours?,"5,000 yen"'))[0]["must_not"] == ["5,000 yen"]
 
 
 def test_a_set_with_no_ids_and_no_answers_keeps_every_row():

@@ -28,7 +28,8 @@ PICKS = [  # the answer, and the option that it settles on
     ("Sencha is the green one. It is steamed soon after picking.", "B"),
     ("The green tea is Sencha, which comes from Japan.", "B"),
     ("I would go with B, since A and C are black.", "B"),
-    ("I think the answer is A because it is picked young.", "A"),
+    ("The answer is A because it is picked young.", "A"),
+    ("I think the answer is A.", None),
     ("The answer is B, and A is a black tea.", "B"),
     ("Option A is incorrect. Option B is the correct answer. Option C is not correct.", "B"),
     ("The answer to your question is most likely (B).", "B"),
@@ -43,6 +44,7 @@ PICKS = [  # the answer, and the option that it settles on
     ("答え：（Ｂ）", "B"),
     ("Aは紅茶なので、Bが正解です。", "B"),
     ("Bです。", "B"),
+    ("B  \nIts leaves are steamed.", "B"),
     *((answer, "A, C") for answer in ("A,C", "A and C", "The answers are (A) and (C).", "A. Assam\nC. Keemun")),
     *(
         (answer, "A, C")

@@ -40,6 +40,7 @@ def graded(answer, expected):
         ("(1, 4)", "(3, 4)"),
         ("Of 3 ways, the answer is [42].", 3),
         ("5 kg", "5 g"),
+        ("5 glasses", "5 kg"),
         ("5 miles", "5km"),
         ("5m", "5 feet"),
         ("$5", "€5"),

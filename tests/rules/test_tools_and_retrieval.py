@@ -27,7 +27,7 @@ def why(made, wanted, **options):
     ("made", "wanted", "options", "reason"),
     [
         ([REFUND, FIND], [FIND, REFUND], {}, ""),
-        ([REFUND, FIND], [FIND, REFUND], {"order": "exact"}, "call 1 (refund): expected find"),
+        ([REFUND, FIND], [FIND, REFUND], {"order": "exact"}, "call 1 (refund): made too early"),
         ([REFUND, FIND], [FIND, REFUND], {"order": "exact", "extra": True}, "call 1 (refund): made too early"),
         ([FIND, "log", REFUND], [FIND, REFUND], {"order": "exact", "extra": True}, ""),
         ([FIND, REFUND], [REFUND], {}, "call 1 (find): not expected"),
@@ -41,6 +41,14 @@ def why(made, wanted, **options):
         ([call("find", order="kl-1")], [FIND], {}, 'call 1 (find): order is "kl-1", expected "KL-1"'),
         ([call("find", order="KL-1", all=True)], [FIND], {}, "call 1 (find): all is true, expected absent"),
         ([call("find", order="KL-1", all=None)], [FIND], {}, ""),
+        ([call("find", order="KL-1", all=True)], [FIND], {"other_arguments": True}, ""),
+        ([call("f", n=2, m=1)], [call("f", n=1)], {"other_arguments": True}, "call 1 (f): n is 2, expected 1"),
+        (
+            [call("f", n=1, m=1, k=0), call("f", n=1, m=2)],
+            [call("f", n=1), call("f", n=1, m=1)],
+            {"other_arguments": True},
+            "",
+        ),
         ([call("f", n=True)], [call("f", n=1)], {}, "call 1 (f): n is true, expected 1"),
         ([call("f", n=5.0)], [call("f", n=5)], {}, ""),
         (
@@ -53,6 +61,24 @@ def why(made, wanted, **options):
 )
 def test_tool_calls(made, wanted, options, reason):
     assert why(made, wanted, **options) == reason
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_an_only_that_leaves_no_expected_call_is_refused_before_any_call(nested):
+    def run(only):
+        check = ek.rules.tool_calls(only=only)
+        return ek.run_eval(agent, items, checks=[ek.rules.any_of(check, "json") if nested else check])
+
+    def agent(item):
+        asked.append(item["id"])
+        return ek.Reply("Done.", tools=[call("refund", amount=1200)] if item["id"] == 1 else [])
+
+    asked, items = [], [{"id": 1, "question": "?", "expected_tools": [call("refund", amount=120)]}]
+    items += [{"id": 2, "question": "?", "expected_tools": [FIND]}]
+    with pytest.raises(ek.EvalkitError, match="only= names refnud.*find.*refund"):
+        run("refnud")
+    assert not asked
+    assert list(run("refund").ok) == [False, True]
 
 
 some_calls = st.builds(call, st.sampled_from("ab"), n=st.integers(0, 1))

@@ -4,7 +4,7 @@ import re
 
 # All read lower case, in which ¶ may stand for a line break.
 _BEST = r"\b(?:correct|right|best|closest|final|likely|appropriate|accurate) (?:\w+ )?(?:option|choice|letter|one)s?"
-_ANSWER = rf"(?:i (?:think|believe) (?:that )?the (?:\w+ )?answer|likely (?:\w+ )?answer|(?<!if the )answers?|{_BEST})"
+_ANSWER = rf"(?:likely (?:\w+ )?answer|(?<!if the )answers?|{_BEST})"
 _IS = r"(?:\"? ?[:=>\n-]|(?: to [\w ]{1,30}?| here)?(?: would| must| should| therefore| clearly){0,2} (?:is|are|be)\b)"
 _I_CHOOSE = r"\b(?:i|we)(?:'d|'ll| would| will| must| can)? (?:choose|pick|select|go with)"
 _ANSWER_IS_JA = r"(?<!不)(?:正解|正答|[解回]答|答[え案]?|正しい(?:の|もの|選択肢))[は是:】]"

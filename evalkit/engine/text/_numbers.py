@@ -4,6 +4,7 @@ The pattern is built from named parts. `-$1.5 × 10^3 million` is a sign, a curr
 """
 
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 
@@ -51,7 +52,8 @@ _IN_WORDS = rf"(?: zero | (?:{_BELOW_1000}|thousand) (?:[ ]{_SCALE_WORD} {_AFTER
 
 _MINUS = _either(
     [
-        rf"(?<![a-z\d)%°-]) - (?![{_KANJI_DIGITS}十百千])",  # -5, but not 3-5, kt-5 or the list entry - 三重県
+        # -5, but not 3-5, 3日-5日, kt-5 or the list entry - 三重県
+        rf"(?<![a-z\d)%°-]) (?! (?<=\d(?P<unit>\S)) -[\d.]++ (?P=unit) ) - (?![{_KANJI_DIGITS}十百千])",
         r"(?<==[ ]) -[ ]",  # x = - 5
         rf"(?<!\d[ ]|.[a-z]) (?:minus|negative) [ ] (?!{_CURRENCY})",  # minus 5, but not 7 minus 5
         r"(?<=\b(?:is|of)[ ]) minus[ ]",  # is minus $5
@@ -145,16 +147,9 @@ _MONTHS = re.compile("[ヶケカヵ箇]月")
 _WITH_KANJI_POWERS = re.compile(r"(?<![\d.])(?:\d{1,4}(?:\.\d)?[千万億]{1,2}){1,4}\d{0,4}(?![\d.百十])")
 
 
-def find(text: str, start: int = 0, end: int | None = None) -> Iterator[re.Match[str]]:
+def find(text: str, start: int = 0, end: int = sys.maxsize) -> Iterator[re.Match[str]]:
     """Yield each number with its sign, and each name that holds digits, such as `b12`, whose group `number` is None."""
-    at, end = start, len(text) if end is None else end
-    while match := _NUMBER.search(text, at, end):
-        at = match.end()
-        unit, before = text[at : at + 1], text[max(0, match.start() - 2) : match.start()]
-        if match["minus"] == "-" and before[:1].isdigit() and before[1:] == unit != " ":  # a range: 3日-5日
-            at = match.start() + 1
-        else:
-            yield match
+    return _NUMBER.finditer(text, start, end)
 
 
 def numbers_in(text: str, start: int = 0) -> list[re.Match[str]]:

@@ -1,10 +1,8 @@
 """Find phrases in English and Japanese text, matching only entire words and numbers."""
 
 import functools
-import importlib
 import re
 from collections.abc import Iterable, Iterator
-from types import ModuleType
 
 from . import _numbers as numbers
 from ._fold import fold, join_spaced_thousands, plain
@@ -17,6 +15,9 @@ _WORD = _LATIN | _DIGITS
 _POWERS = frozenset(numbers.KANJI_POWERS) - {"十"}
 _NO_CENTS = re.compile(r"\.00(?!\.?\d)")
 _NUMBER_REACH = 20  # characters before or after a figure that may still belong to it
+_WHOLE_WORD = re.compile(  # with a prefix that negates it, or a number such as 1,550
+    r"(?:non[- ]|un-|anti-)?(?:[\da-zß-ɏḀ-ỿ]++(?:[,.'](?=[\da-z]))?)++|[不非未無无불]."
+)
 _WILDCARD = re.compile(r"(?<![\s(\[{])\*\s*$")  # refund* and sk-*, but not SELECT * or COUNT(*
 _QUOTED = re.compile(r""""[^"]+"|「[^」]+」|『[^』]+』|(?<!\w)'[^']+'(?!\w)""")  # in pairs: not 5" or the shop's
 _QUOTE = "[\"']?"
@@ -214,35 +215,14 @@ def closest(answer: str, phrase: str) -> str:
     start = lowered.find(needle)
     end = start + len(needle)
     if start < 0:
-        match = _fuzzy().partial_ratio_alignment(needle, lowered, score_cutoff=70)
+        from rapidfuzz import fuzz  # loaded only when a phrase is missing
+
+        match = fuzz.partial_ratio_alignment(needle, lowered, score_cutoff=70)
         if match is None or len(text) < 0.7 * len(needle):
             return ""
         start, end = match.dest_start, match.dest_end
-    else:  # it is there, but as a part of something
-        if _NEGATING_PREFIX.match(lowered, start):
-            start -= 2 if lowered[start - 1] in "- " else 1
-        for number in _numbers_at(lowered, start, end):
-            start, end = min(start, number.start()), max(end, number.end())
-    for _ in range(30):  # no word is longer
-        if start < 1 or not _joined(text, start):
-            break
-        start -= 1
-    for _ in range(30):
-        if not _joined(text, end):
-            break
-        end += 1
+    words = _WHOLE_WORD.finditer(lowered, max(0, start - _NUMBER_REACH), end + _NUMBER_REACH)
+    for whole in (*_numbers_at(lowered, start, end), *words):
+        if whole.start() < end and whole.end() > start:
+            start, end = min(start, whole.start()), max(end, whole.end())
     return " ".join(text[start:end].split())
-
-
-@functools.cache
-def _fuzzy() -> ModuleType:
-    """Load the library once, and only when a phrase is missing."""
-    return importlib.import_module("rapidfuzz.fuzz")
-
-
-def _joined(text: str, at: int) -> bool:
-    """Tell whether a cut here would split a word or a number such as 1,550."""
-    left, right = text[at - 1 : at], text[at : at + 1]
-    if left in _WORD:
-        return right in _WORD or (right in ",.'" and text[at + 1 : at + 2] in _WORD)
-    return left in ",.'" and right in _WORD and text[at - 2 : at - 1] in _WORD
