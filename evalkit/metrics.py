@@ -11,7 +11,7 @@ import pandas as pd
 from .engine.analysis._resample import Metric
 from .engine.frame._run import Run
 from .engine.store._find_runs import one_run
-from .engine.utils.validate import closest_name, require_between
+from .engine.utils.validate import closest_name, require_at_most, require_between
 from .errors import EvalkitError, join_limited, plural
 from .rules._expected import normalize_label, references
 
@@ -94,8 +94,8 @@ def confusion(run: pd.DataFrame) -> pd.DataFrame:
     """Count the answers by expected class (rows) and answered class, with "(other)" and "(error)" where there are any."""
     frame = one_run(run, "run").frame
     labels, expected, answered = _classify(frame)
-    if (size := len(labels)) > MAX_CLASSES:
-        raise EvalkitError(f"'expected' has {size:,} different values, and a confusion table takes {MAX_CLASSES:,}.")
+    size = len(labels)
+    require_at_most(size, MAX_CLASSES, "values of 'expected' for a confusion table")
     columns = np.select([frame["error"] != "", answered < 0], [size + 1, size], answered)
     counts = np.zeros((size, size + 2), int)
     np.add.at(counts, (expected[expected >= 0], columns[expected >= 0]), 1)

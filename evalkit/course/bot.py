@@ -15,7 +15,7 @@ from ..engine.runner._session import current_row
 from ..engine.text._fold import plain
 from ..engine.text._phrases import contains
 from ..engine.utils.prices import Price
-from ..errors import EvalkitError, join_limited
+from ..engine.utils.validate import require_one_of
 from .folder import START, read_data
 
 
@@ -58,8 +58,7 @@ class PracticeBot:
         slips: float = 0.0,
         seed: int = 0,
     ) -> None:
-        if version not in VERSIONS:
-            raise EvalkitError(f"The practice bot's versions are {join_limited(VERSIONS)}, not {version!r}.")
+        require_one_of(VERSIONS, version=version)
         self.__name__ = self.version = version
         self.prompt, self.policy = prompt, dict(policy)
         self._facts, self._says, self._slips, self._seed = facts, facts["says"], slips, seed

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from ..engine.utils.validate import require_one_of
 from ..errors import EvalkitError
 
 _PACKAGED = Path(__file__).parent
@@ -18,8 +19,7 @@ JUPYTER_CONFIG = _PACKAGED / "jupyter"  # no news pop-up, and long lines wrap; a
 
 
 def require_language(language: str) -> None:
-    if language not in START:
-        raise EvalkitError(f"The course's languages are 'en' and 'ja', not {language!r}.")
+    require_one_of(START, language=language)
 
 
 def read_data(name: str, language: str = "en") -> Any:

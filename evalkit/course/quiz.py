@@ -15,7 +15,8 @@ from ..engine._plan import Checks
 from ..engine.data._as_check import Item
 from ..engine.utils import markup, secrets
 from ..engine.utils.markup import tag
-from ..errors import EvalkitError, join_limited, shorten
+from ..engine.utils.validate import require_one_of
+from ..errors import EvalkitError, shorten
 from .folder import read_data
 from .shop import Shop
 
@@ -137,8 +138,7 @@ class Lesson:
 
     def check(self, name: str, attempt: Any) -> Feedback:
         """Say whether an attempt is right. It never raises, so a notebook with blanks in it still runs to the end."""
-        if name not in self.exercises:
-            raise EvalkitError(f"This lesson has no exercise {name!r}. It has {join_limited(self.exercises)}.")
+        require_one_of(self.exercises, exercise=name)
         exercise, status = self.exercises[name], "not yet"
         try:
             exercise.examine(attempted(attempt), Shop(self.language))
@@ -156,8 +156,7 @@ class Lesson:
 
 def lesson(number: int, language: str = "en") -> Lesson:
     """Load the quiz and exercises of lesson 1 to 7, in "en" or "ja"."""
-    if number not in range(1, _LESSONS + 1):
-        raise EvalkitError(f"The lessons are numbered 1 to {_LESSONS}, not {number!r}.")
+    require_one_of(range(1, _LESSONS + 1), lesson=number)
     text = read_data(f"lessons/{number:g}", language)
     examiners = importlib.import_module(f"evalkit.course.lessons.lesson_{number:g}")
     exercises = {name: Exercise(getattr(examiners, name), code) for name, code in text["solutions"].items()}

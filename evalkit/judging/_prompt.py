@@ -14,6 +14,7 @@ from ..engine.runner._fingerprint import fingerprint
 from ..engine.runner._model_calls import ask
 from ..engine.runner._session import Session, ask_function, current_row
 from ..engine.utils.concurrency import takes_keyword
+from ..engine.utils.validate import require_type
 from ..errors import EvalkitError
 from ._parse import Unreadable
 
@@ -42,10 +43,9 @@ class JudgePrompt:
         return f"{head}\n\nRUBRIC\n{rubric}{DATA_HEADING}{json.dumps(data, ensure_ascii=False, indent=1, default=str)}"
 
 
-def require_judge(model: object) -> None:
+def require_judge(model: JudgeModel) -> None:
     if not isinstance(model, Model):
-        if not callable(model):
-            raise EvalkitError(f"A judge is a Model or a function from prompt to reply, not {model!r}. Try Model(...).")
+        require_type(model, Callable, "A judge is a Model(...) or a function from prompt to reply")
         require_arguments(functools.partial(model, images=[]) if takes_keyword(model, "images") else model, "prompt")
     elif model.prompt or model.variables:
         raise EvalkitError("A judge's Model takes no prompt or template. Put your instructions in the rubric.")

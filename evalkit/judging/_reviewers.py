@@ -8,20 +8,19 @@ import pandas as pd
 
 from ..engine.store._answer_hash import answer_hash, fullest_hashes, names_for
 from ..engine.utils.json_data import is_blank
+from ..engine.utils.validate import require_type
 from ..errors import EvalkitError, join_limited
 
 
 def as_verdicts(values: Any, role: str, *, unique: bool = True) -> "pd.Series[Any]":
     """Check a Series or mapping of True, False and blanks, and index it by the id as text."""
-    advice = "Read a file with load_labels."
-    if not isinstance(values, pd.Series | Mapping):
-        raise EvalkitError(
-            f"{role} must be a Series of True and False indexed by id, not {type(values).__name__}. {advice}"
-        )
+    require_type(values, pd.Series | Mapping, f"{role} must be from load_labels, or a Series of True and False by id")
     series = pd.Series(values, dtype=object)
     series.index = series.index.astype(str)
     if odd := [repr(value) for value in series.unique() if not is_blank(value) and value not in (True, False)]:
-        raise EvalkitError(f"{role} must hold True and False, not {join_limited(odd, 3)}. {advice}")
+        raise EvalkitError(
+            f"{role} must hold True and False, not {join_limited(odd, 3)}. Read a file with load_labels."
+        )
     if unique and series.index.has_duplicates:
         twice = join_limited(series.index[series.index.duplicated()].unique())
         raise EvalkitError(f"{role} has more than one entry for {twice}. Pass a frame with id, label and reviewer.")

@@ -7,7 +7,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ..engine.utils.validate import require_between
+from ..engine.utils.validate import require_between, require_one_of
 from ..errors import EvalkitError
 from ._usual import INCIDENT_SCORE, Day, Kind, Level, Week, daily_growth, incidents
 
@@ -26,8 +26,7 @@ class AlertConfig:
     direction: str = "both"
 
     def __post_init__(self) -> None:
-        if self.direction not in SIDES:
-            raise EvalkitError(f"direction must be 'both', 'rise' or 'fall', not {self.direction!r}.")
+        require_one_of(SIDES, direction=self.direction)
         require_between(0.01, 24, false_alarms_per_year=self.false_alarms_per_year)
         if self.baseline_days < SHORTEST_BASELINE or self.baseline_days % 1:
             raise EvalkitError(

@@ -17,6 +17,7 @@ from ..engine.data._reply import COUNTS, Reply
 from ..engine.text import _personal_data as personal
 from ..engine.utils import secrets
 from ..engine.utils.json_data import is_blank
+from ..engine.utils.validate import require_one_of
 from ..errors import EvalkitError, shorten
 
 VERSION = 1
@@ -73,8 +74,7 @@ class Logger:
     def feedback(self, id: str | int, feedback: str, *, time: datetime | None = None) -> None:
         """Record "up" or "down" for an earlier chat, from any process and on any later day. The latest counts."""
         with self._never_raising():
-            if feedback not in ("up", "down"):
-                raise EvalkitError(f"Feedback must be 'up' or 'down', not {shorten(repr(feedback), 40)}.")
+            require_one_of(("up", "down"), feedback=feedback)
             self._append("feedback", str(id), time, {"feedback": feedback})
 
     @contextlib.contextmanager

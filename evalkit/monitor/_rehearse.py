@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..engine.utils.validate import require_between
-from ..errors import EvalkitError
+from ..engine.utils.validate import require_at_most, require_between
 from ._cusum import AlertConfig, CusumDetector
 
 MAX_DAYS = 5_000_000  # over all trials
@@ -33,8 +32,7 @@ def rehearse(
     watching = AlertConfig(**rule)
     require_between(0, 1, usual=usual, changed=changed, wobble=wobble)
     require_between(1, chats_per_day=chats_per_day, days=days, trials=trials)
-    if trials * (watching.baseline_days + days) > MAX_DAYS:
-        raise EvalkitError(f"The trials may hold at most {MAX_DAYS:,} days in all. Lower trials or days.")
+    require_at_most(trials * (watching.baseline_days + days), MAX_DAYS, "days in all trials", "Lower trials or days.")
     dice, n, baseline = np.random.default_rng(seed), round(chats_per_day), int(watching.baseline_days)
     true_rates = np.repeat([usual, changed], [baseline, days])
     rows = []

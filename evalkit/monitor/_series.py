@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..engine.utils.validate import require_type
 from ..errors import EvalkitError, join_limited, plural
 from ._usual import Day, Kind
 
@@ -32,8 +33,7 @@ class Series:
 
 
 def require_columns(daily: pd.DataFrame, names: Sequence[str]) -> None:
-    if not isinstance(daily, pd.DataFrame):
-        raise EvalkitError(f"Give a daily table, such as monitor.daily returns, not {type(daily).__name__}.")
+    require_type(daily, pd.DataFrame, "Give a daily table, such as monitor.daily returns")
     if lacking := [name for name in dict.fromkeys(names) if name not in daily and name != daily.index.name]:
         raise EvalkitError(
             f"The daily table has no {join_limited(lacking)} column. It has {join_limited(daily.columns, 20)}. "

@@ -10,8 +10,7 @@ from .. import costs
 from ..engine.analysis._summarize import stopped_remark
 from ..engine.store._find_runs import Runs
 from ..engine.utils import markup
-from ..engine.utils.validate import require_between
-from ..errors import EvalkitError
+from ..engine.utils.validate import require_between, require_type
 from . import _theme as theme
 
 MAX_CONFIGURATIONS = 18
@@ -61,8 +60,7 @@ def frontier(result: costs.Frontier, *, floor: float | None = None, per_day: flo
 
     A `floor` is drawn as a line, and each bar then goes down to `at_least`.
     """
-    if not isinstance(result, costs.Frontier):
-        raise EvalkitError(f"Pass the result of costs.frontier(runs), not {type(result).__name__}.")
+    require_type(result, costs.Frontier, "Pass the result of costs.frontier(runs)")
     require_between(0, 1, floor=floor or 0)
     table = result.table.join(result.bill(per_day).add_prefix("bill_")).replace(math.inf, math.nan)
     if floor is not None:

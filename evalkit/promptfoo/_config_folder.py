@@ -14,6 +14,7 @@ from ..engine.data._as_check import digest
 from ..engine.files._file_bytes import read_bytes
 from ..engine.files._json_files import json_values
 from ..engine.utils import secrets
+from ..engine.utils.validate import require_at_most
 from ..errors import EvalkitError, join_limited
 from ._lenient_parsing import parse_yaml
 from ._references import References
@@ -181,8 +182,7 @@ def _spelt_out(pattern: str) -> list[str]:
     if not (braces := re.fullmatch(r"(.*)\{([^{}]*,[^{}]*)\}(.*)", pattern)):
         return [pattern]
     patterns = [spelt for choice in braces[2].split(",") for spelt in _spelt_out(braces[1] + choice + braces[3])]
-    if len(patterns) > _MAX_PATTERNS:
-        raise EvalkitError(f"the braces in a glob stand for over {_MAX_PATTERNS:,} patterns")
+    require_at_most(len(patterns), _MAX_PATTERNS, "patterns in the braces of a glob")
     return patterns
 
 

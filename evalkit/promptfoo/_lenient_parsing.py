@@ -12,6 +12,7 @@ from typing import Any
 from ..engine.files._json_files import unique_keys
 from ..engine.files._yaml import STANDARD_TAG, Keys, Pairs, yaml_values
 from ..engine.utils.json_data import STRICT_JSON, json_objects_in
+from ..engine.utils.validate import require_at_most
 from ..errors import EvalkitError
 
 MAX_REPEATED = 5_000_000  # values that $ref may add to a file
@@ -74,8 +75,7 @@ def objects_in(text: str, mapping: Pairs = dict) -> Iterator[dict[str, Any]]:
     false_starts = itertools.count(1)
 
     def repair(start: int) -> tuple[Any, int] | None:
-        if next(false_starts) > MAX_FALSE_STARTS:
-            raise EvalkitError(f"The text has over {MAX_FALSE_STARTS:,} braces that open no JSON.")
+        require_at_most(next(false_starts), MAX_FALSE_STARTS, "braces that open no JSON")
         end = ends.get(start, len(text))
         loose = _STRING_OR_COMMENT.sub(r"\1", text[start:end]) + "}" * missing.get(start, 0)
         try:

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, Unpack
 from ..core._run_eval import run_matrix
 from ..engine.data._reply import NotRun
 from ..engine.frame._build_frame import stack
-from ..engine.runner._options import RunOptions, read_options
+from ..engine.runner._options import RunOptions, read_options, require_room
 from ..errors import EvalkitError, RunStopped
 from ._rows import Row, Table
-from .config.cases import items_of, require_room
+from .config.cases import items_of
 from .config.load import Config, loaded
 
 if TYPE_CHECKING:

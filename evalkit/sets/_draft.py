@@ -23,7 +23,7 @@ from ..engine.text._fold import fold
 from ..engine.text._phrases import banned_in, contains
 from ..engine.utils.concurrency import run_sync
 from ..engine.utils.markup import dollars
-from ..engine.utils.validate import require_between
+from ..engine.utils.validate import require_between, require_type
 from ..errors import EvalkitError, plural
 from ._documents import Documents, Passage, PassageSearch, read_passages
 from ._near_duplicates import wording
@@ -90,10 +90,9 @@ def draft(
     return _report(drafter, wanted)
 
 
-def _require_writer(model: object, max_cost: float | None) -> None:
+def _require_writer(model: Model | Callable[[str], Any], max_cost: float | None) -> None:
     if not isinstance(model, Model):
-        if not callable(model):
-            raise EvalkitError(f"model is a Model or a function from prompt to reply, not {model!r}. Try Model(...).")
+        require_type(model, Callable, "model is a Model(...) or a function from prompt to reply")
         require_arguments(model, "prompt")
         return
     if model.prompt or model.variables:

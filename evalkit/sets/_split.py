@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from ..engine.data._as_check import Item, digest
 from ..engine.data._item import EvalSet, as_items
-from ..engine.utils.validate import require_between
+from ..engine.utils.validate import require_between, require_type
 from ..errors import EvalkitError
 from ._edit import NO_GROUP, groups_of
 
@@ -20,8 +20,7 @@ def split(
     An item's side depends only on its id, so it stays as the set grows. Items with the same value of `by`, or else the
     same `cluster`, go to one side.
     """
-    if not isinstance(shares, Mapping):
-        raise EvalkitError('Give each part a name and a share, as in {"dev": 0.5, "test": 0.5}.')
+    require_type(shares, Mapping, 'Give each part a name and a share, as in {"dev": 0.5, "test": 0.5}')
     require_between(0, 1, integer=False, **{f"The share of {name!r}": share for name, share in shares.items()})
     if not math.isclose(total := sum(shares.values()), 1, abs_tol=1e-6):
         raise EvalkitError(f"The shares must add up to 1, not {total:g}.")

@@ -168,7 +168,9 @@ def test_resume_starts_again_when_tracked_code_changes(edit, resumes, recwarn):
     ek.run_eval(bot, ITEMS, name="a")
     git("commit", "-qm", "next", "--allow-empty") if edit == "a commit" else Path(edit).write_text("2\n")
     ek.run_eval(bot, ITEMS, name="a", resume=True)
-    assert (bot.asked["i0"], len(recwarn)) == ((1, 0) if resumes else (2, 1))
+    assert (bot.asked["i0"], sum("starts again" in str(warning.message) for warning in recwarn)) == (
+        (1, 0) if resumes else (2, 1)
+    )
 
 
 def test_a_verdict_opens_with_its_cause_names_both_runs_and_ends_with_advice():

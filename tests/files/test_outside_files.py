@@ -476,7 +476,7 @@ def test_parquet_values_load_as_written_at_any_depth():
 def test_a_text_that_parquet_stores_once_counts_each_time_towards_the_limit(cell, monkeypatch):
     monkeypatch.setattr("evalkit.engine.files._file_bytes.MAX_FILE_BYTES", 100_000)
     duckdb.sql(f"COPY (SELECT {cell} AS question FROM range(100)) TO 'a.parquet'")
-    with pytest.raises(ek.EvalkitError, match="holds 1,000,000 bytes"):
+    with pytest.raises(ek.EvalkitError, match="Too many bytes .* 1,000,000,"):
         ek.load_set("a.parquet")
 
 
@@ -744,7 +744,7 @@ def test_a_list_of_items_beside_a_prompt_is_the_set():
 
 def test_a_frame_with_no_header():
     assert questions(ek.load_set(pd.DataFrame(TWO), header=False, columns={0: "question"})) == TWO
-    with pytest.raises(ek.EvalkitError, match="True or False, not 0"):
+    with pytest.raises(ek.EvalkitError, match="True or False, not int"):
         ek.load_set(pd.DataFrame(TWO), header=0)
 
 

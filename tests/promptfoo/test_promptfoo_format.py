@@ -184,7 +184,7 @@ def test_what_is_unsupported_is_named_and_costs_nothing(change, named, server):
         ({"prompts": {"a.txt": "A"}}, {"a.txt": "a"}, "prompt 1: a.txt is not supported"),
         ({"prompts": ["a.csv"]}, {"a.csv": "text\na"}, "row 2: a CSV file of prompts needs a column"),
         ({"prompts": ["a.py"]}, {"a.py": ""}, "a.py:NAME"),
-        ({"tests": "file://" + "{a,b}" * 40}, {}, "over 1,000 patterns"),
+        ({"tests": "file://" + "{a,b}" * 40}, {}, "Too many patterns"),
         ({"tests": [{"vars": ["a.yaml"]}]}, {"a.yaml": "a: b"}, "vars must be a mapping"),
         ({"tests": [{"assert": [{"$ref": "a.yaml"}]}]}, {"a.yaml": "$ref: a.yaml"}, "holds itself"),
         ({"tests": "t.csv"}, {"t.csv": "text,__config:__expected:threshold\na,1"}, "__config:"),

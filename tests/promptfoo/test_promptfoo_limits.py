@@ -4,7 +4,7 @@ import pytest
 from support.promptfoo_helpers import case, evaluate, write
 
 from evalkit.promptfoo.assertions import builtin as matching
-from evalkit.promptfoo.js import engine, overruns
+from evalkit.promptfoo.js import engine
 from evalkit.promptfoo.templates import sandbox
 
 
@@ -12,7 +12,6 @@ from evalkit.promptfoo.templates import sandbox
 def short_limits(monkeypatch):
     for module, name in ((engine, "TIME_LIMIT_S"), (matching, "REGEX_LIMIT_S"), (sandbox, "TIME_LIMIT_S")):
         monkeypatch.setattr(module, name, 0.2)
-    monkeypatch.setattr(overruns, "_overran_at", {})
 
 
 def doubling(keyword, width=2, levels=40):
@@ -31,11 +30,10 @@ def test_javascript_has_limits_and_the_run_goes_on():
     assert evaluate(write(tests=tests)).ends == "EEEP"
 
 
-def test_a_catastrophic_regex_gets_its_whole_limit_once():
+def test_a_catastrophic_regex_is_an_error_row():
     done = evaluate(write(tests=[case(text, "not-regex", "^(a+)+$") for text in ("a" * 60 + "b", "a" * 61 + "b", "b")]))
     assert done.ends == "EEP"
     assert "within 0.2 s" in done.results[0]["error"]
-    assert "within 0.05 s" in done.results[1]["error"]
 
 
 def test_a_schema_whose_references_double_gets_a_verdict():
@@ -82,8 +80,8 @@ MILLION = {"vars": {name: list("0123456789") for name in "abcdef"}}
 @pytest.mark.parametrize(
     ("config", "said"),
     [
-        ({"tests": [MILLION, MILLION]}, "test 2: the vars expand to over 1,000,000"),
-        ({"tests": [MILLION], "prompts": list("abcdefghijk")}, "11,000,000 rows"),
+        ({"tests": [MILLION, MILLION]}, "test 2: Too many tests from expanding the vars: 2,000,000"),
+        ({"tests": [MILLION], "prompts": list("abcdefghijk")}, "rows for one run: 11,000,000"),
         ({"scenarios": [{"config": [case("a")] * 1001, "tests": [case("b")] * 1001}]}, "scenario 1"),
         (doubling("allOf", 8, 12), "5,000,000 values"),
     ],

@@ -226,7 +226,7 @@ def test_a_saved_run_comes_back_the_same(answers, metadata):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda lines: lines[:-1], "should have 3 rows"),
+        (lambda lines: lines[:-1], "not where it should"),
         (lambda lines: [*lines[:2], "<<<<<<< HEAD", *lines[2:]], "line 3"),
         (lambda lines: [line.replace('"ok": true', '"ok": "false"') for line in lines], "true or false"),
         (lambda lines: lines[1:], "line 1: this is not a run"),

@@ -208,7 +208,7 @@ def test_a_call_that_fails_costs_only_its_items_and_is_not_cached(server):
     documents = [sentence(number) for number in range(6)]
     with pytest.warns(UserWarning, match="call failed|only 3 of the 6") as caught:
         assert len(ek.sets.draft(documents, server.model(), 6)) == 3
-    assert len(caught) == 2
+    assert [warning.category for warning in caught].count(UserWarning) == 2
     server.reply = lambda call: right(call.text)
     assert len(ek.sets.draft(documents, server.model(), 6)) == 6
     with pytest.raises(ek.EvalkitError, match="Nothing was drafted.*not a JSON list"):

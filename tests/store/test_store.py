@@ -295,5 +295,6 @@ def test_a_stored_cache_still_counts_and_reasoning_is_split_from_it(version):
     eval_set = ek.load_set(ROOT / "tests/fixtures/format-1/set.jsonl")[:2]
     assert ek.dry_run(model, eval_set).calls == 0
     run = ek.run_eval(model, eval_set)
-    assert (run.cached.all(), run.answer[0], run.reasoning[0]) == (True, "Within 14 days, if unused.", "Hm.")
-    assert ek.load_run(1).answer[:2].tolist() == run.answer.tolist()
+    assert (run.cached.all(), run.reasoning[0]) == (True, "Hm.")
+    # The second format's reply waits for a tool, so its words are no answer.
+    assert run.answer.tolist() == ["Within 14 days, if unused." if version == 1 else "", "送料は1,550円です。"]

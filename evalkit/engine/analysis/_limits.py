@@ -12,7 +12,7 @@ from ...errors import EvalkitError, figure, join_limited
 from ..data._as_check import LAYERS
 from ..frame._run import Run
 from ..utils.markup import dollars, percent
-from ..utils.validate import require_between
+from ..utils.validate import require_between, require_type
 from ._comparison import Directions
 from ._pairs import listed, per_item
 from ._resample import Metrics, checked_metrics, value_of
@@ -52,8 +52,7 @@ class Limits:
             require_between(0, 1, min_pass=share)
         require_between(0, 1, min_item_pass=self.min_item_pass or 0)
         require_between(0, max_mean_cost=self.max_mean_cost or 0, max_p95_latency=self.max_p95_latency or 0)
-        if not isinstance(self.min_score or {}, Mapping):
-            raise EvalkitError("min_score maps names to floors, as in {'retrieval_recall': 0.8}.")
+        require_type(self.min_score or {}, Mapping, "min_score maps names to floors, as in {'retrieval_recall': 0.8}")
         for floor in (self.min_score or {}).values():
             require_between(-math.inf, min_score=floor)
         checked_metrics(self.metrics, set())

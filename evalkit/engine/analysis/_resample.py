@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from ... import stats
-from ...errors import EvalkitError, shorten
+from ...errors import EvalkitError
 from ..data._as_check import require_arguments
 from ..frame._build_frame import stack
 from ..store._find_runs import one_run
+from ..utils.validate import require_type
 
 Metrics = Mapping[str, Callable[[pd.DataFrame], float]]
 _DRAWS = 1000
@@ -46,10 +47,8 @@ def checked_metrics(metrics: Metrics | None, taken: set[str]) -> Metrics:
 
 
 def value_of(metric: Callable[[pd.DataFrame], float], run: pd.DataFrame) -> float:
-    if not isinstance(value := metric(run), Real):
-        raise EvalkitError(
-            f"A metric must return a number, not {shorten(repr(value), 60)}. If it builds a metric, call it first."
-        )
+    value = metric(run)
+    require_type(value, Real, "A metric, such as metrics.f1() with its brackets, must return a number")
     return float(value)
 
 

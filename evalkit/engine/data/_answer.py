@@ -17,6 +17,7 @@ from ..utils import secrets
 from ..utils.concurrency import run_sync
 from ..utils.json_data import as_data, is_blank, to_json
 from ..utils.prices import Usage, listed_cost
+from ..utils.validate import require_at_most, require_type
 from ._as_check import Item
 from ._reply import (
     COUNTS,
@@ -160,8 +161,7 @@ def _of_output(output: Any) -> Reply:
             return Reply(to_json(data), is_record=True)
     except (RecursionError, ValueError) as error:
         raise EvalkitError(f"Cannot write the answer, a {type(output).__name__}, as JSON: {error}") from None
-    if not isinstance(data, str | numbers.Number):
-        raise EvalkitError(f"An answer must be text, a record or a Reply, not {type(output).__name__}.")
+    require_type(data, str | numbers.Number, "An answer must be text, a record or a Reply")
     return Reply(str.__str__(data) if isinstance(data, str) else str(data))
 
 
@@ -216,8 +216,7 @@ def _with_text(given: Reply, question: object) -> Reply:
 
 def checked(given: Reply) -> Reply:
     """Refuse what cannot be graded, move any reasoning out of the text, and fill in the cost."""
-    if len(given.text) > MAX_ANSWER_CHARACTERS:
-        raise EvalkitError(f"The answer has {len(given.text):,} characters; the limit is {MAX_ANSWER_CHARACTERS:,}.")
+    require_at_most(len(given.text), MAX_ANSWER_CHARACTERS, "characters in the answer")
     reply = given
     if given.cost is None and given.served_model and (cost := listed_cost(usage_of(given))) is not None:
         reply = copy.copy(reply)

@@ -14,6 +14,7 @@ from typing import Any, Literal
 
 from ...errors import EvalkitError, shorten
 from ..utils import secrets
+from ..utils.validate import require_one_of, require_type
 
 Item = dict[str, Any]
 CheckFunction = Callable[[str, Item], Any]
@@ -97,12 +98,9 @@ def as_check(
     `challenge` grades a baseline's answers again with every check. Give a `version` to a check that costs money or looks
     at the outside world: its stored verdicts then stand until you change the version.
     """
-    if better not in (None, "higher", "lower"):
-        raise EvalkitError(f"better must be 'higher' or 'lower', not {better!r}.")
-    if not callable(function):
-        raise EvalkitError(f"A check must be a function (answer, item), not {shorten(repr(function))}.")
-    if layer is not None and layer not in LAYERS:
-        raise EvalkitError(f"There is no layer {layer!r}. Choose from {', '.join(LAYERS)}.")
+    require_one_of(("higher", "lower", None), better=better)
+    require_type(function, Callable, "A check must be a function (answer, item)")
+    require_one_of((*LAYERS, None), layer=layer)
     if not isinstance(function, Check):
         require_arguments(function, "answer", "item")
         own_name = name_of(function).replace("<lambda>", "check")

@@ -18,6 +18,7 @@ from typing import Any
 
 from ...errors import EvalkitError, shorten
 from ..utils.json_data import first_of
+from ..utils.validate import require_at_most
 from ._as_check import Item, digest
 from ._item import CORE_KEYS
 
@@ -141,8 +142,7 @@ def _read(address: str) -> tuple[bytes, str]:
             kind = str(image.format).lower().replace("mpo", "jpeg")  # a phone's JPEG may hold several pictures
     except (OSError, ValueError, Image.DecompressionBombError):
         raise EvalkitError(f"{shorten(name)} is not a PNG, JPEG, GIF or WebP image of a usual size.") from None
-    if len(data) > MAX_IMAGE_BYTES:
-        raise EvalkitError(f"{name} is larger than the limit for an image, {MAX_IMAGE_BYTES:,} bytes.")
+    require_at_most(len(data), MAX_IMAGE_BYTES, f"bytes in the image {name}")
     return data, kind
 
 

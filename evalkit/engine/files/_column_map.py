@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 from ...errors import EvalkitError, join_limited, shorten
 from .. import replies
+from ..utils.validate import require_type
 from ._headers import normalize_header
 from ._json_files import parsed_or_text
 
@@ -26,8 +27,7 @@ class Columns:
     def __init__(self, expect: Sequence[str], known: Sequence[str], columns: ColumnMap, header: bool) -> None:
         if not isinstance(columns, Mapping) or not all(isinstance(name, str) for name in columns.values()):
             raise EvalkitError("columns maps your headers to the kit's names, as in columns={'Prompt': 'question'}.")
-        if not isinstance(header, bool):
-            raise EvalkitError(f"header must be True or False, not {header!r}. The header row is found by its names.")
+        require_type(header, bool, "The header row is found by its names, so header must be True or False")
         if header and any(isinstance(theirs, int) for theirs in columns):
             raise EvalkitError("Positions in columns= are for a file with no header row. Add header=False.")
         self.expect, self.header, self.seen = expect, header, dict[str, None]()

@@ -6,13 +6,13 @@ import warnings
 from pathlib import Path
 
 from ...errors import EvalkitError, shorten
+from ..utils.validate import require_at_most
 
 MAX_FILE_BYTES = 200_000_000
 
 
 def require_small(path: str | Path, size: int) -> None:
-    if size > MAX_FILE_BYTES:
-        raise EvalkitError(f"{path} holds {size:,} bytes; the limit is {MAX_FILE_BYTES:,}. Split it.")
+    require_at_most(size, MAX_FILE_BYTES, f"bytes in {path}", "Split it.")
 
 
 def read_bytes(path: str | Path) -> bytes:

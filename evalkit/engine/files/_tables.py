@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 
 from ...errors import EvalkitError, join_limited, shorten
 from ..data._item import EvalSet, records_of
+from ..utils.validate import require_type
 from ._column_map import Columns
 from ._headers import TABBED, Header, find_header
 from ._json_files import json_values
@@ -36,8 +37,7 @@ class Table:
 
 
 def format_of(path: str | Path) -> str:
-    if not isinstance(path, str | os.PathLike):
-        raise EvalkitError(f"Give the path of a file, not a {type(path).__name__}.")
+    require_type(path, str | os.PathLike, "Give the path of a file")
     if (suffix := Path(path).suffix.lower()) not in FORMATS:
         raise EvalkitError(f"Cannot tell the format of {path}. Its name must end in one of {', '.join(FORMATS)}.")
     return suffix

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from ...errors import EvalkitError, shorten
 from ..utils.json_data import is_blank
+from ..utils.validate import require_at_most
 from ._write import write_sealed
 
 MAX_CELL_CHARACTERS = 32_767  # Excel's own limits
@@ -38,8 +39,7 @@ def workbook_bytes(path: str | Path, sheets: Mapping[str, Iterable[Sequence[obje
         styles = [as_text, book.add_format({"valign": "top"}), book.add_format({"num_format": "@", "bold": True})]
         for number, (name, given) in enumerate(sheets.items(), 1):
             sheet, rows = book.add_worksheet(name), list(given)
-            if len(rows) > MAX_ROWS:
-                raise EvalkitError(f"Cannot write {path}: Excel holds {MAX_ROWS:,} rows. Use .csv or .jsonl.")
+            require_at_most(len(rows), MAX_ROWS, f"rows for Excel in {path}", "Use .csv or .jsonl.")
             for column, cells in enumerate(zip_longest(*rows[:1000], fillvalue="")):
                 width = min(max(8, *map(len, map(str, cells))), 60) + 2
                 sheet.set_column(column, column, width, as_text)  # so that what is typed later stays text too

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ...errors import EvalkitError, join_limited, plural
 from ..data._as_check import LAYERS, Direction
 from ..data._row import CheckRecord
+from ..utils.validate import require_type
 from ._build_frame import unfolded
 from ._columns import SCORE, VERDICT_COLUMNS, WHY, checks_in, failed_checks, is_own_column, missing_phrases, owner_of
 
@@ -209,8 +210,7 @@ class Run:
 
 def as_run(run: object, role: str = "run") -> pd.DataFrame:
     """Check that a frame is a run. One that went through a CSV file gets its empty text back."""
-    if not isinstance(run, pd.DataFrame):
-        raise EvalkitError(f"The {role} must be a DataFrame from run_eval or load_run, not {type(run).__name__}.")
+    require_type(run, pd.DataFrame, f"The {role} must be a DataFrame from run_eval or load_run")
     if lacking := [name for name in ("id", "ok") if name not in run]:
         raise EvalkitError(f"The {role} has no {join_limited(lacking)} column. Pass a frame from run_eval or load_run.")
     if run["id"].isna().any() or not (run["ok"].dtype == bool or run["ok"].isin([True, False]).all()):

@@ -20,7 +20,7 @@ from ..replies._tool_calls import ToolCall
 from ..replies._turn import Message, Turn
 from ..utils.concurrency import takes_keyword
 from ..utils.json_data import to_json
-from ..utils.validate import require_between
+from ..utils.validate import require_between, require_type
 from ._model_calls import ask
 from ._session import ask_function
 
@@ -54,8 +54,7 @@ def converse(
     require_between(1, 1000, integer=True, turns=turns)
     for role, side in (("agent", agent), ("user", agent if user is None else user)):
         if not isinstance(side, Model):
-            if not callable(side):
-                raise EvalkitError(f"The {role} must be a Model or a function of the messages, not {side!r}.")
+            require_type(side, Callable, f"The {role} must be a Model or a function of the messages")
             require_arguments(_bound(side, {"item": None, "data": None} if fresh_data else {"item": None}), "messages")
     if tools and not (isinstance(agent, Model) and isinstance(tools, Mapping) and all(map(callable, tools.values()))):
         raise EvalkitError("tools maps names to functions, for an agent that is a Model. A function runs its own.")

@@ -8,7 +8,7 @@ from concurrent.futures import Executor
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict, TypeVar, get_args
 
 from ...errors import EvalkitError
-from ..utils.validate import closest_name, require_between
+from ..utils.validate import closest_name, require_at_most, require_between, require_one_of, require_type
 
 if TYPE_CHECKING:
     from ...judging._prompt import JudgeModel
@@ -74,12 +74,11 @@ class Options(types.SimpleNamespace):
             value = getattr(self, name)
             if value is not None and not (isinstance(value, numbers.Real) and float(value) > 0):
                 raise EvalkitError(f"{name} must be a number above 0, or None, not {value!r}.")
-        if self.cache not in (True, False, "refresh", "judges"):
-            raise EvalkitError(f"cache must be True, False, 'refresh' or 'judges', not {self.cache!r}.")
-        if not isinstance(self.executor, Executor | None):
-            raise EvalkitError("executor must be a concurrent.futures.Executor. For Dask, pass client.get_executor().")
-        if not isinstance(self.metadata, Mapping | None):
-            raise EvalkitError(f"metadata must be a dict, not {type(self.metadata).__name__}.")
+        require_one_of((True, False, "refresh", "judges"), cache=self.cache)
+        require_type(
+            self.executor, Executor | None, "executor must be an Executor, such as Dask's client.get_executor()"
+        )
+        require_type(self.metadata, Mapping | None, "metadata must be a dict")
 
     @property
     def workers(self) -> int:
@@ -87,8 +86,7 @@ class Options(types.SimpleNamespace):
 
 
 def require_room(rows: int) -> None:
-    if rows > MAX_ROWS:
-        raise EvalkitError(f"A run holds at most {MAX_ROWS:,} rows. Lower repeats or split the set.")
+    require_at_most(rows, MAX_ROWS, "rows for one run", "Lower the repeats, or split the set.")
 
 
 def read_options(caller: str = "run_eval", /, **given: Any) -> Options:

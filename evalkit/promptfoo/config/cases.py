@@ -12,7 +12,8 @@ from typing import Any
 
 from ...engine.data._as_check import Item, digest
 from ...engine.data._item import CORE_KEYS, likely_typo_of
-from ...engine.runner._options import MAX_ROWS
+from ...engine.runner._options import require_room
+from ...engine.utils.validate import require_at_most
 from ...errors import EvalkitError
 from .. import _scripts as scripts
 from .. import js
@@ -50,8 +51,8 @@ def cases_of(project: Project, tests: Sequence[Placed], default: Mapping[str, An
     for place, test in tests:  # counted first, so that a refusal is quick
         with at(place):
             expansions.append({name: _choices(project, value, test["options"]) for name, value in test["vars"].items()})
-            if (size := size + math.prod(map(len, expansions[-1].values()))) > MAX_CASES:
-                raise EvalkitError(f"the vars expand to over {MAX_CASES:,} tests. Set options.disableVarExpansion.")
+            size += math.prod(map(len, expansions[-1].values()))
+            require_at_most(size, MAX_CASES, "tests from expanding the vars", "Set options.disableVarExpansion.")
     require_room(size * columns)
     cases = []
     for number, ((place, test), choices) in enumerate(zip(tests, expansions, strict=True)):
@@ -63,13 +64,6 @@ def cases_of(project: Project, tests: Sequence[Placed], default: Mapping[str, An
             except EvalkitError as error:
                 case.problem = project.problem(place, error)
     return cases
-
-
-def require_room(rows: int) -> None:
-    if rows > MAX_ROWS:
-        raise EvalkitError(
-            f"This is {rows:,} rows, and a run holds {MAX_ROWS:,}. Lower the repeats or split the config."
-        )
 
 
 def _choices(project: Project, value: Any, options: Mapping[str, Any]) -> list[Any]:

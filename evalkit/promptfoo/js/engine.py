@@ -8,7 +8,6 @@ import time
 from typing import Any
 
 from ...errors import EvalkitError
-from . import overruns
 from .values import UNDEFINED
 
 TIME_LIMIT_S = 5  # QuickJS counts the whole process's CPU, so this leaves room for busy threads
@@ -60,7 +59,7 @@ def call(function: str, *values: Any, limit_s: float | None = None) -> Any:
         context.set_memory_limit(MEMORY_LIMIT_BYTES)
         _thread.engine = context, context.eval(_BRIDGE)
     context, bridge = _thread.engine
-    context.set_time_limit(limit_s := overruns.limit_for(function, limit_s or TIME_LIMIT_S))
+    context.set_time_limit(limit_s := limit_s or TIME_LIMIT_S)
     try:
         text = bridge(_encode(function), *("undefined" if value is UNDEFINED else _encode(value) for value in values))
         deadline = time.monotonic() + limit_s
@@ -72,6 +71,5 @@ def call(function: str, *values: Any, limit_s: float | None = None) -> Any:
         text = None
     if text is None:
         del _thread.engine
-        overruns.record(function)
         raise EvalkitError(f"The JavaScript did not finish within {limit_s} s and {MEMORY_LIMIT_BYTES // 10**6} MB.")
     return UNDEFINED if text == "undefined" else json.loads(text)

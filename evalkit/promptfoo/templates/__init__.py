@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ...engine.utils import secrets
+from ...engine.utils.validate import require_at_most
 from ...errors import EvalkitError
 from .. import js
 
@@ -30,8 +31,7 @@ def _compiled(template: str) -> Callable[[Vars], str]:
     def fill(variables: Vars) -> str:  # most templates only name vars, and Jinja takes a millisecond to compile one
         values = (variables.get(piece) if at % 2 else piece for at, piece in enumerate(pieces))
         texts = ["" if value is None else js.as_string(value) for value in values]
-        if sum(map(len, texts)) > MAX_CHARACTERS:
-            raise EvalkitError(f"it makes over {MAX_CHARACTERS:,} characters")
+        require_at_most(sum(map(len, texts)), MAX_CHARACTERS, "characters")
         return "".join(texts)
 
     return fill
@@ -77,8 +77,7 @@ def linked(variables: Vars) -> dict[str, Any]:
     for name in linking * 5:
         if (tag := _NAME.search(text := found[name])) and tag[1] in found and tag[1].isascii():
             found[name] = text[: tag.start()] + js.as_string(found[tag[1]]) + text[tag.end() :]
-            if len(found[name]) > MAX_CHARACTERS:
-                raise EvalkitError(f"The var {name!r} grows past {MAX_CHARACTERS:,} characters. Does it hold itself?")
+            require_at_most(len(found[name]), MAX_CHARACTERS, f"characters in the var {name!r}", "Does it hold itself?")
     return found
 
 

@@ -159,4 +159,4 @@ def compiled(template: str) -> Callable[[Mapping[str, Any]], str]:
         raise EvalkitError(f"{error} is not supported in a template") from None
     if any(node.name not in PYTHON_STEPS for node in tree.find_all((nodes.Filter, nodes.Test))):
         js.require_engine()
-    return functools.partial(rendered, made, template)
+    return functools.partial(rendered, made)

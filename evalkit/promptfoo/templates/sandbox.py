@@ -10,9 +10,9 @@ from jinja2 import Template, Undefined, pass_context
 from jinja2.runtime import Context, LoopContext
 from jinja2.sandbox import ImmutableSandboxedEnvironment, safe_range
 
+from ...engine.utils.validate import require_at_most
 from ...errors import EvalkitError
 from .. import js
-from ..js import overruns
 from . import MAX_CHARACTERS
 from .filters import FILTERS, OPERATORS, TESTS
 
@@ -25,20 +25,14 @@ _LOOP_FIELDS = ("index", "index0", "revindex", "revindex0", "first", "last", "le
 class _Budget:
     """What one rendering may use."""
 
-    def __init__(self, source: str) -> None:
-        self._source, self._used = source, 0
-        self._limit_s, self._started = overruns.limit_for(source, TIME_LIMIT_S), time.thread_time()
+    def __init__(self) -> None:
+        self._used, self._deadline = 0, time.thread_time() + TIME_LIMIT_S
 
     def spend(self, characters: int) -> None:
         self._used += characters
-        if self._used > MAX_CHARACTERS:
-            problem = f"it makes over {MAX_CHARACTERS:,} characters, or loops over {MAX_CHARACTERS // _TURN:,} times"
-        elif time.thread_time() - self._started > self._limit_s:
-            problem = f"it takes over {self._limit_s} s"
-        else:
-            return
-        overruns.record(self._source)
-        raise EvalkitError(problem)
+        require_at_most(self._used, MAX_CHARACTERS, "characters, with ten for each turn of a loop")
+        if time.thread_time() > self._deadline:
+            raise EvalkitError(f"it takes over {TIME_LIMIT_S} s")
 
 
 @dataclass
@@ -116,5 +110,5 @@ SANDBOX.filters = {
 }
 
 
-def rendered(template: Template, source: str, variables: Mapping[str, Any]) -> str:
-    return template.render({**variables, _BUDGET: _Budget(source)})
+def rendered(template: Template, variables: Mapping[str, Any]) -> str:
+    return template.render({**variables, _BUDGET: _Budget()})
