@@ -14,7 +14,6 @@ from ..judging._prompt import DATA_HEADING
 from .folder import DATA, START, read_data
 
 _TEXTS = {language: read_data("complaints", language) for language in START}
-SENTENCES = _TEXTS["en"]
 _HIRAGANA = re.compile("[ぁ-ん]")
 
 

@@ -168,7 +168,8 @@ def test_resume_starts_again_when_tracked_code_changes(edit, resumes, recwarn):
     ek.run_eval(bot, ITEMS, name="a")
     git("commit", "-qm", "next", "--allow-empty") if edit == "a commit" else Path(edit).write_text("2\n")
     ek.run_eval(bot, ITEMS, name="a", resume=True)
-    assert (bot.asked["i0"], sum("starts again" in str(warning.message) for warning in recwarn)) == (
+    warned = sum("starts again" in str(warning.message) for warning in recwarn)
+    assert (bot.asked["i0"], warned) == (
         (1, 0) if resumes else (2, 1)
     )
 

@@ -208,7 +208,7 @@ class Run:
         return cells
 
 
-def as_run(run: object, role: str = "run") -> pd.DataFrame:
+def as_run(run: Any, role: str = "run") -> pd.DataFrame:
     """Check that a frame is a run. One that went through a CSV file gets its empty text back."""
     require_type(run, pd.DataFrame, f"The {role} must be a DataFrame from run_eval or load_run")
     if lacking := [name for name in ("id", "ok") if name not in run]:
@@ -216,7 +216,7 @@ def as_run(run: object, role: str = "run") -> pd.DataFrame:
     if run["id"].isna().any() or not (run["ok"].dtype == bool or run["ok"].isin([True, False]).all()):
         raise EvalkitError(f"Every row of the {role} needs an id, and True or False in 'ok'.")
     texts = {name: _as_text(run[name]) for name in (*_ALWAYS_TEXT, *LAYERS) if name in run}
-    frame = run.assign(**{name: "" for name in _ALWAYS_TEXT if name not in run}, **texts)
+    frame: pd.DataFrame = run.assign(**{name: "" for name in _ALWAYS_TEXT if name not in run}, **texts)
     if "repeat" in frame and frame["id"].duplicated().any() and frame.duplicated(["run", "id", "repeat"]).any():
         raise EvalkitError(
             f"The {role} holds the same rows twice, as when two runs share a name. Give each its own name=."
