@@ -41,10 +41,10 @@ _PRAISE = r" (?:is|are|seems|would be) (?:also |the |most ){0,3}(?:correct|right
 _IS_CORRECT = re.compile(rf"(?<![A-Za-z\d]){_LETTERS}(?:{_PRAISE})")  # B is the best answer, Bが正解
 _ALONE = re.compile(
     rf"[#\"' -]*(?i:option |選択肢|はい、)?{_LETTERS}"
-    r"(?:[.:] .*|\"?(?:です|[とに]なります|で間違いありません)?[.。]?|,? because.*| - .*) *(?m:$)"
+    r"(?:[.:] .*|\"?(?:で(?:す|した|ある|ございます)|だよ?|[とに]な(?:り|っており)ます|で間違いありません)?[.。]?|,? because.*| - .*) *(?m:$)"
 )
 _NAMED = re.compile(
-    rf"(?:\b(?i:option|choice|it's|it is|but|so),? |選択肢|ではなく、?|(?<![A-Za-z\d])(?=\([A-Za-z]\))){_LETTERS}"
+    rf"(?:\b(?i:option|choice|it's|it is|that would be|but|so),? |選択肢|ではなく、?|(?<![A-Za-z\d])(?=\([A-Za-z]\))){_LETTERS}"
 )
 _LABEL = r"[-* ]*(?:Option )?\(?[A-Z][.):]"
 _IN_A_LIST = re.compile(rf"(?m)^{_LABEL}(?:.*(?:\n{_LABEL}.*)+| .+(?:\n+{_LABEL} .+)+)")  # lines that go through them

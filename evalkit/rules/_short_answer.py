@@ -2,12 +2,12 @@
 
 import functools
 import re
-from itertools import pairwise
+from itertools import pairwise, product
 
 from ..engine.data._as_check import PASSED, Check, Item, Outcome
 from ..engine.text._fold import plain
 from ..engine.text._plain_text import without_markup
-from ..engine.text._stance import ASSERTED, REVERSING, UNCLEAR, by_stance, is_plain, stance_of
+from ..engine.text._stance import ASSERTED, REVERSING, UNCLEAR, around, by_stance, is_plain, stance_of
 from ..engine.text._units import has_same_unit, units_of
 from ..engine.text._words import UNSPACED_WORD, Words, is_content, pairs_of, written_value
 from ._expected import references, require_text
@@ -15,6 +15,7 @@ from ._rule import last_question, make_rule, quoted, rule
 
 _ENOUGH_LETTERS = 0.5  # the share of an alias that must be in the answer
 _ENOUGH_PAIRS = 0.75  # the same for a word of a script with no spaces, by its pairs of characters
+_DIGITS_OF_A_YEAR = 4
 _NEEDS_EVERY_WORD = re.compile(
     r".* and |(?:\S+ ){1,3}(?:is|are|can|will)(?: \S+){1,3}$|.*[ぁ-鿿]"
 )  # a list, a short statement, Japanese
@@ -59,6 +60,8 @@ def _is_stated(alias: str, text: str, said: Words, question: str) -> bool:
     if not (_states(said, _read(alias), question) and _is_in_plain_words(alias.lower(), text.lower(), question)):
         return False
     has_numbers = bool(_read(alias).values)
+    if has_numbers and _has_a_rival_amount(said, _read(alias), question):
+        return False
     wanted, parts = _by_stance_of_alias(alias, "", has_numbers), by_stance(text, question, has_numbers)
     if {*wanted, *parts} == {ASSERTED}:
         return True
@@ -79,6 +82,24 @@ def _is_in_plain_words(alias: str, text: str, question: str) -> bool:
     words = [alias] if alias in text else filter(is_content, _read(alias).folded)
     spans = [(text.find(word), text.find(word) + len(word)) for word in words if word in text]
     return not spans or is_plain(text, min(spans)[0], max(spans)[1], question)
+
+
+def _has_a_rival_amount(said: Words, alias: Words, question: str) -> bool:
+    """Tell whether a sentence with the alias's amount also states another in that unit: 18 months plus 2 months."""
+    for wanted, rival in product(alias.amounts, said.amounts):
+        if written_value(rival) in alias.values | _read(question).values or not _is_like(rival, wanted):
+            continue
+        sentence = rival.string[slice(*around(rival.string, rival.start()))]
+        if wanted[0] in sentence and stance_of(rival.string, *rival.span(), question) in (ASSERTED, UNCLEAR):
+            return True
+    return False
+
+
+def _is_like(rival: re.Match[str], wanted: re.Match[str]) -> bool:
+    """Tell whether two numbers have one unit, or have none while the wanted one is a small count and all of its alias."""
+    if not (rival["number"] and wanted["number"]) or units_of(rival) != units_of(wanted):
+        return False
+    return bool(units_of(wanted)) or (wanted[0] == wanted.string and len(wanted[0]) < _DIGITS_OF_A_YEAR > len(rival[0]))
 
 
 def _has_amounts(said: Words, alias: Words, question: str) -> bool:

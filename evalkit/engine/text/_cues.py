@@ -25,7 +25,8 @@ ENGLISH = _cues(
     # The commonest words that start no cue are skipped, which only saves time.
     r"\b(?=[a-z])(?!(?:of|and|by|on|for|with|which|his|her|their|were|its|also known|from the|in the|to the) )(?:{})\b",
     idiom=r"""
-        no (?:problem|worries|doubt|later than|matter) | no\. ?(?=\d) | not (?:only|to worry)
+        no (?:problem|worries|doubt|later than|matter|questions asked) | (?:has|have) nt changed
+        | if you(?:'re| are) (?:not |un)sure | no\. ?(?=\d) | not (?:only|to worry)
         | without (?:a |any )?doubt | do no?t (?:worry|hesitate|forget) | none other than
         | (?:believe it|whether) or not | or (?:simply|rather than) | (?:make|be) sure
         | (?:times|plus|minus|divided by) \S+, or
@@ -94,7 +95,7 @@ ENGLISH = _cues(
         | expect|argue|suggest|insist|recall|remember|feel|answer(?:ed)? | seen | read that | cite)
         | i(?:'d| would)(?! (?:choose|pick|select|go with)) | let's (?:just )?(?:say|go with)
         | if (?:pressed|forced|pushed) | (?:is|s|was) (?:\w+ )?(?:said|thought) to
-        | (?:often|commonly|widely|frequently) (?:given|cited|quoted|repeated|reported|stated)
+        | (?:often|commonly|widely|frequently) (?:given|cited|quoted|repeated|reported|stated) | although [^.,]+ called
         | (?:a|an|one|another|old|earlier|previous|popular|common|usual|obvious|first) (?:\w+ )?answer
         | (?:it|we|that|this) used to | used to be | at first | once thought
         | candidates?(?= ?[:.,]| (?:is|are|answers?|include)) | contenders? | chances? | odds | fifty[- ]fifty
@@ -137,7 +138,7 @@ JAPANESE_AND_SIGNS = _cues(
     idiom=r"""
         (?:申し訳|問題|間違い|相違|差し支え|心配)[はも]?(?:ありません|ございません|な[いく]) | (?:構|かま)いません
         | すみません | しかも | なければ(?:なりません|いけません|ならない) | しか(?:ありません|ございません)
-        | 少な[いく] | [まか必]ず | いずれも | ご不明 | ご遠慮なく
+        | 少な[いく] | [まか必]ず | いずれも | ご不明 | ご遠慮なく | [わ分]からないことが
     """,
     unsure=r"""
         (?:[わ分判]か?り|存じ(?:上げ)?|知り|覚えて[いお]り?|把握して[いお]り?|思い出せ|絞[りれ]|絞り込め)(?:ません|かね)
@@ -200,13 +201,13 @@ TITLE = re.compile(r""""[A-Z][^".\n]{0,30} [A-Z][a-z][^".\n]{0,40}\.?"|[A-Z](?<=
 # Each of these ends where the next part begins. A colon leads on to the next line, and so does a list of short entries.
 _SENTENCE_BREAK = (
     r"[.!?](?<!\b[a-z]\.)(?<!\b(?:mr|dr|st|jr|vs|mt)\.)(?<!\.\.)[\"')]* +(?:¶ )*|\. (?=(?:it|that|this|the|i|but)\b)"
-    r"|[,;] (?=but the (?:correct )?(?:answer is|ǂ\b)|so\b|therefore|thus|hence)|。\s*|[!?](?=[ぁ-鿿])"
+    r"|[,;] (?=but the (?:correct )?(?:answer is|ǂ\b)|but it(?:'s| is) (?:actually|now)|so\b|therefore|thus|hence)|。\s*|[!?](?=[ぁ-鿿])"
     r"|[\n¶](?<![:¶][\n¶])(?<![:¶] ¶)(?!\s*[-*•・][^\n¶]{1,30}(?:[\n¶]|$))\s*"
 )
 SENTENCE_BREAK = re.compile(_SENTENCE_BREAK)
 CLAUSE_BREAK = re.compile(
     _SENTENCE_BREAK + r"|[;—]| -+ |\((?=not? |formerly|\w+ \w+ |[ぁ-鿿]{3})|(?<=ǂǂ)\)"
-    r"| (?<!thing )(?=(?:but|because|since|whereas|while|(?:al)?though|which|who|when|where|so|unless|without|except\w*"
+    r"| (?<!thing )(?=(?:but|because|since|whereas|while|(?:al)?though|which|who|when|where|so|unless|as long as|without|except\w*"
     r"|excluding|unlike|rather|instead|(?:with|at|for|and) (?:not?|never)|as opposed|non"
     r"|and (?:it|they|you|we|that|this|there|is|are|was|were|ca|can|cannot|do|does|did|has|will))\b)"
     r"|, (?=(?:not|never|and|it|they|you|we|i|he|she|that|this|there|the|then|as|if|after|\w+ing)\b)"
@@ -247,20 +248,20 @@ BOUND = _cues(
     r"(?![ ǂ,.])(?!(?<=[a-z])[a-z]|(?:the|of|in|on|and|was|is|by) )(?:{})",  # only saves time
     above=rf"""
         (?:\b(?:(?:more|greater|higher|larger|longer|bigger|older|later) than | at least | over | above | beyond
-        | (?:well|just) past | exceed\w* | upwards? of | in excess of | north of | minimum(?: of)?
-        | starting (?:at|from) | twice | double | triple) | (?<![-=<a-z])>=? | ≥ | \\geq? | 少なくとも | 最低(?:でも)?
+        | (?:well|just) past | exceed\w* | upwards? of | excess of | north of | minimum(?: of)?
+        | start(?:s|ing)? (?:at|from) | twice | double | triple) | (?<![-=<a-z])>=? | ≥ | \\geq? | 少なくとも | 最低(?:でも)?
         | 最短で?) ?(?:about |or equal to )?{_NUMBER}
         | (?<![\d.]){_NUMBER}{_UNIT}{{0,2}}? ?(?:(?:or (?:more|higher|older|longer|later|greater)|(?:or|and) (?:above|over|up))\b
-        | at least | minimum | \+(?! ?[\d$(]| ?[a-z]\b) | plus\b(?! ?[\w$]) | 以上 | 以降 | を?超 | を?上回 | 強
+        | at least | minimum | \+(?! ?[\d$(]| ?[a-z]\b) | plus\b(?! ?[\w$]) | 以上 | 以降 | を?[^\d、。]{{0,3}}(?:超|上回) | 強
         | オーバー | ちょっと | ~(?![\d〇一二三四五六七八九十]) | 余り | より[もは]?[多大長高上後] | の\d?倍)
     """,
     below=rf"""
-        (?:\b(?:(?:less|fewer|lower|smaller|shorter|younger|earlier) than | at most | under | below | up to | nearly
+        (?:\b(?:(?:less|fewer|lower|smaller|shorter|younger|earlier) than | at most | under | below | up to | nearly | close to
         | almost | (?:short|shy) of | as (?:many|much|high|long) as | maximum of | capped at
         | (?<!first )(?<!second )half(?: of)?) | <=? | ≤ | \\leq? | 最[大長高]で?も? | 多くても | せいぜい
         | 上限は?) ?(?:about |or equal to )?{_NUMBER}
         | (?<![\d.]){_NUMBER}{_UNIT}{{0,2}}? ?(?:(?:or (?:less|fewer|lower|younger|earlier)|(?:or|and) (?:below|under))\b
-        | at (?:the )?most | max\b | tops | 以下 | 未満 | 以前 | を?下回 | を切 | 弱 | 近く | 足らず | に満た
+        | at (?:the )?most | max\b | tops | 以下 | 未満 | 以前 | を?[^\d、。]{{0,3}}下回 | を切 | 弱 | 近く | 足らず | に満た
         | より[もは]?[少小短低安下前] | の半)
     """,
     range=rf"""
@@ -268,4 +269,8 @@ BOUND = _cues(
         | through[ ] | (?<![ y])-(?! )) ?{_NUMBER}(?![-/]\d| decimal| signif| season)
         | [ ]in (?:every )?(?!(?:1[5-9]|20)\d\d\b){_NUMBER})
     """,
+)
+# "Up to 5" is the answer to a question that asks for the most.
+ASKED_BOUND = re.compile(
+    r"(?P<above>\b(?:minimum|at least)\b|最低|最短|以上|(?:何.|いくら)から)|(?P<below>\b(?:maximum|at most|limit|up to)\b|最[大長]|上限|まで)"
 )

@@ -97,7 +97,8 @@ def _all_letters(answer: str) -> bytes:
     """Return only the letters and digits of an answer: a quick way to rule most phrases out before folding."""
     letters = _letters(answer)
     may_hide = _MARK in letters or ("(" in answer and b"source" in letters)
-    return letters + _letters(as_read(answer)[0]) if may_hide or _MAY_BE_RESPELT(answer) else letters
+    may_be_respelt = not answer.isascii() and _MAY_BE_RESPELT(answer)
+    return letters + _letters(as_read(answer)[0]) if may_hide or may_be_respelt else letters
 
 
 def banned_in(answer: str, phrases: Iterable[str | Iterable[str]]) -> list[str]:
@@ -214,6 +215,7 @@ def closest(answer: str, phrase: str) -> str:
     lowered = text.lower()
     start = lowered.find(needle)
     end = start + len(needle)
+    wholes = _numbers_at(lowered, start, end) if start >= 0 else []  # the 5 of -5 or of 5 million
     if start < 0:
         from rapidfuzz import fuzz  # loaded only when a phrase is missing
 
@@ -221,8 +223,8 @@ def closest(answer: str, phrase: str) -> str:
         if match is None or len(text) < 0.7 * len(needle):
             return ""
         start, end = match.dest_start, match.dest_end
-    words = _WHOLE_WORD.finditer(lowered, max(0, start - _NUMBER_REACH), end + _NUMBER_REACH)
-    for whole in (*_numbers_at(lowered, start, end), *words):
+    wholes += _WHOLE_WORD.finditer(lowered, max(0, start - _NUMBER_REACH), end + _NUMBER_REACH)
+    for whole in wholes:
         if whole.start() < end and whole.end() > start:
             start, end = min(start, whole.start()), max(end, whole.end())
     return " ".join(text[start:end].split())

@@ -57,7 +57,8 @@ def _stances(text: str, question: str, has_numbers: bool) -> list[str]:
     stances = [ASSERTED] * len(text)
     text = _lowered(cues.TITLE.sub(lambda words: cues.NAME * len(words[0]), text))
     for bound in cues.BOUND.finditer(text) if has_numbers else ():  # the test only saves time
-        stances[bound.start() : bound.end()] = [f"only a bound ({bound.lastgroup})"] * len(bound[0])
+        if bound.lastgroup not in {asked.lastgroup for asked in cues.ASKED_BOUND.finditer(question.lower())}:
+            stances[bound.start() : bound.end()] = [f"only a bound ({bound.lastgroup})"] * len(bound[0])
     for stance, spans in _unasserted(text, _lowered(question)).items():
         for start, end in spans:
             stances[start:end] = [stance] * (end - start)
