@@ -71,7 +71,10 @@ class Plan:
     def grade(self, answer: str, item: Item) -> Grades:
         """Do the same with no event loop, for a plan that is not `is_async`."""
         if self._only_rules and type(answer) is str:  # a third quicker
-            return self._grades([rule_outcome(rule, answer, item) for rule in self.checks])
+            outcomes = []
+            for rule in self.checks:  # a comprehension would cost a call
+                outcomes.append(rule_outcome(rule, answer, item))
+            return self._grades(outcomes)
         return finish(self.grade_async(answer, item, call_here))
 
     def _has_failed(self, outcomes: list[Outcome], judge: Check) -> bool:
@@ -82,10 +85,7 @@ class Plan:
         """Let rows that pass or fail alike share their grades, which would otherwise fill a large run's memory."""
         if not self.can_pass:
             outcomes = [Outcome() if one and one.ok else one for one in outcomes]
-        for outcome in outcomes:
-            if outcome is not PASSED:
-                break
-        else:
+        if outcomes == self._all_passed.outcomes:
             return self._all_passed
         if len(self._shared) >= _MOST_SHARED or any(one.parts for one in outcomes):
             return Grades(self.checks, outcomes)

@@ -97,7 +97,7 @@ def as_recorded_answer(value: object, question: object) -> str:
     """Read an answer that was given earlier, with the secrets that were hidden in it put back."""
     if type(value) is str and (not value or value.isspace()):  # that is what a failed call leaves
         raise EvalkitError('The recorded answer is empty. If that is what was said, give Reply("").')
-    return as_answer(secrets.restore(value) if isinstance(value, str) and "[hidden:" in value else value, question)
+    return as_answer(secrets.restore(value) if isinstance(value, str) and "[" in value else value, question)
 
 
 def partial_answer(error: Exception) -> str:

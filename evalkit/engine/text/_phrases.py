@@ -18,6 +18,7 @@ _NUMBER_REACH = 20  # characters before or after a figure that may still belong 
 _WHOLE_WORD = re.compile(  # with a prefix that negates it, or a number such as 1,550
     r"(?:non[- ]|un-|anti-)?(?:[\da-zß-ɏḀ-ỿ]++(?:[,.'](?=[\da-z]))?)++|[不非未無无불]."
 )
+_CUTS_A_WORD = re.compile(r"(?:(?<=[\da-zß-ỿ])[,.']?|(?<=[\da-z][,.']))[\da-zß-ỿ]").match
 _WILDCARD = re.compile(r"(?<![\s(\[{])\*\s*$")  # refund* and sk-*, but not SELECT * or COUNT(*
 _QUOTED = re.compile(r""""[^"]+"|「[^」]+」|『[^』]+』|(?<!\w)'[^']+'(?!\w)""")  # in pairs: not 5" or the shop's
 _QUOTE = "[\"']?"
@@ -47,7 +48,8 @@ _JOINS_NEXT = tuple(f"{word} " for word in ("non", *numbers.WORDS_BEFORE))
 _JOINING_ENDS = frozenset(word[-3:] for word in _JOINS_NEXT)  # only saves time
 _MAY_HIDE_LETTERS = b"[<&\\"  # links, tags and the like, which put letters of their own between a phrase's
 _NOT_LETTERS = bytes(code for code in range(128) if not chr(code).isalnum() and code not in _MAY_HIDE_LETTERS)
-_MAY_BE_RESPELT = re.compile("[千万億月]").search
+# An answer may write these as 1万, 3ヶ月 or É, so the letters of such a phrase rule nothing out.
+_MAY_BE_RESPELT = re.compile(r"\d{4}|か月|[^\0-\x7f、-鿿]").search
 _MARK = ord("[")
 _ONE_CASE_AND_MARK = bytes(_MARK if code in _MAY_HIDE_LETTERS else code for code in range(256)).lower()
 
@@ -68,12 +70,12 @@ def needle_of(phrase: str) -> str:
 def _needles(phrase: str) -> tuple[str, str, bytes]:
     """Fold a phrase to match an answer as it reads, as it was written, and by its letters alone."""
     read = numbers.in_one_spelling(needle_of(join_spaced_thousands(phrase)))
-    return read, needle_of(phrase), _letters(read)
+    return read, needle_of(phrase), b"" if _MAY_BE_RESPELT(read) else _letters(read)
 
 
 def _letters(text: str) -> bytes:
     if not text.isascii():
-        text = plain(text).casefold().replace("【", "[")
+        text = plain(text).replace("【", "[").replace("ß", "ss").replace("ẞ", "ss")
         for mark in "「」『』—":  # which may vary
             text = text.replace(mark, "")
     return text.encode("utf-8", "replace").translate(_ONE_CASE_AND_MARK, _NOT_LETTERS)
@@ -81,7 +83,7 @@ def _letters(text: str) -> bytes:
 
 def contains(answer: str, phrase: str) -> bool:
     """Tell whether the phrase is in the answer, neither starting nor ending inside a word or a number."""
-    needle, text = _needles(phrase)[0], answer.lower()
+    (needle, _, letters), text = _needles(phrase), answer.lower()
     start = text.find(needle)
     if start > 0 and "<" not in text:  # the usual case, which needs no folding
         end = start + len(needle)
@@ -89,16 +91,14 @@ def contains(answer: str, phrase: str) -> bool:
             start, end = start - 2, end + 2
         if _stands_clear(text, start, end):
             return True
-    return _all_letters(answer).find(_needles(phrase)[2]) >= 0 and any(occurrences(answer, phrase))
+    return _all_letters(answer).find(letters) >= 0 and any(occurrences(answer, phrase))
 
 
-@functools.lru_cache(maxsize=16)
 def _all_letters(answer: str) -> bytes:
     """Return only the letters and digits of an answer: a quick way to rule most phrases out before folding."""
     letters = _letters(answer)
     may_hide = _MARK in letters or ("(" in answer and b"source" in letters)
-    may_be_respelt = not answer.isascii() and _MAY_BE_RESPELT(answer)
-    return letters + _letters(as_read(answer)[0]) if may_hide or may_be_respelt else letters
+    return letters + _letters(without_markup(answer)) if may_hide else letters
 
 
 def banned_in(answer: str, phrases: Iterable[str | Iterable[str]]) -> list[str]:
@@ -223,6 +223,8 @@ def closest(answer: str, phrase: str) -> str:
         if match is None or len(text) < 0.7 * len(needle):
             return ""
         start, end = match.dest_start, match.dest_end
+        if not (_CUTS_A_WORD(lowered, start) or _CUTS_A_WORD(lowered, end)):  # the usual case
+            return " ".join(text[start:end].split())
     wholes += _WHOLE_WORD.finditer(lowered, max(0, start - _NUMBER_REACH), end + _NUMBER_REACH)
     for whole in wholes:
         if whole.start() < end and whole.end() > start:
