@@ -106,7 +106,14 @@ def test_the_simulated_judge_gives_its_reason_in_the_rubrics_language(language, 
     assert {bool(JAPANESE.search(reason)) for reason in run.why_judge} == {bool(JAPANESE.search(rubric))}
 
 
+def test_a_real_judge_is_asked_for_its_reason_in_the_rubrics_language(server):
+    server.reply = lambda call: json.dumps({"reason": "丁寧です。", "score": 1}, ensure_ascii=False)
+    graded = ek.check("Sorry.", {"question": "Where is it?"}, [ek.judge("丁寧な返信である。", server.model())])
+    assert graded["why_judge"] == "丁寧です。"
+    assert "in the language of the rubric" in server.calls[0].text
+
+
 def test_an_unknown_language_is_refused_by_name():
     for make in (course.Shop, Complaints, lambda language: course.lesson(1, language)):
-        with pytest.raises(ek.EvalkitError, match="'en' and 'ja', not 'jp'"):
+        with pytest.raises(ek.EvalkitError, match="'en', 'ja', not 'jp'"):
             make("jp")
