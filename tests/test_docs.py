@@ -56,6 +56,16 @@ def test_examples_run_and_links_lead_somewhere(page, server, monkeypatch, tmp_pa
                 assert done.returncode == (int(wanted[1]) if wanted else 0), f"{line}\n{done.stdout}{done.stderr}"
 
 
+def test_links_to_headings_lead_somewhere():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text("utf-8")), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+    for page in PAGES:
+        for target, anchor in re.findall(r"\]\(([\w./-]+\.md|)#([^)]+)\)", page.read_text("utf-8")):
+            assert anchor in anchors(page.parent / (target or page.name)), f"{page.name} links to {target}#{anchor}"
+
+
 def test_the_workflow_passes_actionlint():
     need(shutil.which("actionlint"), "actionlint")
     [workflow] = [
