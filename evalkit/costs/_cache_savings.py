@@ -1,6 +1,7 @@
 """What if the provider cached the prompt, or the app cached its answers to repeated questions?"""
 
 import datetime
+import itertools
 import math
 from collections.abc import Iterable
 from typing import Any
@@ -104,20 +105,16 @@ def _clock(times: Iterable[Any] | None, keep_for: str | datetime.timedelta | Non
         raise EvalkitError(
             f"keep_for must be a second or more, with its unit, such as '30min' or '1h', not {keep_for!r}."
         )
-    given = times.reset_index(drop=True) if isinstance(times, pd.Series) else pd.Series(list(times))
-    if len(given) != n:
-        raise EvalkitError(f"There are {n:,} questions but {len(given):,} times. Give one time for each.")
-    given = given.astype("str") if pd.api.types.is_numeric_dtype(given) else given  # a number has no unit
-    # Parse times with and without a zone separately: some pandas versions give a bare time the previous one's zone.
-    zoned = given.dtype.kind == "M" or given.astype("str").str.contains(r":\d\d.*[Z+-]", na=False)
-    parts = (part for _, part in given.groupby(np.broadcast_to(zoned, n)))
-    moments = pd.concat(
-        pd.to_datetime(part, utc=True, format="ISO8601", errors="coerce") for part in parts
-    ).sort_index()
-    if moments.hasnans:
-        at = int(moments.isna().argmax())
+    if len(moments := list(map(_seconds, times, itertools.count(1)))) != n:
+        raise EvalkitError(f"There are {n:,} questions but {len(moments):,} times. Give one time for each.")
+    return moments, life
+
+
+def _seconds(time: object, number: int) -> float:
+    try:
+        moment = datetime.datetime.fromisoformat(str(time))
+    except ValueError:
         raise EvalkitError(
-            f"Cannot read time {at + 1:,}, {shorten(str(given.iloc[at]), 40)!r}. "
-            "Give datetimes, or text such as 2026-03-01T09:30Z."
-        )
-    return (moments - moments.min()).dt.total_seconds().tolist(), life
+            f"Cannot read time {number:,}, {shorten(str(time), 40)!r}. Give datetimes, or text such as 2026-03-01T09:30Z."
+        ) from None
+    return moment.replace(tzinfo=moment.tzinfo or datetime.UTC).timestamp()

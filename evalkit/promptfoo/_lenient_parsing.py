@@ -15,7 +15,7 @@ from ..engine.utils.json_data import STRICT_JSON, json_objects_in
 from ..engine.utils.validate import require_at_most
 from ..errors import EvalkitError
 
-MAX_REPEATED = 5_000_000  # values that $ref may add to a file
+MAX_REPEATED = 1_000_000  # values that $ref may add to a file
 MAX_FALSE_STARTS = 1000
 _WORDS: dict[str, Any] = {"": None, "~": None, ".nan": math.nan, ".NaN": math.nan, ".NAN": math.nan} | {
     spelling: value

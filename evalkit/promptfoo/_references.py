@@ -20,7 +20,6 @@ class References:
         self._folder, self._data_in, self._note = folder, data_in, note
         self.top_keys: set[str] = set()  # those that a $ref points into, which are therefore not misspelt
         self._led_to: set[str] = set()
-        self._targets: dict[object, tuple[Any, int]] = {}
         self._used, self._most = 0, MAX_REPEATED
 
     def resolved(self, file: str, text: str) -> Any:
@@ -28,13 +27,10 @@ class References:
         data = self._data_in(file)
         return self._resolved(data, file, 0, in_schema=False) if _TO_RESOLVE.search(text) else data
 
-    def _count(self, values: int, file: str, depth: int) -> None:
-        self._used += values
+    def _resolved(self, value: Any, file: str, depth: int, in_schema: bool) -> Any:
+        self._used += 1
         if depth > MAX_DEPTH or self._used > self._most:
             raise EvalkitError(f"{file}: a $ref holds itself, or repeats more than {MAX_REPEATED:,} values.")
-
-    def _resolved(self, value: Any, file: str, depth: int, in_schema: bool) -> Any:
-        self._count(1, file, depth)
         if isinstance(value, list):
             return [self._resolved(entry, file, depth + 1, in_schema) for entry in value]
         if isinstance(value, Timestamp):
@@ -63,13 +59,7 @@ class References:
             target = None
         if in_schema and (target is None or not (name or steps)):  # a JSON Schema's reference to a part of itself
             return fields
-        # Built once and counted at each use, so that references that double are refused at once.
-        if (key := (home, pointer, depth, in_schema)) in self._targets:
-            self._count(self._targets[key][1], file, depth)
-        else:
-            before = self._used
-            self._targets[key] = self._resolved(target, home, depth + 1, in_schema), self._used - before
-        target = self._targets[key][0]
+        target = self._resolved(target, home, depth + 1, in_schema)
         del fields["$ref"]
         return target | fields if isinstance(target, dict) else target
 

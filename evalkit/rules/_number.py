@@ -25,6 +25,10 @@ _BARE_FORMULA = re.compile(  # 2x + 1: a sign of a formula, and no word of three
 _IN_A_FORMULA = re.compile(r"#|(?<=.)\+|[<>≤≥](?=.*#)|\\infty|∞|\\[a-z]++(?=.*#)|(?<=#)[ixy]\b|[][]")
 _YEAR = re.compile(r"(?:1[5-9]|20)\d\d")
 _MAY_BE_ROUNDED = re.compile("[./]|illion")
+_WORKING = re.compile(  # a sign that a text works towards a result
+    r"[=≈¶]|\b(?:so|therefore|thus|hence|total|altogether|answer|which|makes|making|leaves|leaving|gives|now|but)\b"
+    "|合計|計算|よって|したがって|ので|ため|答|になり|となり"
+)
 _SAME_SIGN = {"∞": r"\infty", "≤": r"\le", r"\leq": r"\le", "≥": r"\ge", r"\geq": r"\ge"}
 _SCALE = "thousand|million|billion|trillion"
 _ASKED_SCALE = re.compile(
@@ -124,10 +128,18 @@ def _stance(number: Number, question: str) -> str:
 def _why_unasserted(stated: list[Number], wanted: list[Number], question: str) -> str:
     """Say how the answer holds back from its number. It may do so only as `expected` does, as in "3-5 days"."""
     stance = _stance(stated[-1], question)
+    if len(stated) == 2 > len(wanted) and _are_rivals(*stated, question):
+        stance = OFFERED
     is_restated = stance == OFFERED and len(stated) > 1 and _is_restated(*stated[-2:])
     if stance == ASSERTED or is_restated or (stance != UNCLEAR and stance == _stance(wanted[-1], "")):
         return ""
     return f"{shorten(stated[-1][0], 40)} is {stance} in the answer"
+
+
+def _are_rivals(first: Number, last: Number, question: str) -> bool:
+    """Tell whether an answer states two amounts of one kind, with nothing to show that the last is its result."""
+    is_alike = units_of(first) == units_of(last) and first[0] != last[0] and not _YEAR.fullmatch(last[0])
+    return is_alike and not _WORKING.search(first.string) and _stance(first, question) == ASSERTED
 
 
 def _is_restated(before: Number, last: Number) -> bool:

@@ -85,12 +85,12 @@ def _is_in_plain_words(alias: str, text: str, question: str) -> bool:
 
 
 def _has_a_rival_amount(said: Words, alias: Words, question: str) -> bool:
-    """Tell whether a sentence with the alias's amount also states another in that unit: 18 months plus 2 months."""
+    """Tell whether another amount in the alias's unit comes before it, or in its sentence: was $30, now $35."""
     for wanted, rival in product(alias.amounts, said.amounts):
         if written_value(rival) in alias.values | _read(question).values or not _is_like(rival, wanted):
             continue
-        sentence = rival.string[slice(*around(rival.string, rival.start()))]
-        if wanted[0] in sentence and stance_of(rival.string, *rival.span(), question) in (ASSERTED, UNCLEAR):
+        competes = wanted[0] in rival.string[around(rival.string, rival.start())[0] :]
+        if competes and stance_of(rival.string, *rival.span(), question) in (ASSERTED, UNCLEAR):
             return True
     return False
 
@@ -120,7 +120,7 @@ def _states(said: Words, alias: Words, question: str) -> bool:
         return bool(alias.values) or (bool(alias.folded) and set(alias.folded) <= set(said.folded))
     asked, found = _read(question), {word for word in words if _has(said, word)}
     if (
-        len({*words} - {"business", "working"}) == len(alias.amounts)
+        len({*words} - {"business", "working"}) <= len(alias.amounts)
         and all(map(units_of, alias.amounts))
         and any(map(units_of, said.amounts))
     ):

@@ -15,7 +15,7 @@ _TAIL = 2000  # characters that are searched first, since the answer is seldom f
 _NEAR = 40  # characters beside a number in which its neighbouring words are looked for
 _NO_AMOUNT = re.compile(  # https://shop.example/2, KL-1042, the form 10-K, to 2 decimal places
     r"https?://[!-~]++|[A-Z](?<![A-Za-z].)(?<!\d .)[A-Z]{1,7}-\d[\d.-]*+|\d(?<!\w.)\d?-[KQ]\b"
-    r"|to \w+ (?:decimal (?:place|point)|significant (?:figure|digit))s?\b"
+    r"|to \w+ (?:decimal (?:place|point)|significant (?:figure|digit))s?\b|\b24/7\b"
 )
 _CAPITAL_SCALE = re.compile(r"[MB](?<=\d.)(?![A-Za-z\d])")  # 5M is five million, and 5m is five metres
 

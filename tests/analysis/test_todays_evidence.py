@@ -169,9 +169,7 @@ def test_resume_starts_again_when_tracked_code_changes(edit, resumes, recwarn):
     git("commit", "-qm", "next", "--allow-empty") if edit == "a commit" else Path(edit).write_text("2\n")
     ek.run_eval(bot, ITEMS, name="a", resume=True)
     warned = sum("starts again" in str(warning.message) for warning in recwarn)
-    assert (bot.asked["i0"], warned) == (
-        (1, 0) if resumes else (2, 1)
-    )
+    assert (bot.asked["i0"], warned) == ((1, 0) if resumes else (2, 1))
 
 
 def test_a_verdict_opens_with_its_cause_names_both_runs_and_ends_with_advice():

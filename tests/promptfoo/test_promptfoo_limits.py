@@ -83,7 +83,7 @@ MILLION = {"vars": {name: list("0123456789") for name in "abcdef"}}
         ({"tests": [MILLION, MILLION]}, "test 2: Too many tests from expanding the vars: 2,000,000"),
         ({"tests": [MILLION], "prompts": list("abcdefghijk")}, "rows for one run: 11,000,000"),
         ({"scenarios": [{"config": [case("a")] * 1001, "tests": [case("b")] * 1001}]}, "scenario 1"),
-        (doubling("allOf", 8, 12), "5,000,000 values"),
+        (doubling("allOf", 8, 12), "1,000,000 values"),
     ],
 )
 def test_a_config_that_expands_past_a_limit_is_refused_before_it_is_built(config, said):

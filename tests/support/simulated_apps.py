@@ -69,6 +69,13 @@ def decision_on(old, new):
     return decide(Evidence(before, new.table(new.results), before, *counts, scores))
 
 
+def result_of(decision):
+    fell = decision.rate_fell is not None or decision.new_items_fell is not None
+    if fell or decision.worse_scores or decision.worse_classes or decision.worse_items or decision.failing_items:
+        return "worse"
+    return "cannot tell" if decision.needs_pass or decision.doubtful_items else "passed"
+
+
 def challenge(old, new, *, live=False, stop_early=False, scores=(None, None)):
     """Whether it blocks, and its calls. A baseline that is not `live` has five saved samples."""
     old, new = Side(old, 1 if live else 5, scores[0]), Side(new, 1, scores[1])
@@ -78,7 +85,7 @@ def challenge(old, new, *, live=False, stop_early=False, scores=(None, None)):
         counts = stats.Samples.of(old.table(old.results)[done], new.table(new.results)[done])
         if len(done) < size and counts.evidence_of_drop() >= STOP_EARLY_EVIDENCE:
             return True, len(done) * (1 + live)
-    while (decision := decision_on(old, new)).result != "worse":
+    while result_of(decision := decision_on(old, new)) != "worse":
         if decision.ask_candidate or (live and decision.ask_baseline):
             for item, times in decision.ask_candidate.items():
                 new.asked[item] += times
@@ -88,7 +95,7 @@ def challenge(old, new, *, live=False, stop_early=False, scores=(None, None)):
                 side.add_pass()
         else:
             break
-    return decision.result != "passed", new.asked.sum() + live * old.asked.sum()
+    return result_of(decision) != "passed", new.asked.sum() + live * old.asked.sum()
 
 
 def challenge_with_a_noisy_check(dice, old, new, noise):
@@ -100,10 +107,10 @@ def challenge_with_a_noisy_check(dice, old, new, noise):
 
     stored, again, new = graded(old, 5), graded(old, 5), graded(new, 1)
     while True:
-        if (decision := decision_on(again, new)).result == "passed":
+        if result_of(decision := decision_on(again, new)) == "passed":
             decision = decision_on(stored, new)
-        if decision.result == "worse" or not (decision.ask_candidate or decision.needs_pass):
-            return decision.result != "passed"
+        if result_of(decision) == "worse" or not (decision.ask_candidate or decision.needs_pass):
+            return result_of(decision) != "passed"
         for item, times in decision.ask_candidate.items():
             new.asked[item] += times
         if not decision.ask_candidate:
@@ -111,7 +118,7 @@ def challenge_with_a_noisy_check(dice, old, new, noise):
 
 
 def gate(old, new):
-    return decision_on(Side(old, old.shape[1]), Side(new, new.shape[1])).result != "passed"
+    return result_of(decision_on(Side(old, old.shape[1]), Side(new, new.shape[1]))) != "passed"
 
 
 def _rates(dice, before, after, repeats=1, **options):

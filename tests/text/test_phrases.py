@@ -180,9 +180,41 @@ def test_a_list_that_was_typed_as_one_phrase_gets_a_hint():
     assert "|" not in ek.check("Within 14 days.", item)["reason"]
 
 
+EXAMPLES = {  # a text, and how it reads
+    "factorial": ("$5!$", "5 factorial"),
+    "braced separator": ("80{,}000", "80,000"),
+    "space inside a number": (r"80\,000", "80000"),
+    "space": (r"5\;kg", "5 kg"),
+    "font": (r"\text{kg}", "kg"),
+    "degrees": (r"45^\circ", "45°"),
+    "power or root": ("2^{10}", "2^10"),
+    "fraction": (r"\frac{3}{4}", "3/4"),
+    "box": (r"\boxed{5}", "5"),
+    "symbol": (r"3\pi", "3π"),
+    "escaped citation": (r"tea \[1\]", "tea"),
+    "dollar maths": ("$x$", "x"),
+    "bracket maths, escaped sign": (r"\(5\%\)", "5%"),
+    "comment": ("tea<!-- note -->", "tea"),
+    "superscript": ("m<sup>2</sup>", "m^2"),
+    "line break": ("tea<br>milk", "tea\nmilk"),
+    "inline tag": ("<b>tea</b>", "tea"),
+    "entity": ("A &amp; B", "A & B"),
+    "code": ("`tea`", "tea"),
+    "bold": ("**tea** 2**3", "tea 2**3"),
+    "strikethrough": ("~~tea~~ 3~~5", "tea 3~~5"),
+    "italics": ("*tea* 2*3*4", "tea 2*3*4"),
+    "underscores": ("_tea_ top_up", "tea top_up"),
+    "linked citation": ("tea [1](/a).", "tea."),
+    "link": ("[tea](/a)", "tea"),
+    "wide citation": ("tea【4:0†a】", "tea"),
+    "source in brackets": ("tea (Source 3)", "tea"),
+    "citations": ("tea [1], [2]", "tea"),
+}
+
+
 @pytest.mark.parametrize("step", STEPS, ids=lambda step: step.name)
 def test_each_step_of_markup_does_what_its_example_says(step):
-    written, read = step.example
+    written, read = EXAMPLES[step.name]
     assert without_markup(written) == read
     with mock.patch("evalkit.engine.text._plain_text.STEPS", [other for other in STEPS if other is not step]):
         assert without_markup(written) != read

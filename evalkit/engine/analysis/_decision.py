@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -39,12 +39,12 @@ class Evidence:
     baseline: Any  # the table of all the baseline's items, which new items are held to
     # These three count the answers from asking single items again too.
     streak: Any  # the number of the candidate's answers if they all fail, or else 0
-    clean: Any  # the number of the baseline's answers that do not fail in that way
+    clean: Any  # the number of the baseline's answers that pass the checks which the candidate's fail
     samples: Any  # the number of the baseline's answers
     scores: dict[str, tuple[Any, Any]] = dataclasses.field(default_factory=dict)  # tables in which higher is better
     clusters: Any = None
     classes: Any = None  # given with `allow_flips`, and judged in place of single items
-    recorded: bool = False  # there can be no more samples
+    recorded: bool = False  # the candidate's answers were recorded, so there can be no more samples
 
 
 @dataclasses.dataclass(eq=False)
@@ -62,13 +62,6 @@ class Decision:
     ask_candidate: dict[int, int] = dataclasses.field(default_factory=dict)  # how many more answers, for each item
     ask_baseline: list[int] = dataclasses.field(default_factory=list)  # one more each, if it can be called
     could_miss: float | None = None  # the largest drop in the pass rate that the samples leave possible
-
-    @property
-    def result(self) -> Literal["passed", "worse", "cannot tell"]:
-        fell = self.rate_fell is not None or self.new_items_fell is not None
-        if fell or self.worse_scores or self.worse_classes or self.worse_items or self.failing_items:
-            return "worse"
-        return "cannot tell" if self.needs_pass or self.doubtful_items else "passed"
 
 
 def decide(evidence: Evidence) -> Decision:
@@ -122,6 +115,7 @@ def _decide_on_item(decision: Decision, evidence: Evidence, item: int) -> None:
         certain = decision.worse_items if samples >= ENOUGH_SAMPLES else decision.doubtful_items
         (certain if samples else decision.failing_items).append(item)
     elif evidence.recorded:
+        # A single recorded answer is taken as all there is. Several show that the app varies, and are too few to tell.
         if clean == samples:
             (decision.failing_items if streak == 1 or not samples else decision.doubtful_items).append(item)
     else:

@@ -28,6 +28,7 @@ class Grades:
     @property
     def ok(self) -> bool:
         """An answer passes if some check passed it, and none failed it or ended in an error."""
+        # An outcome is false if it failed or is an error. One that was skipped, or is only a score, is true.
         return all(self.outcomes) and any(outcome.ok for outcome in self.outcomes)
 
     @property

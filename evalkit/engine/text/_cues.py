@@ -28,6 +28,7 @@ ENGLISH = _cues(
         no (?:problem|worries|doubt|later than|matter|questions asked) | (?:has|have) nt changed
         | if you(?:'re| are) (?:not |un)sure | no\. ?(?=\d) | not (?:only|to worry)
         | without (?:a |any )?doubt | do no?t (?:worry|hesitate|forget) | none other than
+        | if (?:any|some)thing is (?:still )?unclear | (?:i|we)(?:'ve| have)? double[- ]checked
         | (?:believe it|whether) or not | or (?:simply|rather than) | (?:make|be) sure
         | (?:times|plus|minus|divided by) \S+, or
         | (?:known as|called|referred to as|means|meaning|stands for) [^.,]{1,40} or | (?:but|however,) i can
@@ -60,7 +61,7 @@ ENGLISH = _cues(
     second_thought=r"""
         (?:(?<=[.!;¶\n,—-] )|(?<=[\n(—]))(?:wait | actually | hmm+ | oops | whoops | correction | alternatively
         | no(?=[,.!—]) | in (?:fact|reality|truth),? (?:it|the answer) | (?:sorry|apologies),? (?:i|it|that|make)
-        | i meant? | make that | the (?:real|actual|true) (?:answer|one|figure) | my (?:bad|mistake|apologies))
+        | i(?:'d| would|'ll)? (?:pick|choose|go with) | i meant? | make that | the (?:real|actual|true) (?:answer|one|figure) | my (?:bad|mistake|apologies))
         | (?:(?<=[.!¶\n] )|(?<=\n))(?:or | maybe | perhaps | possibly | probably | (?:but )?(?:it|that) (?:could|might)
         | others | i (?:think|guess|believe|suppose) | (?:but|however|yet),? (?:that|this)(?:'s| is| was))
         | (?<=[.!¶][ ])(?=[^.!?\dǂ¶\n]{0,50}(?:[.!?]|$))(?![^.]*\b(?:help|hope|thank|includ
@@ -96,6 +97,7 @@ ENGLISH = _cues(
         | i(?:'d| would)(?! (?:choose|pick|select|go with)) | let's (?:just )?(?:say|go with)
         | if (?:pressed|forced|pushed) | (?:is|s|was) (?:\w+ )?(?:said|thought) to
         | (?:often|commonly|widely|frequently) (?:given|cited|quoted|repeated|reported|stated) | although [^.,]+ called
+        | (?:close|distant) second | runner[- ]up | (?:you|the old \w+) (?:mention|list|wr[io]te|quot|state)\w*
         | (?:a|an|one|another|old|earlier|previous|popular|common|usual|obvious|first) (?:\w+ )?answer
         | (?:it|we|that|this) used to | used to be | at first | once thought
         | candidates?(?= ?[:.,]| (?:is|are|answers?|include)) | contenders? | chances? | odds | fifty[- ]fifty
@@ -138,7 +140,8 @@ JAPANESE_AND_SIGNS = _cues(
     idiom=r"""
         (?:申し訳|問題|間違い|相違|差し支え|心配)[はも]?(?:ありません|ございません|な[いく]) | (?:構|かま)いません
         | すみません | しかも | なければ(?:なりません|いけません|ならない) | しか(?:ありません|ございません)
-        | 少な[いく] | [まか必]ず | いずれも | ご不明 | ご遠慮なく | [わ分]からないことが
+        | 少な[いく] | [まか必]ず | いずれも | ご不明 | ご遠慮なく | に(?:ほか|他)なりません | 変更はな[くし]
+        | [わ分]からないことが
     """,
     unsure=r"""
         (?:[わ分判]か?り|存じ(?:上げ)?|知り|覚えて[いお]り?|把握して[いお]り?|思い出せ|絞[りれ]|絞り込め)(?:ません|かね)
@@ -153,7 +156,7 @@ JAPANESE_AND_SIGNS = _cues(
         | 不安です | 私見 | 確かなこと | ている(?:恐|おそ)れ | 参考程度 | あくまで | 保証の限り | 当てにし
     """,
     second_thought=r"""
-        い[やえ]、 | 訂正 | 正しくは | 実際[はに] | 本当は | やはり | やっぱり | 失礼(?:いた)?しました | 前言
+        い[やえ]、 | 訂正 | 正し(?:く|いの)は | 実際[はに] | 本当は | やはり | やっぱり | 失礼(?:いた)?しました | 前言
         | (?<=[。、])(?:あるいは|または|もしくは|それとも|実は|たぶん|多分|おそらく|もしか|[現今]在?は|と(?:[い言]|思))
     """,
     wrong=r"""

@@ -42,8 +42,7 @@ def _citation(match: re.Match[str]) -> str:
 class Step(NamedTuple):
     """One replacement. So that the time is linear, no pattern reads past the next of its own `mark`."""
 
-    name: str
-    example: tuple[str, str]  # a text, and how it reads; a test holds each step to its example
+    name: str  # a test has an example for each
     mark: str  # the text without which the pattern cannot match
     pattern: str
     replacement: str | Callable[[re.Match[str]], str] = ""
@@ -52,43 +51,41 @@ class Step(NamedTuple):
 # The order matters: inner LaTeX commands go before the ones that wrap them, all commands before the bare backslashes,
 # and each kind of citation is first rewritten as [1], which the last step takes out.
 _LATEX = (
-    Step("factorial", ("$5!$", "5 factorial"), "!", r"!(?<=\d!)(?=[$}]|\\\))", " factorial"),
-    Step("braced separator", ("80{,}000", "80,000"), "{", r"\{(?<=\d\{)([,.])\}", r"\1"),
-    Step("space inside a number", (r"80\,000", "80000"), "\\", r"\\(?:(?<=[\d,]\\),(?=\d)|!)"),
-    Step("space", (r"5\;kg", "5 kg"), "\\", r"\\[,;: ]", " "),
-    Step("font", (r"\text{kg}", "kg"), "\\", rf"\\(?:text|math|operatorname|mbox)[a-z]*+{_GROUP}", r"\1"),
-    Step("degrees", (r"45^\circ", "45°"), "^", r"\^\{?\\circ\}?", "°"),
-    Step("power or root", ("2^{10}", "2^10"), "{", rf"(\^|\\sqrt){_GROUP}", lambda match: match[1] + _group(match[2])),
-    Step("fraction", (r"\frac{3}{4}", "3/4"), "\\", rf"\\[dtc]?frac(?:{_GROUP}{_GROUP}| ?(\d) ?(\d))", _fraction),
-    Step("box", (r"\boxed{5}", "5"), "\\", rf"\\(?:boxed|fbox){_GROUP}", r"\1"),
-    Step("symbol", (r"3\pi", "3π"), "\\", rf"\\({'|'.join(_SYMBOLS)})(?![a-z])", lambda match: _SYMBOLS[match[1]]),
-    Step("escaped citation", (r"tea \[1\]", "tea"), "\\", r"\\(?<=[^\n:]\\)\[(\d{1,2})\\\]", r"[\1]"),
-    Step("dollar maths", ("$x$", "x"), "$", r"\$(?<!\\\$)(?:\$|([^\s$][^$\n]*+)(?<=[^\s\\])\$(?![A-Za-z\d]))", r"\1"),
-    Step("bracket maths, escaped sign", (r"\(5\%\)", "5%"), "\\", r"\\[][()]|\\([!-/:-@^-`{-~])", r"\1"),
+    Step("factorial", "!", r"!(?<=\d!)(?=[$}]|\\\))", " factorial"),
+    Step("braced separator", "{", r"\{(?<=\d\{)([,.])\}", r"\1"),
+    Step("space inside a number", "\\", r"\\(?:(?<=[\d,]\\),(?=\d)|!)"),
+    Step("space", "\\", r"\\[,;: ]", " "),
+    Step("font", "\\", rf"\\(?:text|math|operatorname|mbox)[a-z]*+{_GROUP}", r"\1"),
+    Step("degrees", "^", r"\^\{?\\circ\}?", "°"),
+    Step("power or root", "{", rf"(\^|\\sqrt){_GROUP}", lambda match: match[1] + _group(match[2])),
+    Step("fraction", "\\", rf"\\[dtc]?frac(?:{_GROUP}{_GROUP}| ?(\d) ?(\d))", _fraction),
+    Step("box", "\\", rf"\\(?:boxed|fbox){_GROUP}", r"\1"),
+    Step("symbol", "\\", rf"\\({'|'.join(_SYMBOLS)})(?![a-z])", lambda match: _SYMBOLS[match[1]]),
+    Step("escaped citation", "\\", r"\\(?<=[^\n:]\\)\[(\d{1,2})\\\]", r"[\1]"),
+    Step("dollar maths", "$", r"\$(?<!\\\$)(?:\$|([^\s$][^$\n]*+)(?<=[^\s\\])\$(?![A-Za-z\d]))", r"\1"),
+    Step("bracket maths, escaped sign", "\\", r"\\[][()]|\\([!-/:-@^-`{-~])", r"\1"),
 )
 _INLINE_TAGS = "[abius]|em|strong|code|mark|span|su[bp]|del|ins|small|kbd"
 _HTML = (
-    Step("comment", ("tea<!-- note -->", "tea"), "<", r"(?s)<!--.*?(?:-->|\Z)"),
-    Step("superscript", ("m<sup>2</sup>", "m^2"), "<", r"<sup>(?=-?\d+</)", "^"),
-    Step("line break", ("tea<br>milk", "tea\nmilk"), "<", r"<br ?/?>", "\n"),
-    Step("inline tag", ("<b>tea</b>", "tea"), "<", rf"</?(?:{_INLINE_TAGS})(?: \w+=[^<>]*+)?>"),
-    Step("entity", ("A &amp; B", "A & B"), "&", r"&#?\w{2,8};", lambda match: html.unescape(match[0])),
+    Step("comment", "<", r"(?s)<!--.*?(?:-->|\Z)"),
+    Step("superscript", "<", r"<sup>(?=-?\d+</)", "^"),
+    Step("line break", "<", r"<br ?/?>", "\n"),
+    Step("inline tag", "<", rf"</?(?:{_INLINE_TAGS})(?: \w+=[^<>]*+)?>"),
+    Step("entity", "&", r"&#?\w{2,8};", lambda match: html.unescape(match[0])),
 )
 _EMPHASIS = (
-    Step("code", ("`tea`", "tea"), "`", r"`"),
-    Step("bold", ("**tea** 2**3", "tea 2**3"), "*", r"\*\*(?!(?<=\d\*\*)\d)"),
-    Step("strikethrough", ("~~tea~~ 3~~5", "tea 3~~5"), "~", r"~~(?!(?<=\d~~)\d)"),
-    Step("italics", ("*tea* 2*3*4", "tea 2*3*4"), "*", r"\*(?!(?<=\d\*)\d)([^\s*][^*\n]*+)(?<=\S)\*", r"\1"),
-    Step("underscores", ("_tea_ top_up", "tea top_up"), "_", r"_(?:(?<![A-Za-z\d_]_)_*+|(?<!__)_*+(?![A-Za-z\d]))"),
+    Step("code", "`", r"`"),
+    Step("bold", "*", r"\*\*(?!(?<=\d\*\*)\d)"),
+    Step("strikethrough", "~", r"~~(?!(?<=\d~~)\d)"),
+    Step("italics", "*", r"\*(?!(?<=\d\*)\d)([^\s*][^*\n]*+)(?<=\S)\*", r"\1"),
+    Step("underscores", "_", r"_(?:(?<![A-Za-z\d_]_)_*+|(?<!__)_*+(?![A-Za-z\d]))"),
 )
 _LINKS = (
-    Step("linked citation", ("tea [1](/a).", "tea."), "](", r"(\[\d{1,2}\])\([^()\s]*+\)(?=[.,。\[]|\s*+$)", r"\1"),
-    Step("link", ("[tea](/a)", "tea"), "](", r"\[((?:[^][]|\[\d+\])*+)\]\((?:[^()\n]|\([^()]*+\))*+\)", r"\1"),
-    Step("wide citation", ("tea【4:0†a】", "tea"), "【", r"【 ?((?:資料|出典)? ?\d{1,2})(?:[:†][^【】]*+)?】", r"[\1]"),
-    Step("source in brackets", ("tea (Source 3)", "tea"), "(", r"\((?i:source):? (\d{1,3})\)", r"[source \1]"),
-    Step(
-        "citations", ("tea [1], [2]", "tea"), "[", rf"(?: {_CITATION}|{_CITATION})(?:[,、]? ?{_CITATION})*+", _citation
-    ),
+    Step("linked citation", "](", r"(\[\d{1,2}\])\([^()\s]*+\)(?=[.,。\[]|\s*+$)", r"\1"),
+    Step("link", "](", r"\[((?:[^][]|\[\d+\])*+)\]\((?:[^()\n]|\([^()]*+\))*+\)", r"\1"),
+    Step("wide citation", "【", r"【 ?((?:資料|出典)? ?\d{1,2})(?:[:†][^【】]*+)?】", r"[\1]"),
+    Step("source in brackets", "(", r"\((?i:source):? (\d{1,3})\)", r"[source \1]"),
+    Step("citations", "[", rf"(?: {_CITATION}|{_CITATION})(?:[,、]? ?{_CITATION})*+", _citation),
 )
 STEPS = (*_LATEX, *_HTML, *_EMPHASIS, *_LINKS)
 _ANY_MARK = re.compile(f"[{re.escape(''.join(step.mark[0] for step in STEPS))}]").search
@@ -100,7 +97,7 @@ def without_markup(text: str) -> str:
     if "\n" in text and (listed := _LIST_NUMBER.subn("\n-", "\n" + text))[1] > 1:
         text = listed[0][1:]
     if _ANY_MARK(text):
-        for _, _, mark, pattern, replacement in STEPS:
+        for _, mark, pattern, replacement in STEPS:
             if mark in text:
                 text = _compiled(pattern).sub(replacement, text)
     return text
