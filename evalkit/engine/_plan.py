@@ -150,12 +150,13 @@ class Planner:
         checks = list(_with_alternatives(checks))
         unread = fields.difference(*(check.reads for check in checks))
         defaults = [self._rubric_judge] if self._rubric_judge and "rubric" in unread else []
-        if any(check.is_users for check in checks):  # it may read anything
-            return defaults
+        # A user's own check may read anything, unless its layer says that it is not about what the answer says.
+        has_own = any(check.is_users and check.layer in ("content", "quality") for check in checks)
+        wants_judging = self._judge and "rubric" not in fields  # nothing else would use the judge that was named
         rubric_reads_it = _RUBRIC_WITH_EXPECTED in fields and (defaults or "rubric" not in unread)
-        if "expected" in unread and "must" not in fields and not rubric_reads_it:
+        if "expected" in unread and "must" not in fields and not rubric_reads_it and (wants_judging or not has_own):
             defaults.insert(0, self._as_check("reference"))
-        if "expected_tools" in unread and not any(check.is_about_tools for check in checks):
+        if "expected_tools" in unread and not has_own and not any(check.is_about_tools for check in checks):
             defaults.append(self._as_check("tool_calls"))
         return defaults
 

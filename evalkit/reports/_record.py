@@ -18,7 +18,7 @@ from ..engine.models._model import messages_for
 from ..engine.replies._conversation import as_messages, turns_of
 from ..engine.replies._passages import name_among
 from ..engine.utils import markup
-from ..engine.utils.json_data import is_blank, to_json
+from ..engine.utils.json_data import is_blank, text_or_json, to_json
 from ..engine.utils.markup import Html, tag
 from ..errors import EvalkitError, figure, shorten
 from ..rules._retrieval import relevant_grades
@@ -132,7 +132,7 @@ def _turn(turn: Row, user: str = "user") -> Html:
 def _tool_call(call: Row) -> Html:
     parts = [tag("div", tag("b", user_text(call["name"])), " ", folded(to_json(call["arguments"])))]
     if (result := call.get("result")) is not None:
-        parts.append(tag("div", "→ ", folded(result if isinstance(result, str) else to_json(result)), kind="muted"))
+        parts.append(tag("div", "→ ", folded(text_or_json(result)), kind="muted"))
     if (fault := call.get("fault")) == NOT_EXPECTED:  # the rule may allow it, as it often does a look-up
         parts.insert(0, chip(fault, "warn"))
     elif fault:

@@ -41,7 +41,8 @@ _PRAISE = r" (?:is|are|seems|would be) (?:also |the |most ){0,3}(?:correct|right
 _IS_CORRECT = re.compile(rf"(?<![A-Za-z\d]){_LETTERS}(?:{_PRAISE})")  # B is the best answer, Bが正解
 _ALONE = re.compile(
     rf"[#\"' -]*(?i:option |選択肢|はい、)?{_LETTERS}"
-    r"(?:[.:] .*|\"?(?:で(?:す|した|ある|ございます)|だよ?|[とに]な(?:り|っており)ます|で間違いありません)?[.。]?|,? because.*| - .*) *(?m:$)"
+    r"(?:[.:] .*|\"?(?:で(?:す|した|ある|ございます)|だよ?|[とに]な(?:り|っており)ます|で間違いありません)?[.。]?"
+    r"|,? because.*| - .*) *(?m:$)"
 )
 _NAMED = re.compile(
     rf"(?:\b(?i:option|choice|it's|it is|that would be|but|so),? |選択肢|ではなく、?|(?<![A-Za-z\d])(?=\([A-Za-z]\))){_LETTERS}"

@@ -216,7 +216,7 @@ def test_the_documented_workflow_passes_a_model_that_varies_and_blocks_a_broken_
     assert "cost of the answers: $" in said
     outcomes = [evalkit(*command) for command in (nightly, nightly, pull_request, [*pull_request, "--stop-early"])]
     assert [code for code, _ in outcomes] == [0] * 4
-    assert any("Failed at times" in said for _, said in outcomes)
+    assert any("Failed, though it may be chance" in said for _, said in outcomes)
     assert ["20 answers came from the cache" in said for _, said in outcomes[:3]] == [False, False, True]
     Path("prompts/system.txt").write_text("Sell tea. Be brief.")
     assert evalkit(*pull_request)[0] == 1

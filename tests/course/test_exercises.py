@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from support import simulated_traffic
 
 import evalkit as ek
 from evalkit import course
@@ -226,3 +227,8 @@ def test_a_hint_does_not_ask_for_what_is_done():
     hint = course.lesson(5).check("best_of_both", "Be warm, exact and brief.").hint
     assert "brief" in hint
     assert "exact" not in hint
+
+
+@pytest.mark.parametrize("language", ["en", "ja"])
+def test_the_stored_logs_are_what_todays_shop_would_say(language):
+    pd.testing.assert_frame_equal(traffic.logs(language), simulated_traffic.logs(language), check_dtype=False)

@@ -298,3 +298,28 @@ def test_real_references_reach_the_judge(name, columns, shared):
     assert ek.run_eval(lambda item: "I do not know.", items, judge=judge).ok.all()
     shown = [json.loads(prompt.partition("\nDATA\n")[2])["expected"] for prompt in judge.prompts]
     assert sorted(shown) == sorted(one["expected"] for one in items)
+
+
+def is_short(answer, item):
+    return len(answer) < 60
+
+
+@pytest.mark.parametrize("layer", ["format", "safety"])
+def test_an_own_check_of_form_or_safety_leaves_expected_to_be_graded(layer):
+    checks = [ek.as_check(is_short, layer=layer)]
+    assert [ek.check(answer, item("Paris"), checks)["ok"] for answer in ("Paris", "Lyon")] == [True, False]
+
+
+def test_a_named_judge_grades_expected_beside_an_own_check():
+    def failing_judge(prompt):
+        return '{"reason": "It differs.", "score": 0}'
+
+    assert ek.check("Lyon", item(SENTENCE), [is_short])["ok"]
+    assert ek.check("Lyon", item(SENTENCE), [is_short], judge=failing_judge)["failed"] == "reference"
+
+
+def test_a_challenge_names_a_check_that_the_baseline_had():
+    items = [item("Paris")]
+    baseline = ek.run_eval(lambda item: "Paris", items, checks=[is_short, "reference"], repeats=5)
+    assert "changed: is_short" in str(ek.challenge(baseline, lambda item: "Paris", items))
+    assert "changed" not in str(ek.challenge(baseline, lambda item: "Paris", items, checks=[is_short, "reference"]))

@@ -128,6 +128,21 @@ def test_a_challenge_of_format_3_gives_its_verdict_again():
     assert set(ek.run_eval(baseline, items).query("error != ''").id) == {"record"}  # it is still no text
 
 
+def test_a_challenge_of_format_4_gives_its_verdict_again():
+    folder = STORED.with_name("format-4")
+    baseline, run = ek.load_run(folder / "baseline.jsonl"), ek.load_run(folder / "run.jsonl")
+    assert (len(baseline), baseline.ok.all(), run.ok.tolist()) == (15, True, [True, False, True])
+    assert set(further_answers(run).id) == {"returns"}
+    verdict = ek.gate(run, baseline)
+    assert (verdict.result, verdict.confirmed) == ("blocked", ["returns"])
+
+    def judge(prompt):
+        return '{"reason": "It says the same.", "score": 1}'
+
+    items = ek.load_set(folder / "set.jsonl")
+    assert ek.challenge(baseline, lambda item: item["expected"], items, judge=judge).passed
+
+
 def test_an_unfinished_run_of_format_3_cannot_tell():
     run = ek.load_run(STORED.with_name("format-3") / "unfinished.jsonl")
     assert (run.not_run.tolist(), run.tools[0], ek.gate(run).result) == ([False, True], "[]", "cannot tell")

@@ -287,7 +287,7 @@ class Comparison(markup.HtmlRepr):
                 yield _SET_UP[column]
             elif _SET_UP[column] and was and now:
                 yield f"{_SET_UP[column]}, from {shorten(was, 80)} to {shorten(now, 80)}"
-        if differing := sorted({name for name, _ in self.old.shared_checks.items() ^ self.new.shared_checks.items()}):
+        if differing := self.old.checks_unlike(self.new):
             yield f"the checks ({join_limited(differing)})"
         if len(reworded := self.table[self.table["reworded"]]):
             yield f"the questions ({listed(reworded)})"

@@ -138,7 +138,7 @@ class Regressions:
         named.update(*map(self._fell_most, self._worse_scores()))
         is_known = (self.items["before"] == 0) & (self.evidence.streak > 0) & (self.evidence.clean == 0)
         for what, items in (
-            ("Failed at times, which may be chance", [*self._flaky, *self.fell, *decision.doubtful_items]),
+            ("Failed, though it may be chance", [*self._flaky, *self.fell, *decision.doubtful_items]),
             ("Already failing in the baseline", np.flatnonzero(is_known).tolist()),
             ("New or edited, so held to the baseline's overall pass rate", self.new.index),
             ("Mended, after always failing in the baseline", self.mended.index),

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ...errors import EvalkitError, shorten
 from ..text._phrases import needle_of
-from ..utils.json_data import is_blank, to_json
+from ..utils.json_data import is_blank, text_or_json, to_json
 from ._as_check import Item, digest, field_key
 
 if TYPE_CHECKING:
@@ -277,7 +277,7 @@ def made_id(item: Item) -> str:
 
 def question_text(item: Item) -> str:
     question = item.get("question", "")
-    return question if isinstance(question, str) else to_json(question)
+    return text_or_json(question)
 
 
 def inputs_of(item: Item) -> str:

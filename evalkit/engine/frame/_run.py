@@ -144,6 +144,10 @@ class Run:
         """Map each check that the whole run was given to the hash of its settings."""
         return {name: check.settings for name, check in self.checks.items() if check.settings}
 
+    def checks_unlike(self, other: "Run") -> list[str]:
+        """Name the shared checks that only one run has, or that were edited between the two."""
+        return sorted({name for name, _ in self.shared_checks.items() ^ other.shared_checks.items()})
+
     def owner_of(self, score: str) -> str:
         return owner_of(score, [*self.checks, "must", "must_not"])
 

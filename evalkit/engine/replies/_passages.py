@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator
 from typing import Any
 
 from ...errors import EvalkitError, shorten
-from ..utils.json_data import as_data, first_of, to_json
+from ..utils.json_data import as_data, first_of, text_or_json
 
 Passage = dict[str, Any]
 ID_KEYS = ("id", "doc_id", "docid", "document_id", "chunk_id", "_id", "id_", "doc_uri", "source", "url", "uri", "path")
@@ -82,4 +82,4 @@ def _as_passage(given: object) -> Passage:
 
 
 def _text(value: object) -> Passage:
-    return {"id": None, "text": (value if isinstance(value, str) else to_json(value)) if value else None}
+    return {"id": None, "text": (text_or_json(value)) if value else None}

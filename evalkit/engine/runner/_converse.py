@@ -19,7 +19,7 @@ from ..replies._reasoning import join_paragraphs
 from ..replies._tool_calls import ToolCall
 from ..replies._turn import Message, Turn
 from ..utils.concurrency import takes_keyword
-from ..utils.json_data import to_json
+from ..utils.json_data import text_or_json
 from ..utils.validate import require_between, require_type
 from ._model_calls import ask
 from ._session import ask_function
@@ -144,7 +144,7 @@ async def _tool_result(call: ToolCall, tools: Tools, data: Mapping[str, Any]) ->
     except TypeError as error:
         return f"Error: {error}."
     result = await _result_of(functools.partial(function, **arguments))
-    return result if isinstance(result, str) else to_json(result)
+    return text_or_json(result)
 
 
 async def _result_of(function: Callable[[], Any]) -> Any:

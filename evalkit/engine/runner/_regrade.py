@@ -4,7 +4,7 @@ import dataclasses
 import json
 from collections.abc import Iterable, Mapping, Sequence
 
-from ...errors import EvalkitError, plural
+from ...errors import EvalkitError, join_limited, plural
 from .._plan import Checks, Plan
 from ..analysis._pairs import cells_differ, pair
 from ..data._as_check import Check, Item, Outcome
@@ -62,11 +62,13 @@ def regrade(baseline: Run, layout: Run, runner: Runner, checks: Checks) -> list[
         as_stored = [_as_stored(one, doubted, at) for one, at in zip(grades, before, strict=True)]
         first_row = candidate.rows_of(candidate.suite.index_of[items[key]["id"]])[0]
         first_row.baseline_grades = baseline_grades_cell(old.answers[before], grades, list(doubted), as_stored)
-    if not gained and not job.spent > 0:
+    changed = old.checks_unlike(layout)
+    if not (gained or changed or job.spent > 0):
         return []
+    which = f" (changed: {join_limited(changed)})" if changed else ""
     cost = f" Judging them cost {dollars(job.spent)}." if job.spent > 0 else ""
     passed = f"{old.ok.sum() + gained:,} of the baseline's {plural(len(old), 'answer')} pass"
-    return [f"Graded again by today's checks, {passed}, where {old.ok.sum():,} did.{cost}"]
+    return [f"Graded again by today's checks{which}, {passed}, where {old.ok.sum():,} did.{cost}"]
 
 
 def _items_as_asked(

@@ -61,7 +61,8 @@ ENGLISH = _cues(
     second_thought=r"""
         (?:(?<=[.!;¶\n,—-] )|(?<=[\n(—]))(?:wait | actually | hmm+ | oops | whoops | correction | alternatively
         | no(?=[,.!—]) | in (?:fact|reality|truth),? (?:it|the answer) | (?:sorry|apologies),? (?:i|it|that|make)
-        | i(?:'d| would|'ll)? (?:pick|choose|go with) | i meant? | make that | the (?:real|actual|true) (?:answer|one|figure) | my (?:bad|mistake|apologies))
+        | i(?:'d| would|'ll)? (?:pick|choose|go with) | i meant? | make that
+        | the (?:real|actual|true) (?:answer|one|figure) | my (?:bad|mistake|apologies))
         | (?:(?<=[.!¶\n] )|(?<=\n))(?:or | maybe | perhaps | possibly | probably | (?:but )?(?:it|that) (?:could|might)
         | others | i (?:think|guess|believe|suppose) | (?:but|however|yet),? (?:that|this)(?:'s| is| was))
         | (?<=[.!¶][ ])(?=[^.!?\dǂ¶\n]{0,50}(?:[.!?]|$))(?![^.]*\b(?:help|hope|thank|includ
@@ -204,14 +205,15 @@ TITLE = re.compile(r""""[A-Z][^".\n]{0,30} [A-Z][a-z][^".\n]{0,40}\.?"|[A-Z](?<=
 # Each of these ends where the next part begins. A colon leads on to the next line, and so does a list of short entries.
 _SENTENCE_BREAK = (
     r"[.!?](?<!\b[a-z]\.)(?<!\b(?:mr|dr|st|jr|vs|mt)\.)(?<!\.\.)[\"')]* +(?:¶ )*|\. (?=(?:it|that|this|the|i|but)\b)"
-    r"|[,;] (?=but the (?:correct )?(?:answer is|ǂ\b)|but it(?:'s| is) (?:actually|now)|so\b|therefore|thus|hence)|。\s*|[!?](?=[ぁ-鿿])"
+    r"|[,;] (?=but the (?:correct )?(?:answer is|ǂ\b)|but it(?:'s| is) (?:actually|now)"
+    r"|so\b|therefore|thus|hence)|。\s*|[!?](?=[ぁ-鿿])"
     r"|[\n¶](?<![:¶][\n¶])(?<![:¶] ¶)(?!\s*[-*•・][^\n¶]{1,30}(?:[\n¶]|$))\s*"
 )
 SENTENCE_BREAK = re.compile(_SENTENCE_BREAK)
 CLAUSE_BREAK = re.compile(
     _SENTENCE_BREAK + r"|[;—]| -+ |\((?=not? |formerly|\w+ \w+ |[ぁ-鿿]{3})|(?<=ǂǂ)\)"
-    r"| (?<!thing )(?=(?:but|because|since|whereas|while|(?:al)?though|which|who|when|where|so|unless|as long as|without|except\w*"
-    r"|excluding|unlike|rather|instead|(?:with|at|for|and) (?:not?|never)|as opposed|non"
+    r"| (?<!thing )(?=(?:but|because|since|whereas|while|(?:al)?though|which|who|when|where|so|unless|as long as|without"
+    r"|except\w*|excluding|unlike|rather|instead|(?:with|at|for|and) (?:not?|never)|as opposed|non"
     r"|and (?:it|they|you|we|that|this|there|is|are|was|were|ca|can|cannot|do|does|did|has|will))\b)"
     r"|, (?=(?:not|never|and|it|they|you|we|i|he|she|that|this|there|the|then|as|if|after|\w+ing)\b)"
     r"|[がどしてでりばめらず]、|ので、?|ではなく、?|(?<![しはも])なくて?(?!な)、?"
@@ -275,5 +277,6 @@ BOUND = _cues(
 )
 # "Up to 5" is the answer to a question that asks for the most.
 ASKED_BOUND = re.compile(
-    r"(?P<above>\b(?:minimum|at least)\b|最低|最短|以上|(?:何.|いくら)から)|(?P<below>\b(?:maximum|at most|limit|up to)\b|最[大長]|上限|まで)"
+    r"(?P<above>\b(?:minimum|at least)\b|最低|最短|以上|(?:何.|いくら)から)"
+    r"|(?P<below>\b(?:maximum|at most|limit|up to)\b|最[大長]|上限|まで)"
 )

@@ -44,6 +44,10 @@ def _class_names(kind: type, package: str) -> frozenset[str]:
     return frozenset(base.__name__ for base in kind.__mro__ if f"{base.__module__}.".startswith(f"{package}."))
 
 
+def text_or_json(value: object) -> str:
+    return value if isinstance(value, str) else to_json(value)
+
+
 def is_blank(value: object) -> bool:
     """Tell whether a value is None, or one of pandas' marks for an empty cell."""
     return value is None or (isinstance(value, float) and value != value) or type(value).__name__ in _BLANK_TYPES
@@ -77,7 +81,7 @@ def texts_in(value: object) -> Iterator[str]:
         for entry in value.items() if isinstance(value, Mapping) else value:
             yield from texts_in(entry)
     else:
-        yield value if isinstance(value, str) else to_json(value)
+        yield text_or_json(value)
 
 
 def first_of(record: Mapping[str, Any], keys: tuple[str, ...]) -> Any:
