@@ -8,5 +8,5 @@ from .folder import DATA, require_language
 def logs(language: str = "en") -> pd.DataFrame:
     """Load a row per chat. Each change lasts until its complaint day, and hits as many people a day as in lesson 1."""
     require_language(language)
-    chats = pd.read_json(DATA / language / "chats.jsonl.xz", lines=True, convert_dates=False, precise_float=True)
+    chats = pd.read_json(DATA / language / "chats.jsonl.xz", lines=True, dtype=False, precise_float=True)
     return chats.assign(time=pd.to_datetime(chats["time"]))

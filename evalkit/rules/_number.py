@@ -128,7 +128,7 @@ def _stance(number: Number, question: str) -> str:
 def _why_unasserted(stated: list[Number], wanted: list[Number], question: str) -> str:
     """Say how the answer holds back from its number. It may do so only as `expected` does, as in "3-5 days"."""
     stance = _stance(stated[-1], question)
-    if len(stated) == 2 > len(wanted) and _are_rivals(*stated, question):
+    if len(stated) == 2 > len(wanted) and _are_rivals(stated[0], stated[1], question):
         stance = OFFERED
     is_restated = stance == OFFERED and len(stated) > 1 and _is_restated(*stated[-2:])
     if stance == ASSERTED or is_restated or (stance != UNCLEAR and stance == _stance(wanted[-1], "")):
