@@ -6,16 +6,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from ..engine.data._as_check import digest, name_of, require_arguments
+from ..engine.data._as_check import digest, name_of
 from ..engine.data._images import as_url
 from ..engine.models._client import CallError, object_schema
 from ..engine.models._model import Model
+from ..engine.models._require_askable import require_askable
 from ..engine.runner._fingerprint import fingerprint
 from ..engine.runner._model_calls import ask
 from ..engine.runner._session import Session, ask_function, current_row
 from ..engine.utils.concurrency import takes_keyword
-from ..engine.utils.validate import require_type
-from ..errors import EvalkitError
 from ._parse import Unreadable
 
 T = TypeVar("T")
@@ -44,11 +43,7 @@ class JudgePrompt:
 
 
 def require_judge(model: JudgeModel) -> None:
-    if not isinstance(model, Model):
-        require_type(model, Callable, "A judge is a Model(...) or a function from prompt to reply")
-        require_arguments(functools.partial(model, images=[]) if takes_keyword(model, "images") else model, "prompt")
-    elif model.prompt or model.variables:
-        raise EvalkitError("A judge's Model takes no prompt or template. Put your instructions in the rubric.")
+    require_askable(model, "A judge", "Put your instructions in the rubric.")
 
 
 def settings_of(model: JudgeModel) -> str:

@@ -89,7 +89,7 @@ def _has_a_rival_amount(said: Words, alias: Words, question: str) -> bool:
     for wanted, rival in product(alias.amounts, said.amounts):
         if written_value(rival) in alias.values | _read(question).values or not _is_like(rival, wanted):
             continue
-        competes = wanted[0] in rival.string[around(rival.string, rival.start())[0] :]
+        competes = alias.values & Words(rival.string[around(rival.string, rival.start())[0] :]).values
         if competes and stance_of(rival.string, *rival.span(), question) in (ASSERTED, UNCLEAR):
             return True
     return False
@@ -99,7 +99,8 @@ def _is_like(rival: re.Match[str], wanted: re.Match[str]) -> bool:
     """Tell whether two numbers have one unit, or have none while the wanted one is a small count and all of its alias."""
     if not (rival["number"] and wanted["number"]) or units_of(rival) != units_of(wanted):
         return False
-    return bool(units_of(wanted)) or (wanted[0] == wanted.string and len(wanted[0]) < _DIGITS_OF_A_YEAR > len(rival[0]))
+    is_a_count = wanted[0] == wanted.string and len(wanted[0]) < _DIGITS_OF_A_YEAR > len(rival[0])
+    return bool(units_of(wanted)) or (is_a_count and rival["words"] != "one")  # "one box holds 6" has no rival
 
 
 def _has_amounts(said: Words, alias: Words, question: str) -> bool:

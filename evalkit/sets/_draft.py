@@ -12,9 +12,10 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Awaitable, Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
-from ..engine.data._as_check import Item, require_arguments
+from ..engine.data._as_check import Item
 from ..engine.data._item import as_typed, made_id
 from ..engine.models._model import Model
+from ..engine.models._require_askable import require_askable
 from ..engine.runner._options import Options
 from ..engine.runner._progress import Progress
 from ..engine.runner._session import Session
@@ -23,7 +24,7 @@ from ..engine.text._fold import fold
 from ..engine.text._phrases import banned_in, contains
 from ..engine.utils.concurrency import run_sync
 from ..engine.utils.markup import dollars
-from ..engine.utils.validate import require_between, require_type
+from ..engine.utils.validate import require_between
 from ..errors import EvalkitError, plural
 from ._documents import Documents, Passage, PassageSearch, read_passages
 from ._near_duplicates import wording
@@ -76,7 +77,9 @@ def draft(
     require_between(0, integer=True, seed=seed)
     settings, wanted = Options(max_cost=max_cost, **options), n * (1 + rewordings) + unanswerable
     passages = read_passages(documents, int(seed))
-    _require_writer(model, max_cost)
+    require_askable(model, "The writer", "Plain text in system= is allowed.")
+    if isinstance(model, Model):
+        model.require_ready(max_cost)
     with contextlib.closing(Store(wanted=isinstance(model, Model))) as store:
         if isinstance(model, Model) and settings.cache:
             store.require()  # before any money is spent on calls that could not be kept
@@ -88,16 +91,6 @@ def draft(
         finally:
             progress.finish(len(drafter.kept), cost=sum(costs.costs), spent=costs.spent)
     return _report(drafter, wanted)
-
-
-def _require_writer(model: Model | Callable[[str], Any], max_cost: float | None) -> None:
-    if not isinstance(model, Model):
-        require_type(model, Callable, "model is a Model(...) or a function from prompt to reply")
-        require_arguments(model, "prompt")
-        return
-    if model.prompt or model.variables:
-        raise EvalkitError("The Model that drafts takes no prompt or template. Plain text in system= is allowed.")
-    model.require_ready(max_cost)
 
 
 class _Questions:

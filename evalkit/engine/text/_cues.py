@@ -31,7 +31,8 @@ ENGLISH = _cues(
         | if (?:any|some)thing is (?:still )?unclear | (?:i|we)(?:'ve| have)? double[- ]checked
         | (?:believe it|whether) or not | or (?:simply|rather than) | (?:make|be) sure
         | (?:times|plus|minus|divided by) \S+, or
-        | (?:known as|called|referred to as|means|meaning|stands for) [^.,]{1,40} or | (?:but|however,) i can
+        | (?:known as|called|referred to as|means|meaning|stands for) [^.,]{1,40} or
+        | (?:term|word|name) (?:\w+ )?(?:used to describe|used for) [^.]{1,40} or | (?:but|however,) i can
         | (?:but|however),? (?:it(?:'s| is) (?:important|worth)|please note)
         | information may (?:be outdated|have changed) | i(?:'d| would) (?:recommend|be (?:happy|glad)|love)
     """,

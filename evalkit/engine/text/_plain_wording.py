@@ -31,7 +31,7 @@ _AFTER_A_COMMA = r""",[ ](?:and|as|if|not|which|who|when|where|because|since|so|
 # 14 days. / Yes, about 14 days from delivery. / Credit cards are accepted.
 _ALONE = rf"""
     (?:^|[.!?;=≈¶\n—]|(?<!picks)(?<!two)(?<!three):|[ ]-[ ]) {_OPENING}
-    (?:(?:approximately|exactly|roughly|only|usually|typically|normally|definitely|{_WORD})[ ]){{0,4}} [^\s\0ぁ-ん]{{0,12}}?
+    (?:(?:approximately|exactly|roughly|only|usually|typically|normally|definitely|{_WORD})[ ]+){{0,4}} [^\s\0ぁ-ん]{{0,12}}?
     \0 [^\s\0ぁ-ん(]*? (?:,?[ ]+{_WORD}){{0,5}} (?:[ ]*\([^()]*\))?
     (?: [ ]*(?:[.!;:¶\n—]|$) | {_AFTER_A_COMMA} | [ ](?:was|were|did|if|because|when|after|for|per|at[ ]checkout)\b
       | [ ](?:is|are)[ ](?:the[ ]|our[ ]|all[ ]|also[ ]|both[ ]|an?[ ])*
