@@ -60,7 +60,7 @@ def as_number(attempt: Any) -> float:
     """Read one finite number, also from a table of one cell or from text such as "77%"."""
     with contextlib.suppress(ValueError):
         [text] = map(str, np.ravel(attempt))
-        number = float(text.strip("$% ").replace(",", ""))
+        number = float(text.strip("$%¥円人件日 ").replace(",", ""))
         if math.isfinite(number):
             return number / 100 if "%" in text else number
     raise NotYet("not a number", attempt=shorten(str(attempt), 60))

@@ -397,10 +397,11 @@ def test_made_ids_and_hashes_are_those_that_old_baselines_hold():
 
 def test_one_mapping_serves_a_set_and_its_answers():
     names = file("a.csv", "ask,gold\nHours?,9"), file("b.csv", "ask,said\nHours?,9")
-    items, answers = load_both(*names, columns={"ask": "question", "gold": "expected"}, column="said")
+    reading = {"column": "said", "header": True, "sheet": None, "encoding": None}
+    items, answers = load_both(*names, columns={"ask": "question", "gold": "expected"}, **reading)
     assert graded(answers, items, "equals")["ok"].all()
     with pytest.raises(ek.EvalkitError, match="Neither .* 'glod'"):
-        load_both(*names, columns={"ask": "question", "glod": "expected"}, column="said")
+        load_both(*names, columns={"ask": "question", "glod": "expected"}, **reading)
 
 
 values = st.sampled_from(["a", "", " ", "%", 1, 1.0, True, None, float("nan"), [], ["a"], ["a", ""], [["a"]], {}])

@@ -67,14 +67,14 @@ def load_both(
     set_path: Source,
     answers_path: Source,
     *,
-    column: str | int = "answer",
-    columns: ColumnMap | None = None,
-    header: bool = True,
-    sheet: str | None = None,
-    encoding: str | None = None,
+    column: str | int,
+    columns: ColumnMap,
+    header: bool,
+    sheet: str | None,
+    encoding: str | None,
 ) -> tuple[list[Item], Answers]:
     """Load a set and its answers with one `columns`, of which each file takes the entries that it has."""
-    of_set = Columns(QUESTION_KEYS, ITEM_KEYS, columns or {}, header)
+    of_set = Columns(QUESTION_KEYS, ITEM_KEYS, columns, header)
     of_answers = _answer_columns(columns, header)
     of_set.optional = of_answers.optional = True
     items = items_of(read_table(set_path, of_set, encoding, sheet), set_path)
