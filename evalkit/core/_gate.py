@@ -40,7 +40,7 @@ def gate(
     An error always blocks, and format and safety checks must pass on every answer. With no baseline, content checks
     must pass on every answer too, and quality checks on 90%. With a baseline, content and quality must be no worse than
     it: in any item, in the pass rate, and in each score or metric that has a direction (see `compare`). With too few
-    samples the result is "cannot tell", which does not pass; `challenge` asks for more samples.
+    samples, or rows that were never run, the result is "cannot tell", which does not pass. `challenge` asks for more.
 
     - `min_pass`: the lowest pass rate to allow in each layer, as in `{"quality": 0.8}`. One number sets content and
       quality.
