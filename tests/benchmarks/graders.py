@@ -2,7 +2,7 @@
 
 Run `graders.py [PYTHON]`, where PYTHON is that of an environment with inspect-ai and math-verify. It reads the public
 data in `shared/realdata/graders`, beside the checkout. The rules were written from the questions with an even
-checksum, so only those with an odd one are counted here.
+checksum, so only those with an odd one are counted here. docs/benchmarks.md says how far they were kept aside.
 """
 
 import asyncio
