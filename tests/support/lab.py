@@ -33,6 +33,8 @@ RUN = """async (code) => {
 # anywidget gives a widget 2 s to load. Here it gets none, as on the slowest machine, and must work all the same.
 NO_PATIENCE = "{ const timeout = AbortSignal.timeout; AbortSignal.timeout = () => timeout.call(AbortSignal, 0); }"
 TIMED_OUT = "[anywidget] Failed to initialize model."
+# JupyterLab's own debugger logs this when a kernel restarts while it waits for a reply.
+DEBUGGER_CUT_OFF = "Could not restore the debugger state"
 BROWSERS = []
 expect.set_options(timeout=30_000)
 
@@ -82,8 +84,12 @@ class Lab:
         page.add_init_script(NO_PATIENCE)
         self.console_errors, self.timed_out, self.opened = [], False, self.opened + 1
         page.on("pageerror", self.note_error)
-        page.on("console", lambda message: message.type == "error" and self.console_errors.append(message.text))
+        page.on("console", self.note_message)
         return page
+
+    def note_message(self, message):
+        if message.type == "error" and not message.text.startswith(DEBUGGER_CUT_OFF):
+            self.console_errors.append(message.text)
 
     def note_error(self, error):
         if error.message == TIMED_OUT:
