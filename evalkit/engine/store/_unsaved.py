@@ -66,7 +66,7 @@ class Unsaved:
 @contextlib.contextmanager
 def taking_turns(home: Path) -> Iterator[None]:
     """Keep other kernels' editors waiting. The lock has a file of its own, so that a long save holds up no run."""
-    with contextlib.closing(sqlite3.connect(make_home(home) / "store.sqlite-turn", WAIT_FOR_LOCK_S)) as lock:
+    with contextlib.closing(sqlite3.connect(make_home(home) / "store.sqlite-turn", timeout=WAIT_FOR_LOCK_S)) as lock:
         lock.execute("BEGIN EXCLUSIVE")
         yield
 
